@@ -1,0 +1,1 @@
+"""One module a command. They import the heavy parts inside the function, to keep `--help` quick."""

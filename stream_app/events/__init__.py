@@ -1,0 +1,1 @@
+"""What comes in: events and catalogue records, from messages and from files."""

@@ -1,0 +1,28 @@
+"""Typed settings. An unknown key is an error."""
+
+from stream_app.settings._events import EventSettings
+from stream_app.settings._experiments import ExperimentSettings
+from stream_app.settings._kafka import KafkaSettings, TopicSettings
+from stream_app.settings._model import MAX_LIST_SIZE, EmbeddingSettings, Limits, ModelSettings, Scoring
+from stream_app.settings._root import Settings
+from stream_app.settings._serving import ServingSettings
+from stream_app.settings._sources import load_settings
+from stream_app.settings._storage import SnapshotSettings
+from stream_app.settings._worker import WorkerSettings
+
+__all__ = [
+    "MAX_LIST_SIZE",
+    "EmbeddingSettings",
+    "EventSettings",
+    "ExperimentSettings",
+    "KafkaSettings",
+    "Limits",
+    "ModelSettings",
+    "Scoring",
+    "ServingSettings",
+    "Settings",
+    "SnapshotSettings",
+    "TopicSettings",
+    "WorkerSettings",
+    "load_settings",
+]

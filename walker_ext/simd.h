@@ -1,0 +1,37 @@
+/* What Cython cannot spell: a vector type, run-time choice of instructions, and prefetching. */
+#pragma once
+#include <stdint.h>
+
+/* A function that returns `vectorized` is compiled once per instruction set, with all that it calls
+   inlined, and the loader picks the best copy. Elsewhere than on x86-64 glibc there is one copy. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define vectorized __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+#elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define vectorized __attribute__((flatten, target_clones("avx512f", "avx2", "default"))) void
+#else
+#define vectorized void
+#endif
+
+#define LANES 16
+#define PRIMITIVE static inline __attribute__((always_inline))
+#define prefetch(address) __builtin_prefetch(address)
+
+typedef float lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef float half_lanes __attribute__((vector_size(2 * LANES), aligned(4), may_alias));
+typedef float quarter_lanes __attribute__((vector_size(LANES), aligned(4), may_alias));
+typedef int32_t int_lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+#define load(address) (*(const lanes *)(address))
+#define store(address, value) (*(lanes *)(address) = (value))
+#define splat(value) ((float)(value) - (lanes){0})
+/* `value` in the lanes where `test` is above zero, and zero in the others. */
+#define where_positive(test, value) ((lanes)((int_lanes)(value) & (-(int_lanes)(test) & ~(int_lanes)(test)) >> 31))
+
+#define total(value) ({ \
+    union { lanes whole; half_lanes part[2]; } wide = {value}; \
+    union { half_lanes whole; quarter_lanes part[2]; } half = {wide.part[0] + wide.part[1]}; \
+    quarter_lanes quarter = half.part[0] + half.part[1]; \
+    (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]); })
+
+PRIMITIVE int32_t float_bits(float value) { return (union { float f; int32_t i; }){.f = value}.i; }
+PRIMITIVE float bits_float(int32_t bits) { return (union { float f; int32_t i; }){.i = bits}.f; }

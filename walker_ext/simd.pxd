@@ -1,0 +1,44 @@
+"""Vector arithmetic and random numbers for all kernels."""
+
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    ctypedef void vectorized
+    ctypedef float lanes  # LANES floats; declared as one so that Cython passes + - * / through to C
+    enum: LANES
+    lanes load(const float* address)
+    void store(float* address, lanes value)
+    lanes splat(float value)
+    lanes where_positive(lanes test, lanes value)
+    float total(lanes value)
+    void prefetch(const void* address)
+    int32_t float_bits(float value)
+    float bits_float(int32_t bits)
+
+
+cdef inline float dot(const float* a, const float* b, Py_ssize_t size) noexcept nogil:
+    """`size` is a multiple of LANES."""
+    cdef lanes partial = splat(0)
+    cdef Py_ssize_t i
+    for i in range(size // LANES):
+        partial = partial + load(a + i * LANES) * load(b + i * LANES)
+    return total(partial)
+
+
+cdef inline uint64_t scramble(uint64_t value) noexcept nogil:
+    """SplitMix64's finaliser (Steele, Lea and Flood 2014): a bijection that spreads every bit."""
+    value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9ULL
+    value = (value ^ (value >> 27)) * 0x94D049BB133111EBULL
+    return value ^ (value >> 31)
+
+
+cdef inline uint64_t draw(uint64_t* state) noexcept nogil:
+    """The next 64 random bits."""
+    state[0] += 0x9E3779B97F4A7C15ULL
+    return scramble(state[0])
+
+
+cdef inline uint32_t below(uint32_t bits, uint32_t bound) noexcept nogil:
+    """Map 32 random bits onto range(bound)."""
+    return (<uint64_t>bits * bound) >> 32
