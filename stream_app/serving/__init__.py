@@ -1,0 +1,7 @@
+"""HTTP, the console and metrics, over a worker or a saved model."""
+
+from stream_app.serving.backend import Backend, Unavailable
+from stream_app.serving.metrics import Metrics
+from stream_app.serving.server import Http, start_http
+
+__all__ = ["Backend", "Http", "Metrics", "Unavailable", "start_http"]

@@ -1,0 +1,65 @@
+"""What a worker reports of itself. No label holds text that a user chose."""
+
+import time
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+# From well inside one tick to a backlog of an hour.
+FRESHNESS_BUCKETS = (0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 60, 300, 3600)
+TICK_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+# Reasons for rejection are a few fixed phrases. This holds even if one came to quote an event.
+MAX_REASONS = 32
+
+
+class Metrics:
+    """The worker sets the public attributes and calls the methods, from any thread.
+
+    The HTTP server adds readiness, the size of the model and its own requests to `registry`.
+    """
+
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.events = Counter("cowatch_events", "Events accepted since the start.", registry=registry)
+        self.lists = Counter("cowatch_lists_published", "Lists and removals sent.", registry=registry)
+        self.lag = Gauge("cowatch_lag_events", "Records of the input not yet read.", registry=registry)
+        self.waiting = Gauge("cowatch_lists_waiting", "Lists due and not yet ranked.", registry=registry)
+        self.shards = Gauge("cowatch_shards", "Shards that this worker holds.", registry=registry)
+        self.tick_seconds = Histogram(
+            "cowatch_tick_seconds", "Time that a tick took.", buckets=TICK_BUCKETS, registry=registry
+        )
+        self.snapshot_failures = Counter(
+            "cowatch_snapshot_failures", "Snapshots that could not be written.", registry=registry
+        )
+        self._rejected = Counter(
+            "cowatch_rejected_events", "Events that could not be used.", ["reason"], registry=registry
+        )
+        self._freshness = Histogram(
+            "cowatch_freshness_seconds",
+            "From the arrival in Kafka of a tick's oldest event until its lists are acknowledged.",
+            buckets=FRESHNESS_BUCKETS,
+            registry=registry,
+        )
+        self.last_freshness: float | None = None
+        self._reasons: set[str] = set()
+        self._saved_at = time.time()
+        Gauge(
+            "cowatch_snapshot_age_seconds",
+            "Time since the saved state was last current, or since the start.",
+            registry=registry,
+        ).set_function(lambda: time.time() - self._saved_at)
+
+    def reject(self, reason: str, count: int = 1) -> None:
+        """Count events that went to the rejected topic."""
+        if len(self._reasons) < MAX_REASONS:
+            self._reasons.add(reason)
+        self._rejected.labels(reason if reason in self._reasons else "other").inc(count)
+
+    def observe_freshness(self, seconds: float) -> None:
+        """Once for each tick that had new events."""
+        self.last_freshness = max(seconds, 0.0)
+        self._freshness.observe(self.last_freshness)
+
+    def snapshot_saved(self) -> None:
+        """The saved state is current: just written, or nothing has changed since it was."""
+        self._saved_at = time.time()
