@@ -1,0 +1,144 @@
+"""Online Word2Vec: two trainers that update the same vectors from the same walks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from walker_ext.skipgram import train_online
+
+Vectors = NDArray[np.float32]
+
+WALKS_PER_THREAD = 256  # fewer are done before another thread wakes
+GENSIM_RATE = 0.15  # constant, as a stream has no end to decay towards
+GENSIM_PAIRS = 5000  # gensim silently drops what a batch holds beyond 10,000 tokens
+GENSIM_FLOOR = -4.0  # gensim skips a pair that scores under -6, so it could never take up such a new habit
+
+
+class Trainer(Protocol):
+    def train(
+        self,
+        inputs: Vectors,
+        outputs: Vectors,
+        rates: Vectors,
+        walks: NDArray[np.int32],
+        seeds: NDArray[np.uint64],
+        noise: NDArray[np.int32],
+        noise_rows: NDArray[np.int64],
+    ) -> None:
+        """Teach each video of each walk to predict the next few, in place.
+
+        inputs, outputs: [slots, d]; a new video has a small random input and a zero output.
+        rates: [slots, 2], the trainer's own state, zero for a new video.
+        walks: [n, length] slots, -1 after the end. seeds: [n].
+        noise_rows: [n, 2], the start and length of the part of `noise` that holds the walk's publisher.
+
+        input(A) . output(B) + log(B's share of that part) tends to log P(B soon after A).
+        """
+
+
+class KernelTrainer:
+    """Our own kernel. With one thread, the result depends on the arguments alone."""
+
+    def __init__(self, window: int, threads: int = 1) -> None:
+        self._window = window
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads, "trainer")  # starts no thread until it has work
+
+    def train(
+        self,
+        inputs: Vectors,
+        outputs: Vectors,
+        rates: Vectors,
+        walks: NDArray[np.int32],
+        seeds: NDArray[np.uint64],
+        noise: NDArray[np.int32],
+        noise_rows: NDArray[np.int64],
+    ) -> None:
+        def train_part(part: slice) -> None:
+            train_online(
+                inputs, outputs, rates, walks[part], seeds[part], noise, noise_rows[part], self._window
+            )
+
+        threads = min(self._threads, len(walks) // WALKS_PER_THREAD)
+        if threads <= 1:
+            train_part(slice(None))
+        else:
+            size = -(-len(walks) // threads)
+            list(self._pool.map(train_part, [slice(at, at + size) for at in range(0, len(walks), size)]))
+
+
+class GensimTrainer:
+    """gensim's skip-gram, as a reference. It has one rate for all rows, and leaves `rates` alone.
+
+    gensim's window is symmetric, so each (video, later video) pair is a sentence of two tokens: the first
+    video as an input and the second as an output. An output token's own input vector is zero and locked,
+    so the backward half of the sentence teaches nothing. The vocabulary is what one publisher's walks touch.
+    """
+
+    def __init__(self, window: int, threads: int = 1) -> None:
+        self._window = window
+        self._pool = ThreadPoolExecutor(threads, "trainer")
+
+    def train(
+        self,
+        inputs: Vectors,
+        outputs: Vectors,
+        rates: Vectors,
+        walks: NDArray[np.int32],
+        seeds: NDArray[np.uint64],
+        noise: NDArray[np.int32],
+        noise_rows: NDArray[np.int64],
+    ) -> None:
+        def train_publisher(members: NDArray[np.intp]) -> None:
+            start, length = noise_rows[members[0]]
+            pairs = _forward_pairs(walks[members], self._window)
+            if len(pairs) and length:
+                random = np.random.default_rng(seeds[members])
+                negatives = random.choice(noise[start : start + length], len(pairs))
+                _train_pairs(inputs, outputs, pairs, negatives, int(random.integers(2**32)))
+
+        if len(walks):
+            order = np.argsort(noise_rows[:, 0], kind="stable")
+            changes = np.flatnonzero(np.diff(noise_rows[order], axis=0).any(axis=1)) + 1
+            list(self._pool.map(train_publisher, np.split(order, changes)))
+
+
+def _forward_pairs(walks: NDArray[np.int32], window: int) -> NDArray[np.int32]:
+    """[n, 2]: each video with each of the `window` after it, walk by walk."""
+    positions = np.arange(walks.shape[1])
+    ahead = positions - positions[:, None]
+    pairs = walks[:, np.argwhere((ahead > 0) & (ahead <= window))].reshape(-1, 2)
+    return pairs[pairs[:, 1] >= 0]
+
+
+def _train_pairs(
+    inputs: Vectors, outputs: Vectors, pairs: NDArray[np.int32], negatives: NDArray[np.int32], seed: int
+) -> None:
+    from gensim.models.word2vec import Word2Vec, train_batch_sg
+
+    sources, source_tokens = np.unique(pairs[:, 0], return_inverse=True)
+    targets, target_tokens = np.unique(np.concatenate([pairs[:, 1], negatives]), return_inverse=True)
+    target_tokens += len(sources)
+    tokens, size = len(sources) + len(targets), inputs.shape[1]
+
+    model = Word2Vec(vector_size=size, sg=1, window=1, negative=1, sample=0, seed=seed)
+    model.running_training_loss = 0.0
+    model.wv.key_to_index = {token: token for token in range(tokens)}
+    model.wv.vectors = np.concatenate([inputs[sources], np.zeros((len(targets), size), np.float32)])
+    model.wv.vectors_lockf = (np.arange(tokens) < len(sources)).astype(np.float32)
+    model.syn1neg = np.concatenate([np.zeros((len(sources), size), np.float32), outputs[targets]])
+    shares = np.bincount(target_tokens[len(pairs) :], minlength=tokens).cumsum() / len(negatives)
+    model.cum_table = (shares * (2**31 - 1)).astype(np.uint32)
+
+    lowest = np.full(len(sources), GENSIM_FLOOR, np.float32)
+    np.minimum.at(lowest, source_tokens, np.vecdot(inputs[pairs[:, 0]], outputs[pairs[:, 1]]))
+    model.wv.vectors[: len(sources)] *= (GENSIM_FLOOR / lowest)[:, None]
+
+    sentences = np.column_stack([source_tokens, target_tokens[: len(pairs)]]).tolist()
+    scratch = np.empty(size, np.float32)
+    for first in range(0, len(sentences), GENSIM_PAIRS):
+        train_batch_sg(model, sentences[first : first + GENSIM_PAIRS], GENSIM_RATE, scratch, False)
+    inputs[sources] = model.wv.vectors[: len(sources)]
+    outputs[targets] = model.syn1neg[len(sources) :]

@@ -1,0 +1,251 @@
+"""Skip-gram with negative sampling (Mikolov et al. 2013), for streams and for files.
+
+Each token's input vector meets all its contexts and a few negatives at once, and the negatives are weighted
+to stand for those of every context (Ji et al. 2016). They are also kept for the next few tokens, so that
+most rows that a step touches are in the first-level cache. Threads may share the arrays without locks.
+"""
+
+import numpy as np
+
+from libc.math cimport sqrtf
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from walker_ext.simd cimport (
+    LANES, below, bits_float, dot, draw, lanes, load, prefetch, scramble, splat, store, total, vectorized,
+)
+
+cdef enum:
+    BATCH = 64  # most rows that one step takes; wider windows take several steps
+    RING = 64  # negatives in use and on their way from memory; a power of two
+    BLOCK = 8  # vectors of the centre and its gradient that fit the registers together
+
+cdef float ADAGRAD_RATE = 0.5
+cdef float ADAGRAD_FLOOR = 1.0  # added to a row's squared gradients, so that a new row's steps are bounded
+cdef float ADAGRAD_MEMORY = 0.999  # per update of a row, so that an old row never freezes
+
+
+cdef struct Model:
+    float* inputs
+    float* outputs
+    float* rates  # [slots, 2] Adagrad's sums for the input and the output row; NULL for plain SGD
+    Py_ssize_t size  # of a vector
+    float rate
+    int window
+    bint symmetric  # contexts on both sides, nearer ones more often, as in word2vec; or else only ahead
+    float odds  # weight of the negatives, per context
+    int negatives  # in use at a time
+    int fresh  # of those, replaced after each token
+
+
+cdef struct Noise:
+    const int32_t* table
+    uint64_t length
+    uint64_t random
+
+
+def train_online(
+    float[:, ::1] inputs,
+    float[:, ::1] outputs,
+    float[:, ::1] rates,
+    const int32_t[:, ::1] walks,
+    const uint64_t[::1] seeds,
+    const int32_t[::1] noise,
+    const int64_t[:, ::1] noise_rows,
+    int window,
+):
+    """Teach each video of each walk to predict the `window` after it, by Adagrad with forgetting.
+
+    inputs, outputs: [slots, a multiple of 16]. rates: [slots, 2], zero for a new row. walks: [n, length], -1
+    after the end. noise_rows: [n, 2], the start and length of the part of `noise` that a walk's negatives
+    come from; a walk whose part is empty is skipped. O(tokens * (window + negatives) * dimensions).
+
+    input(A) . output(B) + log(B's share of that part) tends to log P(B is in the window after A).
+    """
+    cdef Model model = model_of(inputs, outputs, window)
+    cdef Py_ssize_t count = walks.shape[0], i, length
+    if rates.shape[0] != inputs.shape[0] or seeds.shape[0] != count or noise_rows.shape[0] != count:
+        raise ValueError("each vector needs its rates, and each walk a seed and a noise row")
+    model.rates, model.rate, model.odds = &rates[0, 0], ADAGRAD_RATE, 1
+    model.negatives, model.fresh = 5, 2
+    cdef Noise source
+    with nogil:
+        for i in range(count):
+            length = 0
+            while length < walks.shape[1] and walks[i, length] >= 0:
+                length += 1
+            source = Noise(&noise[noise_rows[i, 0]], noise_rows[i, 1], scramble(seeds[i]))
+            if length > 1 and source.length:
+                learn_sentence(&model, &source, &walks[i, 0], length)
+
+
+def train_offline(
+    float[:, ::1] inputs,
+    float[:, ::1] outputs,
+    const int32_t[::1] tokens,
+    const int64_t[::1] offsets,
+    const uint64_t[::1] seeds,
+    const int32_t[::1] noise,
+    const float[::1] keep,
+    int window,
+    float first_rate,
+    float last_rate,
+    int negatives=10, int fresh=2,
+):
+    """One pass of word2vec's SGD over the sentences tokens[offsets[i]:offsets[i + 1]], which -1 cuts short.
+
+    A token takes part with probability keep[token]. The rate falls linearly from `first_rate` to `last_rate`.
+    """
+    cdef Model model = model_of(inputs, outputs, window)
+    cdef Py_ssize_t count = seeds.shape[0], i, position, length
+    if offsets.shape[0] != count + 1 or keep.shape[0] != inputs.shape[0] or not noise.shape[0]:
+        raise ValueError("each sentence needs a seed, each vector a chance to be kept, and negatives a table")
+    model.symmetric, model.odds, model.negatives, model.fresh = True, 5, negatives, fresh
+    cdef int32_t[::1] kept = np.empty(np.diff(offsets).max(initial=1), np.int32)
+    cdef Noise source = Noise(&noise[0], noise.shape[0], 0)
+    with nogil:
+        for i in range(count):
+            source.random = scramble(seeds[i])
+            length = 0
+            for position in range(offsets[i], offsets[i + 1]):
+                if tokens[position] < 0:
+                    break
+                kept[length] = tokens[position]
+                length += <int32_t>(draw(&source.random) >> 40) < keep[tokens[position]] * (1 << 24)
+            model.rate = first_rate + (last_rate - first_rate) * i / count
+            if length > 1:
+                learn_sentence(&model, &source, &kept[0], length)
+
+
+cdef Model model_of(float[:, ::1] inputs, float[:, ::1] outputs, int window) except *:
+    if inputs.shape[1] % LANES or inputs.shape[0] != outputs.shape[0] or inputs.shape[1] != outputs.shape[1]:
+        raise ValueError(f"inputs and outputs need one shape, with rows of a multiple of {LANES}")
+    if window < 1:
+        raise ValueError("the window needs at least one token")
+    return Model(&inputs[0, 0], &outputs[0, 0], NULL, inputs.shape[1], 0, window, False, 0, 0, 0)
+
+
+cdef vectorized learn_sentence(
+    const Model* model, Noise* noise, const int32_t* tokens, Py_ssize_t length
+) noexcept nogil:
+    """Gives the compiler the usual sizes as constants, so that it unrolls the loops over a vector."""
+    if model.size == 32:
+        slide_window(model, noise, tokens, length, 32)
+    elif model.size == 64:
+        slide_window(model, noise, tokens, length, 64)
+    elif model.size == 128:
+        slide_window(model, noise, tokens, length, 128)
+    else:
+        slide_window(model, noise, tokens, length, model.size)
+
+
+cdef inline void slide_window(
+    const Model* model, Noise* noise, const int32_t* tokens, Py_ssize_t length, Py_ssize_t size
+) noexcept nogil:
+    cdef int32_t[RING] ring
+    cdef int32_t[BATCH] targets
+    cdef Py_ssize_t centres = length if model.symmetric else length - 1
+    cdef Py_ssize_t centre, context, last, reach, drawn = 0, i
+    cdef int contexts
+    for i in range(min(model.window + 1, length)):
+        fetch(model.outputs + tokens[i] * size, size)
+    for centre in range(centres):
+        while drawn < min(centre + 2, centres - 1) * model.fresh + model.negatives:
+            ring[drawn & RING - 1] = draw_negative(noise)
+            fetch(model.outputs + ring[drawn & RING - 1] * size, size)
+            drawn += 1
+        fetch(model.inputs + tokens[min(centre + 2, length - 1)] * size, size)
+        fetch(model.outputs + tokens[min(centre + model.window + 1, length - 1)] * size, size)
+        for i in range(model.negatives):
+            targets[i] = ring[centre * model.fresh + i & RING - 1]
+        reach = 1 + below(draw(&noise.random), model.window) if model.symmetric else model.window
+        context = max(centre - reach, 0) if model.symmetric else centre + 1
+        last = min(centre + reach, length - 1)
+        while context <= last:
+            contexts = 0
+            while context <= last and model.negatives + contexts < BATCH:
+                targets[model.negatives + contexts] = tokens[context]
+                contexts += context != centre
+                context += 1
+            learn(model, tokens[centre], targets, contexts, size)
+
+
+cdef inline int32_t draw_negative(Noise* noise) noexcept nogil:
+    cdef uint64_t bits = draw(&noise.random)
+    return noise.table[bits % noise.length if noise.length >> 32 else below(bits, noise.length)]
+
+
+cdef inline void fetch(const float* row, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size // LANES):
+        prefetch(row + i * LANES)
+
+
+cdef inline void learn(
+    const Model* model, Py_ssize_t token, const int32_t* targets, int contexts, Py_ssize_t size
+) noexcept nogil:
+    """One gradient step on a token's input row and on its targets' output rows: negatives, then contexts."""
+    cdef float* centre = model.inputs + token * size
+    cdef int negatives = model.negatives, count = negatives + contexts, t, group
+    cdef float weight = model.odds * contexts / negatives, chance, square
+    cdef float[BATCH] scores, errors, steps
+    cdef Py_ssize_t block, first
+    for group in range((count + LANES - 1) // LANES):
+        store(scores + group * LANES, splat(0))
+    for t in range(count):
+        scores[t] = dot(centre, model.outputs + targets[t] * size, size)
+    for group in range((count + LANES - 1) // LANES):
+        for t in range(group * LANES, group * LANES + LANES):
+            chance = sigmoid(scores[t])
+            errors[t] = -weight * chance if t < negatives else <float>1 - chance
+            steps[t] = model.rate * errors[t]
+    if model.rates:
+        square = dot(centre, centre, size)
+        for t in range(count):
+            steps[t] *= adagrad(model.rates + 2 * <Py_ssize_t>targets[t] + 1, errors[t] * errors[t] * square)
+    for block in range((size + BLOCK * LANES - 1) // (BLOCK * LANES)):
+        first = block * BLOCK * LANES
+        descend(model, token, targets, errors, steps, count, size, first, min(BLOCK, (size - first) // LANES))
+
+
+cdef inline void descend(
+    const Model* model, Py_ssize_t token, const int32_t* targets, const float* errors, const float* steps,
+    int count, Py_ssize_t size, Py_ssize_t first, Py_ssize_t width,
+) noexcept nogil:
+    """Move `width` * LANES dimensions, from `first` on, of the token's row and of its targets' rows."""
+    cdef float* centre = model.inputs + token * size + first
+    cdef float* outputs = model.outputs + first
+    cdef float* row
+    cdef lanes[BLOCK] held, gradient
+    cdef lanes part, error, step
+    cdef float rate = model.rate
+    cdef Py_ssize_t i, t
+    for i in range(width):
+        held[i], gradient[i] = load(centre + i * LANES), splat(0)
+    for t in range(count):
+        row, error, step = outputs + targets[t] * size, splat(errors[t]), splat(steps[t])
+        for i in range(width):
+            part = load(row + i * LANES)
+            gradient[i] = gradient[i] + error * part
+            store(row + i * LANES, part + step * held[i])
+    if model.rates:
+        part = splat(0)
+        for i in range(width):
+            part = part + gradient[i] * gradient[i]
+        rate *= adagrad(model.rates + 2 * token, total(part))
+    for i in range(width):
+        store(centre + i * LANES, held[i] + splat(rate) * gradient[i])
+
+
+cdef inline float adagrad(float* squares, float square) noexcept nogil:
+    """Add a squared gradient to a row's sum, and return the factor of its step."""
+    squares[0] = ADAGRAD_MEMORY * squares[0] + square
+    return <float>1 / sqrtf(squares[0] + ADAGRAD_FLOOR)
+
+
+cdef inline float sigmoid(float x) noexcept nogil:
+    """Within 1e-4, in operations that vectorise: e**-x is 2**whole times a cubic in the fraction."""
+    cdef float power = <float>127 - <float>1.442695 * min(max(x, <float>-20), <float>20)
+    cdef int32_t whole = <int32_t>power
+    cdef float part = power - whole
+    cdef float cubic = <float>1 + part * (<float>0.695424 + part * (<float>0.226308 + part * <float>0.078024))
+    return <float>1 / (<float>1 + bits_float(whole << 23) * cubic)
