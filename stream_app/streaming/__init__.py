@@ -1,0 +1,1 @@
+"""Kafka: the worker, its topics and the tools around them."""
