@@ -1,0 +1,22 @@
+"""Saved state: snapshots of engines, in a folder that workers share. docs/state.md gives the format."""
+
+from stream_app.storage._folder import holds_model, shard_count
+from stream_app.storage._format import Snapshot
+from stream_app.storage._reading import describe_shards, kept_versions, load_shards
+from stream_app.storage._store import FencedError, LockedError, Saving, Store
+from stream_app.storage._whole import WholeState, take_over
+
+__all__ = [
+    "FencedError",
+    "LockedError",
+    "Saving",
+    "Snapshot",
+    "Store",
+    "WholeState",
+    "describe_shards",
+    "holds_model",
+    "kept_versions",
+    "load_shards",
+    "shard_count",
+    "take_over",
+]

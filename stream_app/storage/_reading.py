@@ -1,0 +1,131 @@
+"""Reading a state folder. It takes no lock, and works while others write, prune and reshard."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stream_app.errors import CowatchError
+from stream_app.settings import Settings
+from stream_app.storage._folder import shard_folders, snapshot_files
+from stream_app.storage._format import DamagedError, Snapshot, SnapshotReader
+
+if TYPE_CHECKING:
+    from stream_app.engine import Engine
+
+log = logging.getLogger(__name__)
+
+
+def load_shards(
+    folder: str | Path, version: str | int | None = None, settings: Settings | None = None
+) -> "list[Engine]":
+    """The saved engines, with the model's settings as saved and the rest from `settings`.
+
+    A `version` belongs to one shard. The others are given as they stood when it was taken.
+    """
+    with _open_shards(Path(folder).expanduser(), version) as readers:
+        return [restore(reader, settings or Settings(), as_saved=True) for reader in readers]
+
+
+def describe_shards(folder: Path, version: str | int | None = None) -> list[Snapshot]:
+    """The snapshots that `load_shards` would load, verified."""
+    with _open_shards(folder, version) as readers:
+        return [reader.snapshot for reader in readers]
+
+
+def kept_versions(folder: Path) -> list[Snapshot]:
+    """Those of all shards, oldest first. It reads only their indexes, so it is cheap enough to poll."""
+    kept = (snapshot for shard in shard_folders(folder) for snapshot in list_snapshots(shard))
+    return sorted(kept, key=lambda snapshot: (snapshot.time, int(snapshot.version)))
+
+
+def list_snapshots(shard: Path) -> list[Snapshot]:
+    """Oldest first, without those whose index is damaged."""
+    snapshots = []
+    for path in snapshot_files(shard).values():
+        try:
+            with path.open("rb") as file:
+                snapshots.append(SnapshotReader(file).snapshot)
+        except FileNotFoundError:
+            continue  # pruned since we listed it
+        except DamagedError as error:
+            log.warning("%s", error)
+    return snapshots
+
+
+def open_snapshot(stack: ExitStack, shard: Path, version: str | int | None) -> SnapshotReader | None:
+    """That version or the newest good one, verified; None if the shard has never been saved.
+
+    The file stays readable until `stack` closes, even if it is pruned meanwhile.
+    """
+    tried: set[Path] = set()
+    damage: list[DamagedError] = []
+    while untried := [
+        path
+        for number, path in snapshot_files(shard).items()
+        if path not in tried and (version is None or str(number) == str(version))
+    ]:
+        tried.add(untried[-1])
+        try:
+            reader = SnapshotReader(stack.enter_context(untried[-1].open("rb")))
+            reader.verify()
+        except FileNotFoundError:
+            continue  # pruned since we listed it, so there is a newer one
+        except DamagedError as error:
+            damage.append(error)
+            continue
+        for cause in damage:
+            log.warning("%s; falling back to version %s", cause, reader.snapshot.version)
+        return reader
+    if version is not None:
+        raise damage[0] if damage else _not_kept(version)
+    if damage:
+        raise CowatchError(
+            f"{damage[0]}, and no good snapshot is left: restore a backup, or start in an empty folder"
+        )
+    return None
+
+
+def restore(reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
+    from stream_app.engine import Engine  # slow to import, and `status` has no use for it
+
+    meta = reader.meta()
+    engine = Engine.restore(Engine.saved_settings(meta, settings) if as_saved else settings, meta, reader)
+    engine.version = reader.snapshot.version
+    return engine
+
+
+@contextmanager
+def _open_shards(folder: Path, version: str | int | None) -> Iterator[list[SnapshotReader]]:
+    while True:
+        shards = shard_folders(folder)
+        with ExitStack() as stack:
+            wanted = dict.fromkeys(shards) if version is None else _versions_at(shards, str(version))
+            readers = [reader for shard in wanted if (reader := open_snapshot(stack, shard, wanted[shard]))]
+            if shard_folders(folder) != shards:
+                continue  # resharded while we read
+            if not readers:
+                raise CowatchError(f"{folder} holds no saved model: `cowatch replay --state` makes one")
+            yield readers
+            return
+
+
+def _versions_at(shards: list[Path], version: str) -> dict[Path, str]:
+    """The version of each shard at the time when `version` was taken."""
+    named = {shard: version for shard in shards if version in map(str, snapshot_files(shard))}
+    kept = {shard: list_snapshots(shard) for shard in shards}
+    times = [snapshot.time for shard in named for snapshot in kept[shard] if snapshot.version == version]
+    if not named:
+        raise _not_kept(version)
+    if not times:
+        return named  # damaged, as opening it will say
+    for shard, snapshots in kept.items():
+        if snapshots and shard not in named:
+            earlier = [snapshot for snapshot in snapshots if snapshot.time <= times[0]]
+            named[shard] = (earlier[-1] if earlier else snapshots[0]).version
+    return dict(sorted(named.items(), key=lambda item: shards.index(item[0])))
+
+
+def _not_kept(version: str | int) -> CowatchError:
+    return CowatchError(f"version {version} is not kept: `cowatch versions` lists those that are")

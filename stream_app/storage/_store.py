@@ -1,0 +1,246 @@
+"""The writer of one shard's snapshots."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
+
+import msgspec
+
+from stream_app.errors import CowatchError
+from stream_app.settings import Settings, SnapshotSettings
+from stream_app.storage import _folder
+from stream_app.storage._folder import PRIVATE_FOLDER, TEMPORARY, shard_folders, snapshot_files
+from stream_app.storage._fork import Child
+from stream_app.storage._format import Snapshot, write_snapshot
+from stream_app.storage._ledger import Ledger, hold_ledger, open_lock, try_lock
+from stream_app.storage._reading import list_snapshots, open_snapshot, restore
+from stream_app.storage._retention import worth_keeping
+
+if TYPE_CHECKING:
+    from stream_app.engine import Engine
+
+# Seconds to wait for a shard's lock: the child of a killed writer holds it for a moment after the fork.
+LOCK_GRACE = 0.1
+
+
+class LockedError(CowatchError):
+    """Another process is writing this shard."""
+
+
+class FencedError(CowatchError):
+    """Another process has taken this shard since we locked it. Nothing that we hold can be saved."""
+
+
+class Saving(NamedTuple):
+    """A snapshot that is being written. `wait` blocks, commits it and returns it; call it once."""
+
+    version: str
+    wait: Callable[[], Snapshot]
+
+
+class Store:
+    """One shard of a state folder. Writing needs `lock()`; reading does not.
+
+    `shards` is the number that a new folder gets and that an old one must have. None takes what is there.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        shard: int = 0,
+        settings: SnapshotSettings | None = None,
+        *,
+        shards: int | None = None,
+    ) -> None:
+        self.folder, self.shard = folder, shard
+        self._settings = settings or SnapshotSettings()
+        self._shards = shards
+        self._lease: tuple[Path, int] | None = None  # while locked: the shard's folder and our epoch
+        self._reserved: str | None = None  # the version that lists name and no snapshot has yet
+        self._damaged: set[int] = set()
+
+    @contextmanager
+    def lock(self) -> Iterator[Self]:
+        """Become the shard's only writer, or raise LockedError."""
+        with ExitStack() as stack:
+            with reporting(f"cannot write the state in {self.folder}"):
+                self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+                with hold_ledger(self.folder) as ledger:
+                    if not shard_folders(self.folder):
+                        self._create_layout()
+                    home = self._home()
+                    if not try_lock(stack.enter_context(open_lock(home / "lock")), LOCK_GRACE):
+                        raise LockedError(f"another process is writing {home}: stop it, or change --state")
+                    ledger.epochs[self.shard] = ledger.epochs.get(self.shard, 0) + 1
+                    self._remove_leftovers(home)
+            self._lease = home, ledger.epochs[self.shard]
+            try:
+                yield self
+            finally:
+                self._lease = self._reserved = None
+
+    def load(
+        self, settings: Settings | None = None, version: str | int | None = None
+    ) -> "tuple[Engine, dict[str, Any]] | None":
+        """The engine and position of that version, or of the newest good one. None if never saved.
+
+        Under the lock the engine is stamped, to go on; otherwise it has the snapshot's version.
+        """
+        with ExitStack() as stack:
+            home = self._home()
+            if (reader := open_snapshot(stack, home, version)) is None:
+                return None
+            engine = restore(reader, settings or Settings(), as_saved=settings is None)
+        if self._lease:
+            if version is None:
+                self._damaged = {newer for newer in snapshot_files(home) if newer > int(engine.version)}
+            self.stamp(engine)
+        return engine, reader.snapshot.position
+
+    def versions(self) -> list[Snapshot]:
+        """Those kept, oldest first."""
+        return list_snapshots(self._home())
+
+    def stamp(self, engine: "Engine") -> None:
+        """Give the engine a version that was never used, under which it will next be saved."""
+        with reporting(f"cannot write the state in {self.folder}"), self.fence() as ledger:
+            ledger.version += 1
+        engine.version = self._reserved = str(ledger.version)
+
+    def describe(self, engine: "Engine", position: dict[str, Any]) -> Snapshot:
+        """What a snapshot of the engine, taken now, would say. It uses up the engine's version."""
+        if engine.version != self._reserved:
+            self.stamp(engine)
+        self._reserved = None
+        stats = msgspec.structs.asdict(engine.stats())
+        return Snapshot(engine.version, time.time(), self.shard, stats, msgspec.to_builtins(position))
+
+    def save(self, engine: "Engine", position: dict[str, Any]) -> Snapshot:
+        """Write and commit a snapshot in this thread."""
+        with self._temporary(engine, position) as (file, snapshot):
+            write_snapshot(file, snapshot, *engine.state())
+            return self._commit(file, snapshot)
+
+    def begin_save(self, engine: "Engine", position: dict[str, Any]) -> Saving:
+        """Start a snapshot of the engine as it is now, which may change as soon as this returns."""
+        with ExitStack() as stack:
+            file, snapshot = stack.enter_context(self._temporary(engine, position))
+            with engine.lock:
+                child = Child(lambda: write_snapshot(file, snapshot, *engine.state()), file.fileno())
+            pending = stack.pop_all()
+
+        def wait() -> Snapshot:
+            with pending:
+                child.wait()
+                return self._commit(file, snapshot)
+
+        return Saving(snapshot.version, wait)
+
+    def purge(self, before: str) -> None:
+        """Delete every snapshot older than the one of that version, as after an erasure."""
+        with reporting(f"cannot purge the state in {self.folder}"), self.fence():
+            files = snapshot_files(self._home())
+            if int(before) not in files:
+                raise CowatchError(f"version {before} is not kept, so those before it must stay")
+            for version, path in files.items():
+                if version < int(before):
+                    path.unlink()
+            _folder.sync_folder(self._home())
+
+    @contextmanager
+    def fence(self) -> Iterator[Ledger]:
+        """Raise FencedError if we are no longer the shard's writer; else nobody becomes it meanwhile."""
+        if self._lease is None:
+            raise RuntimeError("writing needs Store.lock()")
+        home, epoch = self._lease
+        with hold_ledger(self.folder) as ledger:
+            if ledger.epochs.get(self.shard) != epoch or home not in shard_folders(self.folder):
+                raise FencedError(f"another process has taken over {home}: this one can no longer save")
+            yield ledger
+
+    @contextmanager
+    def _temporary(self, engine: "Engine", position: dict[str, Any]) -> Iterator[tuple[BinaryIO, Snapshot]]:
+        """A file for the engine's snapshot, which is gone afterwards unless it was committed."""
+        snapshot = self.describe(engine, position)
+        self.stamp(engine)  # lists from now on belong to the next snapshot
+        with reporting(f"version {snapshot.version} was not saved in {self.folder}; those before it stay"):
+            path = self._home() / f"{snapshot.version}{TEMPORARY}"
+            try:
+                with open(path, "xb", opener=_folder.private) as file:
+                    yield file, snapshot
+            finally:
+                path.unlink(missing_ok=True)
+
+    def _commit(self, file: BinaryIO, snapshot: Snapshot) -> Snapshot:
+        """The one step that changes what a restart sees. The writing child never takes it."""
+        home = self._home()
+        path = _folder.snapshot_path(home, snapshot.version)
+        with self.fence():
+            _folder.commit(Path(file.name), path)
+        size = path.stat().st_size
+        self._prune(home, int(snapshot.version))
+        return msgspec.structs.replace(snapshot, size=size)
+
+    def _prune(self, home: Path, newest: int) -> None:
+        good = [snapshot for snapshot in list_snapshots(home) if int(snapshot.version) not in self._damaged]
+        kept = {int(snapshot.version) for snapshot in worth_keeping(good, self._settings)}
+        if newest not in kept:
+            return  # the disk did not give back what we wrote, so the older ones are all that we have
+        for version, path in snapshot_files(home).items():
+            if version < newest and version not in kept:
+                path.unlink(missing_ok=True)
+
+    def _home(self) -> Path:
+        """The shard's folder, which need not exist yet."""
+        if self._lease:
+            return self._lease[0]
+        homes = shard_folders(self.folder)
+        count = len(homes) or self._shards or 1
+        if self._shards not in (None, count) or self.shard >= count:
+            raise CowatchError(
+                f"{self.folder} holds {count} shard(s), not {self._shards or f'{self.shard + 1} or more'}: "
+                "`cowatch reshard` changes their number"
+            )
+        first = _folder.layout_path(self.folder, 1)
+        return homes[self.shard] if homes else _folder.shard_path(first, self.shard, count)
+
+    def _create_layout(self) -> None:
+        staging, count = stage_layout(self.folder), self._shards or 1
+        for shard in range(count):
+            _folder.shard_path(staging, shard, count).mkdir(PRIVATE_FOLDER)
+        commit_layout(staging)
+
+    def _remove_leftovers(self, home: Path) -> None:
+        """What a killed writer left. Whoever replaces a layout holds every lock, so nobody is doing so."""
+        for temporary in home.glob(f"*{TEMPORARY}"):
+            temporary.unlink()
+        remove_other_layouts(self.folder)
+
+
+def stage_layout(folder: Path) -> Path:
+    return Path(tempfile.mkdtemp(TEMPORARY, "layout-", folder))
+
+
+def commit_layout(staging: Path) -> None:
+    _folder.sync_folder(staging)
+    number = max(_folder.layouts(staging.parent), default=0) + 1
+    _folder.commit(staging, _folder.layout_path(staging.parent, number))
+
+
+def remove_other_layouts(folder: Path) -> None:
+    *replaced, _ = _folder.layouts(folder).values()
+    for layout in (*replaced, *folder.glob(f"layout-*{TEMPORARY}")):
+        shutil.rmtree(layout, ignore_errors=True)
+
+
+@contextmanager
+def reporting(failure: str) -> Iterator[None]:
+    """Turn a full disk, and the like, into a line that says what failed."""
+    try:
+        yield
+    except OSError as error:
+        raise CowatchError(f"{failure}: {error.strerror or error}") from error
