@@ -1,7 +1,59 @@
 """An experiment on the serving settings."""
 
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
 from stream_app.settings._section import Section
+
+Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,64}\Z")]
+
+
+class VariantSettings(Section):
+    """`[experiment.variants.NAME]`: how its viewers are served. What is not set follows the request."""
+
+    weight: Annotated[float, Meta(gt=0, le=1e9, description="Its share of viewers, against the others'.")] = (
+        1.0
+    )
+    scoring: Annotated[
+        Literal["ranker", "counts", "embeddings", "trending"] | None,
+        Meta(description="What orders its lists."),
+    ] = None
+    history: Annotated[
+        Annotated[int, Meta(ge=1)] | None, Meta(description="Latest videos of the history that it uses.")
+    ] = None
+    k: Annotated[Annotated[int, Meta(ge=1)] | None, Meta(description="Videos in an answer, at most.")] = None
+    exclude_watched: Annotated[bool | None, Meta(description="Whether it leaves out what was watched.")] = (
+        None
+    )
+    tags: Annotated[tuple[str, ...], Meta(description="Tags to ask for, where the request names none.")] = ()
+    exclude_tags: Annotated[
+        tuple[str, ...], Meta(description="Tags to leave out, besides the request's.")
+    ] = ()
 
 
 class ExperimentSettings(Section):
     """An experiment on the serving settings."""
+
+    name: Annotated[
+        Label | None, Meta(description="Turns the experiment on, and salts its split of viewers.")
+    ] = None
+    variants: Annotated[
+        dict[Label, VariantSettings],
+        Meta(description="Two or more, by name. The experiments page has the keys."),
+    ] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    control: Annotated[str, Meta(description="The variant that the others are compared with.")] = "control"
+    publishers: Annotated[tuple[str, ...], Meta(description="Those that take part. None means all.")] = ()
+    window: Annotated[
+        float,
+        Meta(gt=0, le=1e9, description="Seconds after an impression in which a play counts as its click."),
+    ] = 3600.0
+
+    def __post_init__(self) -> None:
+        if self.name is None:
+            if self.variants:
+                raise ValueError("an experiment with variants needs a `name`")
+        elif len(self.variants) < 2:
+            raise ValueError("an experiment needs two or more [experiment.variants.NAME] tables")
+        elif self.control not in self.variants:
+            raise ValueError(f"no variant is named {self.control!r}: set `control` to one of them")

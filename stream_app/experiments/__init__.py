@@ -1,0 +1,6 @@
+"""Experiments on the serving settings: who gets which variant, and what they were shown."""
+
+from stream_app.experiments.impressions import Impression, ImpressionFile, encode_impression
+from stream_app.experiments.split import Experiment, Variant
+
+__all__ = ["Experiment", "Impression", "ImpressionFile", "Variant", "encode_impression"]
