@@ -1,0 +1,1 @@
+"""Replays of history, and backtests that score them against baselines."""

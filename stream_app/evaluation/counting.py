@@ -1,0 +1,121 @@
+"""Baselines that count: what a team would build in a week, on decayed counters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from stream_app.evaluation.asks import Asks
+from stream_app.evaluation.plays import NONE, SITTING, Codes, Floats, Rows
+from stream_app.evaluation.protocols import Trial
+from walker_ext.baselines import fill_lists, running_leaders
+
+Method = Literal["transitions", "sequential-rules", "co-occurrence"]
+
+HOUR, DAY = 3600.0, 86400.0
+HALF_LIVES = (HOUR / 4, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY, 128 * DAY, 730 * DAY, np.inf)  # news to courses
+WINDOW = 5  # plays ahead that sequential rules and co-occurrence count, at a weight of 1 / steps
+TIE_BREAK = 1e-7  # times log(views): too little to outweigh a play, enough to order equal counts
+
+
+@dataclass(frozen=True)
+class _Counters:
+    """Additions to a sparse table of rows by videos, in time order."""
+
+    cell_row: Codes
+    cell_video: Codes
+    cells: Codes
+    time: Floats
+    log_weight: Floats
+    rows: int
+
+    @classmethod
+    def of(cls, row: Codes, video: Codes, time: Floats, log_weight: Floats, rows: int) -> "_Counters":
+        keys, cells = np.unique(row.astype(np.int64) << 32 | video, return_inverse=True)
+        cell_row, cell_video = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        return cls(cell_row, cell_video, cells.astype(np.int32), time, log_weight, rows)
+
+    def leaders(self, rows: Codes, cutoffs: Floats, half_life: float, k: int) -> Codes:
+        """Each row's top k from the additions before its cutoff. Cutoffs must not decrease."""
+        # Forward decay, in logarithms: newer additions weigh more, so that older ones need no sweep.
+        log_weights = self.log_weight + (self.time - self.time[:1]) * (np.log(2) / half_life)
+        after = np.searchsorted(self.time, cutoffs).astype(np.int64)
+        return running_leaders(
+            self.cell_row, self.cell_video, self.cells, log_weights, rows, after, self.rows, k
+        )
+
+
+class Counting:
+    """Gives each case a list from the events before the last refresh. Counters are kept per publisher."""
+
+    def __init__(self, trial: Trial, asks: Asks, refresh: float) -> None:
+        self._trial, self._plays, self._asks = trial, trial.learned, asks
+        self._cutoffs = np.floor(asks.moment / refresh) * refresh
+
+    def most_watched(self, half_life: float) -> Codes:
+        """The publisher's top videos, whatever the viewer just watched."""
+        empty = np.full((len(self._asks), self._asks.depth), NONE, np.int32)
+        return self._asks.combine(self._filled(empty, half_life))
+
+    def linked(self, method: Method) -> Iterator[tuple[float, Codes]]:
+        """The lists at each half-life. Short ones are filled from trending."""
+        links = self._links(method)
+        # Like the engine, counters hold no list for a video that nobody has played.
+        unseen = self._plays.first_played()[self._asks.video] >= self._cutoffs
+        for half_life in HALF_LIVES:
+            lists = links.leaders(self._asks.video, self._cutoffs, half_life, self._asks.depth)
+            lists = self._filled(lists, half_life)
+            lists[unseen] = NONE
+            yield half_life, self._asks.combine(lists)
+
+    def _filled(self, lists: Codes, half_life: float) -> Codes:
+        asked = self._asks.video
+        publishers = self._plays.videos.publisher[asked]
+        trending = self._views.leaders(publishers, self._cutoffs, half_life, self._asks.depth + 1)
+        fill_lists(lists, trending, np.full_like(asked, NONE) if self._trial.repeats else asked)
+        return lists
+
+    @cached_property
+    def _views(self) -> _Counters:
+        videos, views = self._plays.videos, self._plays[self._plays.views]
+        rows = len(videos.publishers)
+        return _Counters.of(
+            videos.publisher[views.video], views.video, views.time, np.zeros(len(views)), rows
+        )
+
+    def _links(self, method: Method) -> _Counters:
+        plays = self._plays
+        earlier, later, weight = self._pairs(1 if method == "transitions" else WINDOW)
+        source, target = earlier, later
+        if method == "co-occurrence":
+            source, target = np.r_[earlier, later], np.r_[later, earlier]
+            later, weight = np.tile(later, 2), np.tile(weight, 2)
+        order = np.argsort(later, kind="stable")
+        source, target = source[order], target[order]
+        log_weight = np.log(weight[order]) + TIE_BREAK * self._log_views[target]
+        time = plays.time[later[order]]
+        return _Counters.of(plays.video[source], plays.video[target], time, log_weight, len(plays.videos))
+
+    @cached_property
+    def _log_views(self) -> Floats:
+        return np.log1p(self._plays.views_before(self._plays.video, self._plays.time))
+
+    def _pairs(self, window: int) -> tuple[Rows, Rows, Floats]:
+        """The rows of every A-then-B within `window` plays, and its weight."""
+        plays, repeats = self._plays, self._trial.repeats
+        trails = plays.trails(self._trial.max_gap, repeats=repeats)
+        # The engine's own discount for a long pause, so that it is no advantage of ours.
+        closeness = np.sqrt(SITTING / np.maximum(trails.gap, SITTING))
+        earlier, later, weights = [], [], []
+        weakest = closeness
+        for steps in range(1, window + 1):
+            at = np.flatnonzero(trails.depth >= steps)
+            if not repeats:
+                at = at[plays.video[trails.rows[at]] != plays.video[trails.rows[at - steps]]]
+            earlier.append(trails.rows[at - steps])
+            later.append(trails.rows[at])
+            weights.append(weakest[at] / steps)
+            weakest = np.minimum(weakest, np.roll(closeness, steps))
+        return np.concatenate(earlier), np.concatenate(later), np.concatenate(weights)

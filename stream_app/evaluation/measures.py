@@ -1,0 +1,127 @@
+"""What a set of lists is worth, with intervals in which the viewer is the unit."""
+
+import math
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from stream_app.evaluation.plays import NONE, Codes, Floats, Mask, Plays, Rows
+from stream_app.evaluation.protocols import Trial
+from stream_app.intervals import Estimate, ratio_of_sums
+
+MEASURES = {
+    "hit_rate": "hit rate",
+    "mrr": "MRR",
+    "ndcg": "NDCG",
+    "recall": "recall",
+    "precision": "precision",
+    "coverage": "coverage",
+    "novelty": "novelty",
+    "popularity_bias": "popularity bias",
+}
+POPULAR_SHARE = 0.1  # of a publisher's videos, the most watched first
+
+
+class Figure(msgspec.Struct, frozen=True):
+    """A value and its 95% interval. Each is None where too few viewers define it."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def of(cls, estimate: Estimate, floor: float = 0.0, ceiling: float = 1.0) -> Self:
+        numbers = np.clip([estimate.value, *estimate.interval()], floor, ceiling).tolist()
+        return cls(*(None if math.isnan(number) else number for number in numbers))
+
+
+class Group:
+    """Some of a trial's cases."""
+
+    def __init__(self, trial: Trial, cases: Rows) -> None:
+        self.cases = cases
+        viewers, self.owner = np.unique(trial.viewer[cases], return_inverse=True)
+        self.viewers = len(viewers)
+        self.videos = np.count_nonzero(np.isin(trial.plays.videos.publisher, trial.publisher[cases]))
+
+    def mean(self, values: Floats) -> Estimate:
+        """Of one value for each case of the trial, leaving out NaNs."""
+        values = values[self.cases]
+        known = ~np.isnan(values)
+        totals = np.bincount(self.owner, np.where(known, values, 0))
+        return ratio_of_sums(totals, np.bincount(self.owner, known))
+
+    def coverage(self, lists: Codes) -> Estimate:
+        """The share of these publishers' videos that are shown, with a jackknife over viewers."""
+        shown = lists[self.cases]
+        listed = shown != NONE
+        videos, owners = shown[listed], np.repeat(self.owner, listed.sum(axis=1))
+        someone = np.full(videos.max(initial=0) + 1, NONE)
+        someone[videos] = owners
+        covered = np.count_nonzero(someone != NONE)
+        someone[videos[someone[videos] != owners]] = NONE
+        # Without a viewer, the videos that only they were shown would be lost.
+        lost = np.bincount(someone[someone != NONE], minlength=self.viewers)
+        pseudo_values = covered + (self.viewers - 1) * (lost - lost.mean())
+        return ratio_of_sums(pseudo_values, np.full(self.viewers, self.videos))._replace(
+            value=covered / self.videos
+        )
+
+
+class Judge:
+    """Scores lists, [cases, k], on one trial."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.everyone = Group(trial, np.arange(len(trial)))
+        self.popular, self._surprise = _popularity(trial.plays)
+        running = np.r_[0, np.cumsum(self.popular[trial.trail])]
+        self._popular_targets = (running[trial.stop] - running[trial.at]) / (trial.stop - trial.at)
+
+    def ndcg(self, lists: Codes) -> Floats:
+        return self._ndcg(self.trial.hits(lists))
+
+    def by_case(self, lists: Codes) -> dict[str, Floats]:
+        """Every measure but coverage, which no single case has."""
+        hits, listed = self.trial.hits(lists), lists != NONE
+        found = hits.sum(axis=1)
+        length = np.where(listed.any(axis=1), listed.sum(axis=1), np.nan)
+        return {
+            "hit_rate": np.minimum(found, 1.0),
+            "mrr": np.minimum(found, 1.0) / (hits.argmax(axis=1) + 1),
+            "ndcg": self._ndcg(hits),
+            "recall": found / (self.trial.stop - self.trial.at),
+            "precision": found / lists.shape[1],
+            "novelty": self._surprise[lists].sum(axis=1, where=listed) / length,
+            "popularity_bias": (self.popular[lists] & listed).sum(axis=1) / length - self._popular_targets,
+        }
+
+    def figures(self, lists: Codes, groups: list[Group]) -> list[dict[str, Figure]]:
+        values = self.by_case(lists)
+        bounds = {"novelty": (0.0, math.inf), "popularity_bias": (-1.0, 1.0)}
+        return [
+            {
+                name: Figure.of(
+                    group.coverage(lists) if name == "coverage" else group.mean(values[name]),
+                    *bounds.get(name, ()),
+                )
+                for name in MEASURES
+            }
+            for group in groups
+        ]
+
+    def _ndcg(self, hits: Mask) -> Floats:
+        gain = 1 / np.log2(np.arange(hits.shape[1]) + 2)
+        possible = np.minimum(self.trial.stop - self.trial.at, len(gain))
+        return hits @ gain / np.cumsum(gain)[possible - 1]
+
+
+def _popularity(plays: Plays) -> tuple[Mask, Floats]:
+    """Which videos are popular, and each one's surprise in bits, over the whole log: only judges see it."""
+    publisher = plays.videos.publisher
+    views = np.bincount(plays.video[plays.views], minlength=len(publisher))
+    sizes = np.bincount(publisher)
+    place = np.argsort(np.lexsort((-views, publisher))) - (np.cumsum(sizes) - sizes)[publisher]
+    share = (views + 1) / np.bincount(publisher, views + 1)[publisher]
+    return place < POPULAR_SHARE * sizes[publisher], -np.log2(share)

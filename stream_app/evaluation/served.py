@@ -1,0 +1,89 @@
+"""From a stream of published lists, the one that each case would have been served."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_app.errors import CowatchError
+from stream_app.evaluation.asks import Asks
+from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
+from stream_app.evaluation.wording import moment_text
+
+CHUNK = 20_000  # lists handled at once: enough to hide numpy's overhead, and a few MB
+
+
+class LookAheadError(CowatchError):
+    """A recommender knew something before it happened, so its figures would be false."""
+
+
+@dataclass(frozen=True)
+class Published:
+    """Lists, in the order of their publication. A removal is an empty list."""
+
+    video: Codes
+    as_of: Floats
+    neighbors: Codes  # [lists, places]
+
+
+def serve(published: Iterable[Published], asks: Asks) -> Codes:
+    """For each ask, the newest list of its video whose `as_of` is not after its moment.
+
+    Memory follows the asks: a list is kept only by the first ask that it reaches, until a newer one does.
+    """
+    moments = np.unique(asks.moment)
+
+    def key(video: Codes, time: Floats) -> np.ndarray:
+        return video.astype(np.int64) * (len(moments) + 1) + np.searchsorted(moments, time)
+
+    order = np.argsort(key(asks.video, asks.moment), kind="stable")
+    videos = asks.video[order]
+    keys = key(videos, asks.moment[order])
+    as_of = np.full(len(asks), -np.inf)
+    lists = np.full((len(asks), asks.depth), NONE, np.int32)
+
+    for chunk in published:
+        reached = np.searchsorted(keys, key(chunk.video, chunk.as_of))
+        rows = np.flatnonzero(reached < len(asks))
+        rows = rows[
+            (videos[reached[rows]] == chunk.video[rows]) & (chunk.as_of[rows] >= as_of[reached[rows]])
+        ]
+        newest_first = rows[np.argsort(chunk.as_of[rows], kind="stable")][::-1]
+        places, firsts = np.unique(reached[newest_first], return_index=True)
+        rows = newest_first[firsts]
+        neighbors = chunk.neighbors[rows, : asks.depth]
+        as_of[places] = chunk.as_of[rows]
+        lists[places] = NONE
+        lists[places, : neighbors.shape[1]] = neighbors
+
+    keeps_own = (as_of > -np.inf) | (np.diff(videos, prepend=NONE) != 0)
+    holder = np.maximum.accumulate(np.arange(len(asks)) * keeps_own)
+    return lists[holder[np.argsort(order)]]
+
+
+class Audit:
+    """Catches look-ahead by its surest trace: a video that is named before anything told of it."""
+
+    def __init__(self, who: str, videos: VideoCodes, known_from: Floats, way_out: str = "") -> None:
+        self._who, self._videos, self._way_out = who, videos, way_out
+        self._known_from = np.append(known_from, -np.inf)  # NONE indexes the last
+
+    def check(self, named: Codes, as_of: Floats) -> None:
+        """`named` is [lists, places]; each list may know only the events before its `as_of`."""
+        known_from = self._known_from[named]
+        early = np.argwhere(known_from >= as_of[:, None])
+        if not len(early):
+            return
+        row, place = early[0]
+        first = known_from[row, place]
+        when = "only in the test data" if first == np.inf else f"first at {moment_text(first)}"
+        dated = f" as of {moment_text(as_of[row])}" if np.isfinite(as_of[row]) else ""
+        raise LookAheadError(
+            f"{self._who} looks ahead: a list{dated} names the video "
+            f"{self._videos.keys[named[row, place]][1]!r}, which is played {when}{self._way_out}"
+        )
+
+    def passed(self, published: Iterable[Published]) -> Iterable[Published]:
+        for chunk in published:
+            self.check(np.column_stack([chunk.video, chunk.neighbors]), chunk.as_of)
+            yield chunk

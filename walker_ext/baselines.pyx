@@ -1,0 +1,84 @@
+"""The inner loops of the backtest's counting baselines."""
+
+from libc.math cimport INFINITY, exp, log1p
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+
+cdef inline double log_add(double a, double b) noexcept nogil:
+    if a < b:
+        a, b = b, a
+    return a if b == -INFINITY else a + log1p(exp(b - a))
+
+
+def running_leaders(
+    const int32_t[::1] cell_row,
+    const int32_t[::1] cell_video,
+    const int32_t[::1] cells,
+    const double[::1] log_weights,
+    const int32_t[::1] asked_rows,
+    const int64_t[::1] asked_after,
+    Py_ssize_t rows,
+    Py_ssize_t k,
+):
+    answers = np.full((asked_rows.shape[0], k), -1, np.int32)
+    cdef int32_t[:, ::1] answer = answers
+    cdef int32_t[:, ::1] leaders = np.empty((rows, k), np.int32)  # cells, heaviest first
+    cdef int32_t[::1] sizes = np.zeros(rows, np.int32)
+    cdef double[::1] total = np.full(cell_row.shape[0], -np.inf)
+    cdef Py_ssize_t ask, place, added = 0
+    cdef int32_t row, cell
+
+    with nogil:
+        for ask in range(asked_rows.shape[0]):
+            while added < asked_after[ask]:
+                cell = cells[added]
+                row = cell_row[cell]
+                total[cell] = log_add(total[cell], log_weights[added])
+                sizes[row] = promote(&leaders[row, 0], sizes[row], k, cell, &total[0])
+                added += 1
+            row = asked_rows[ask]
+            for place in range(sizes[row]):
+                answer[ask, place] = cell_video[leaders[row, place]]
+    return answers
+
+
+cdef inline int32_t promote(
+    int32_t* leaders, int32_t size, Py_ssize_t k, int32_t cell, const double* total
+) noexcept nogil:
+    # Totals only grow, so no cell but the one just raised can enter or climb.
+    cdef Py_ssize_t place = 0
+    if size == k and total[cell] < total[leaders[k - 1]]:
+        return size
+    while place < size and leaders[place] != cell:
+        place += 1
+    if place == k:
+        place -= 1
+    elif place == size:
+        size += 1
+    while place > 0 and total[leaders[place - 1]] <= total[cell]:
+        leaders[place] = leaders[place - 1]
+        place -= 1
+    leaders[place] = cell
+    return size
+
+
+def fill_lists(int32_t[:, ::1] lists, const int32_t[:, ::1] filler, const int32_t[::1] banned):
+    cdef Py_ssize_t row, size, spare, place, k = lists.shape[1]
+    cdef int32_t video
+    with nogil:
+        for row in range(lists.shape[0]):
+            size = 0
+            while size < k and lists[row, size] >= 0:
+                size += 1
+            for spare in range(filler.shape[1]):
+                video = filler[row, spare]
+                if size == k or video < 0:
+                    break
+                place = 0
+                while place < size and lists[row, place] != video:
+                    place += 1
+                if place == size and video != banned[row]:
+                    lists[row, size] = video
+                    size += 1
