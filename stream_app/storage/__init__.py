@@ -1,5 +1,6 @@
 """Saved state: snapshots of engines, in a folder that workers share. docs/state.md gives the format."""
 
+from stream_app.storage._erasures import apply_erasures, record_erasures
 from stream_app.storage._folder import holds_model, shard_count
 from stream_app.storage._format import Snapshot
 from stream_app.storage._reading import describe_shards, kept_versions, load_shards
@@ -13,10 +14,12 @@ __all__ = [
     "Snapshot",
     "Store",
     "WholeState",
+    "apply_erasures",
     "describe_shards",
     "holds_model",
     "kept_versions",
     "load_shards",
+    "record_erasures",
     "shard_count",
     "take_over",
 ]

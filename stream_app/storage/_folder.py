@@ -5,6 +5,10 @@ A layout is one set of shards. The one with the highest number counts, so a sing
 
 import os
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stream_app.errors import CowatchError
@@ -59,6 +63,22 @@ def holds_model(folder: Path) -> bool:
     return any(map(snapshot_files, shard_folders(folder)))
 
 
+def stage_layout(folder: Path) -> Path:
+    return Path(tempfile.mkdtemp(TEMPORARY, "layout-", folder))
+
+
+def commit_layout(staging: Path) -> None:
+    sync_folder(staging)
+    number = max(layouts(staging.parent), default=0) + 1
+    commit(staging, layout_path(staging.parent, number))
+
+
+def remove_other_layouts(folder: Path) -> None:
+    *replaced, _ = layouts(folder).values()
+    for layout in (*replaced, *folder.glob(f"layout-*{TEMPORARY}")):
+        shutil.rmtree(layout, ignore_errors=True)
+
+
 def private(path: str, flags: int) -> int:
     """An opener for `open`, of files that only their owner can read."""
     return os.open(path, flags, PRIVATE_FILE)
@@ -70,12 +90,30 @@ def commit(temporary: Path, path: Path) -> None:
     sync_folder(path.parent)
 
 
+def replace_file(path: Path, data: bytes) -> None:
+    """Write a small file atomically. The caller keeps other writers of it out."""
+    with open(path.with_suffix(TEMPORARY), "wb", opener=private) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    commit(Path(file.name), path)
+
+
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def reporting(failure: str) -> Iterator[None]:
+    """Turn a full disk, and the like, into a line that says what failed."""
+    try:
+        yield
+    except OSError as error:
+        raise CowatchError(f"{failure}: {error.strerror or error}") from error
 
 
 def _numbered(folder: Path, pattern: str) -> dict[int, Path]:

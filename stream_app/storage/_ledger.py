@@ -5,14 +5,13 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import fsync
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
 from stream_app.errors import CowatchError
-from stream_app.storage._folder import TEMPORARY, commit, private, shard_folders, snapshot_files
+from stream_app.storage._folder import private, replace_file, shard_folders, snapshot_files
 
 log = logging.getLogger(__name__)
 
@@ -64,11 +63,7 @@ def hold_ledger(folder: Path) -> Iterator[Ledger]:
             ledger = _rebuild(folder)
         yield ledger
         if (changed := msgspec.json.encode(ledger)) != stored:
-            with open(path.with_suffix(TEMPORARY), "wb", opener=private) as file:
-                file.write(changed)
-                file.flush()
-                fsync(file.fileno())
-            commit(Path(file.name), path)
+            replace_file(path, changed)
 
 
 def _rebuild(folder: Path) -> Ledger:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
+from stream_app.storage._erasures import apply_erasures
 from stream_app.storage._folder import shard_folders, snapshot_files
 from stream_app.storage._format import DamagedError, Snapshot, SnapshotReader
 
@@ -24,8 +25,9 @@ def load_shards(
 
     A `version` belongs to one shard. The others are given as they stood when it was taken.
     """
-    with _open_shards(Path(folder).expanduser(), version) as readers:
-        return [restore(reader, settings or Settings(), as_saved=True) for reader in readers]
+    folder = Path(folder).expanduser()
+    with _open_shards(folder, version) as readers:
+        return [restore(folder, reader, settings or Settings(), as_saved=True) for reader in readers]
 
 
 def describe_shards(folder: Path, version: str | int | None = None) -> list[Snapshot]:
@@ -87,11 +89,12 @@ def open_snapshot(stack: ExitStack, shard: Path, version: str | int | None) -> S
     return None
 
 
-def restore(reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
+def restore(folder: Path, reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
     from stream_app.engine import Engine  # slow to import, and `status` has no use for it
 
     meta = reader.meta()
     engine = Engine.restore(Engine.saved_settings(meta, settings) if as_saved else settings, meta, reader)
+    apply_erasures(folder, engine)
     engine.version = reader.snapshot.version
     return engine
 

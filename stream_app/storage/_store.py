@@ -1,7 +1,5 @@
 """The writer of one shard's snapshots."""
 
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +11,7 @@ import msgspec
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings, SnapshotSettings
 from stream_app.storage import _folder
-from stream_app.storage._folder import PRIVATE_FOLDER, TEMPORARY, shard_folders, snapshot_files
+from stream_app.storage._folder import PRIVATE_FOLDER, TEMPORARY, reporting, shard_folders, snapshot_files
 from stream_app.storage._fork import Child
 from stream_app.storage._format import Snapshot, write_snapshot
 from stream_app.storage._ledger import Ledger, hold_ledger, open_lock, try_lock
@@ -94,7 +92,7 @@ class Store:
             home = self._home()
             if (reader := open_snapshot(stack, home, version)) is None:
                 return None
-            engine = restore(reader, settings or Settings(), as_saved=settings is None)
+            engine = restore(self.folder, reader, settings or Settings(), as_saved=settings is None)
         if self._lease:
             if version is None:
                 self._damaged = {newer for newer in snapshot_files(home) if newer > int(engine.version)}
@@ -209,38 +207,13 @@ class Store:
         return homes[self.shard] if homes else _folder.shard_path(first, self.shard, count)
 
     def _create_layout(self) -> None:
-        staging, count = stage_layout(self.folder), self._shards or 1
+        staging, count = _folder.stage_layout(self.folder), self._shards or 1
         for shard in range(count):
             _folder.shard_path(staging, shard, count).mkdir(PRIVATE_FOLDER)
-        commit_layout(staging)
+        _folder.commit_layout(staging)
 
     def _remove_leftovers(self, home: Path) -> None:
         """What a killed writer left. Whoever replaces a layout holds every lock, so nobody is doing so."""
         for temporary in home.glob(f"*{TEMPORARY}"):
             temporary.unlink()
-        remove_other_layouts(self.folder)
-
-
-def stage_layout(folder: Path) -> Path:
-    return Path(tempfile.mkdtemp(TEMPORARY, "layout-", folder))
-
-
-def commit_layout(staging: Path) -> None:
-    _folder.sync_folder(staging)
-    number = max(_folder.layouts(staging.parent), default=0) + 1
-    _folder.commit(staging, _folder.layout_path(staging.parent, number))
-
-
-def remove_other_layouts(folder: Path) -> None:
-    *replaced, _ = _folder.layouts(folder).values()
-    for layout in (*replaced, *folder.glob(f"layout-*{TEMPORARY}")):
-        shutil.rmtree(layout, ignore_errors=True)
-
-
-@contextmanager
-def reporting(failure: str) -> Iterator[None]:
-    """Turn a full disk, and the like, into a line that says what failed."""
-    try:
-        yield
-    except OSError as error:
-        raise CowatchError(f"{failure}: {error.strerror or error}") from error
+        _folder.remove_other_layouts(self.folder)

@@ -12,7 +12,7 @@ import msgspec
 from stream_app.errors import CowatchError
 from stream_app.storage import _folder
 from stream_app.storage._format import Snapshot, write_snapshot
-from stream_app.storage._store import Store, commit_layout, remove_other_layouts, reporting, stage_layout
+from stream_app.storage._store import Store
 
 if TYPE_CHECKING:
     from stream_app.engine import Engine
@@ -30,8 +30,8 @@ class WholeState:
 
         A crash leaves either the old shards or the new. `stores` are fenced afterwards.
         """
-        with reporting(f"nothing was saved in {self.folder}"):
-            staging = stage_layout(self.folder)
+        with _folder.reporting(f"nothing was saved in {self.folder}"):
+            staging = _folder.stage_layout(self.folder)
             try:
                 saved = [self._write(staging, shard, *contents) for shard, contents in enumerate(shards)]
                 if not saved:
@@ -39,8 +39,8 @@ class WholeState:
                 for shard in range(len(saved)):
                     (staging / str(shard)).rename(_folder.shard_path(staging, shard, len(saved)))
                 with self.stores[0].fence():
-                    commit_layout(staging)
-                    remove_other_layouts(self.folder)
+                    _folder.commit_layout(staging)
+                    _folder.remove_other_layouts(self.folder)
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
         return saved
