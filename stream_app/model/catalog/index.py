@@ -1,0 +1,162 @@
+"""The inverted index over titles, tags and descriptions: one document for each video that has any."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.events import CatalogRecord
+from stream_app.model.catalog.text import episode_of, fold, fold_lines
+from walker_ext.text import CHAIN, DOCUMENT, ENTRY, MATCHES, ROW_TERMS, Postings, extract
+
+# Characters read of each field. A document keeps only ROW_TERMS terms, so more would add time alone.
+_MAX_TEXT = 2000
+_MAX_LOAD = 0.7  # of the table of chains; linear probing slows sharply beyond
+
+
+class Matches(NamedTuple):
+    """Shortlists of shape (documents, MATCHES), in no order. -1 and 0 fill the gaps."""
+
+    rows: NDArray[np.int32]
+    onward: NDArray[np.float32]
+    back: NDArray[np.float32]
+
+
+def _grown(values: NDArray[Any], size: int) -> NDArray[Any]:
+    if size <= len(values):
+        return values
+    larger = np.zeros((max(size, 2 * len(values)), *values.shape[1:]), values.dtype)
+    larger[: len(values)] = values
+    return larger
+
+
+def _tags_line(tags: Sequence[str]) -> str:
+    """A tag is one term, however many words it has."""
+    return " ".join("".join(filter(str.isalnum, tag)) or tag for tag in tags)
+
+
+class TextIndex:
+    """Documents of all publishers. Each publisher is an owner, with terms and frequencies of its own.
+
+    A document has the video's `slot`; whether it is `offered` as a neighbour; and two fields that are
+    `Likeness`'s own, `floor` and `waiting`. A free row has owner 0.
+    """
+
+    def __init__(self) -> None:
+        self.documents: NDArray[np.void] = np.zeros(0, DOCUMENT)
+        self.sizes = np.zeros(1, np.int32)  # documents of each owner
+        self._entries: NDArray[np.void] = np.zeros((0, ROW_TERMS), ENTRY)
+        self._chains: NDArray[np.void] = np.zeros(1, CHAIN)
+        self._row_after = np.zeros(0, np.int32)  # by slot: its row + 1, so that 0 is none
+        self._free = array("i")
+        self._used = 0
+        self._terms = 0
+
+    def new_owner(self) -> int:
+        self.sizes = np.append(self.sizes, np.int32(0))
+        return len(self.sizes) - 1
+
+    def rows_of(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
+        """-1 where a slot has no document, or is itself -1."""
+        rows = np.full(len(slots), -1, np.int32)
+        known = (slots >= 0) & (slots < len(self._row_after))
+        rows[known] = self._row_after[slots[known]] - 1
+        return rows
+
+    def owned_by(self, owners: NDArray[np.int32]) -> NDArray[np.int32]:
+        """A pass over all documents."""
+        return np.flatnonzero(np.isin(self.documents["owner"][: self._used], owners)).astype(np.int32)
+
+    def add(
+        self, owner: int, slots: NDArray[np.int32], records: Sequence[CatalogRecord]
+    ) -> NDArray[np.int32]:
+        rows = self._allocate(len(slots))
+        titles = [record.title[:_MAX_TEXT] for record in records]
+        episodes = map(episode_of, fold_lines(titles).split("\n"))
+        self.documents[rows] = [(0, 0, *next(episodes), 0, False, 0) for _ in records]
+        texts = (
+            text
+            for title, record in zip(titles, records, strict=True)
+            for text in (title, _tags_line(record.tags)[:_MAX_TEXT], record.description[:_MAX_TEXT])
+        )
+        extract(fold(texts), rows, self.documents, self._entries)
+        self._link(owner, slots, rows)
+        return rows
+
+    def copy(
+        self, owner: int, slots: NDArray[np.int32], other: "TextIndex", theirs: NDArray[np.int32]
+    ) -> NDArray[np.int32]:
+        rows = self._allocate(len(slots))
+        self.documents[rows], self._entries[rows] = other.documents[theirs], other._entries[theirs]
+        self._link(owner, slots, rows)
+        return rows
+
+    def remove(self, rows: NDArray[np.int32]) -> None:
+        self._terms -= self._postings().unlink(rows)
+        self._row_after[self.documents["slot"][rows]] = 0
+        np.subtract.at(self.sizes, self.documents["owner"][rows], 1)
+        self.documents[rows] = 0
+        self._free.extend(rows.tolist())
+
+    def match(self, rows: NDArray[np.int32]) -> Matches:
+        """The offered documents most like each of `rows`. Its cost does not depend on the index's size."""
+        shape = len(rows), MATCHES
+        matches = Matches(
+            np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        )
+        self._postings().match(rows, self._catalog_sizes(rows), *matches)
+        return matches
+
+    def nearby(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
+        """All documents that a search from `rows` meets, however unlike."""
+        marks = np.zeros(self._used, np.uint8)
+        self._postings().mark_nearby(rows, self._catalog_sizes(rows), marks)
+        return np.flatnonzero(marks.view(bool)).astype(np.int32)
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        return {
+            "documents": self.documents[: self._used].view(np.uint8),
+            "entries": self._entries[: self._used].view(np.uint8),
+            "chains": self._chains.view(np.uint8),
+            "sizes": self.sizes,
+            "free": np.array(self._free, np.int32),
+        }
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.documents = np.array(arrays["documents"]).view(DOCUMENT)
+        self._entries = np.array(arrays["entries"]).view(ENTRY)
+        self._chains = np.array(arrays["chains"]).view(CHAIN)
+        self.sizes = np.array(arrays["sizes"])
+        self._free = array("i", arrays["free"].tolist())
+        self._used, self._terms = len(self.documents), int(np.count_nonzero(self._chains["length"]))
+        self._locate(np.flatnonzero(self.documents["owner"]).astype(np.int32))
+
+    def _postings(self) -> Postings:
+        return Postings(self.documents, self._entries, self._chains)
+
+    def _catalog_sizes(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self.sizes[self.documents["owner"][rows]].astype(np.float32)
+
+    def _allocate(self, count: int) -> NDArray[np.int32]:
+        rows = [self._free.pop() for _ in range(min(count, len(self._free)))]
+        first, self._used = self._used, self._used + count - len(rows)
+        self.documents, self._entries = _grown(self.documents, self._used), _grown(self._entries, self._used)
+        return np.array([*rows, *range(first, self._used)], np.int32)
+
+    def _link(self, owner: int, slots: NDArray[np.int32], rows: NDArray[np.int32]) -> None:
+        self.documents["slot"][rows], self.documents["owner"][rows] = slots, owner
+        self._locate(rows)
+        self.sizes[owner] += len(rows)
+        for part in np.split(rows, range(1024, len(rows), 1024)):  # room is made for the worst case of a part
+            cells = int((self._terms + len(part) * ROW_TERMS) / _MAX_LOAD)
+            if cells > len(self._chains):
+                old, self._chains = self._chains, np.zeros(1 << cells.bit_length(), CHAIN)
+                self._postings().rehash(old)
+            self._terms += self._postings().link(part)
+
+    def _locate(self, rows: NDArray[np.int32]) -> None:
+        slots = self.documents["slot"][rows]
+        self._row_after = _grown(self._row_after, int(slots.max(initial=-1)) + 1)
+        self._row_after[slots] = rows + 1

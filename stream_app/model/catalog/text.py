@@ -1,0 +1,73 @@
+"""Text as it is compared: no case, accents or punctuation, in any script."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh32_intdigest
+
+_SPACE, _NEWLINE = ord(" "), ord("\n")
+_ACCENT = 1  # a control character, so no letter folds to it
+_ACCENTS = range(
+    0x300, 0x370
+)  # of Latin, Greek and Cyrillic; in other scripts, marks are part of the spelling
+_FOLDED = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until a character is first met
+_NUMBER = re.compile(r"(\d{1,9})")  # nine digits fit an int32
+
+
+def _fold_character(character: str) -> int:
+    if ord(character) in _ACCENTS:
+        return _ACCENT
+    if character == "\n":
+        return _NEWLINE
+    if character.isdecimal():
+        return ord(str(int(character)))
+    if unicodedata.category(character)[0] not in "LMN":
+        return _SPACE
+    base, *marks = unicodedata.normalize("NFD", character)
+    return ord(base if all(ord(mark) in _ACCENTS for mark in marks) else character)
+
+
+def fold(texts: Iterable[str]) -> NDArray[np.uint32]:
+    """Code points of one line for each text: its words, with one space between and around them."""
+    plain = (unicodedata.normalize("NFKC", text).casefold().replace("\n", " ") for text in texts)
+    lines = "".join(f" {text} \n" for text in plain)
+    raw = np.frombuffer(lines.encode("utf-32-le", "replace"), np.uint32)
+    codes = _FOLDED.take(raw)
+    if not codes.all():
+        for code in np.unique(raw[codes == 0]).tolist():
+            _FOLDED[code] = _fold_character(chr(code))
+        codes = _FOLDED.take(raw)
+    codes = codes[codes != _ACCENT]
+    space = codes == _SPACE
+    space[1:] &= space[:-1].copy()
+    space[:1] = False
+    return codes[~space]
+
+
+def fold_lines(texts: Iterable[str]) -> str:
+    """`fold`, as a string."""
+    return fold(texts).tobytes().decode("utf-32-le")
+
+
+class Episode(NamedTuple):
+    """A title's place among those that differ from it in their last two numbers. Series 0 is none."""
+
+    series: int
+    season: int
+    episode: int
+
+
+def episode_of(title: str) -> Episode:
+    """Read a folded title. Words after its last number name the episode, unless no words come before."""
+    *before, after = _NUMBER.split(title)
+    if not before:
+        return Episode(0, 0, 0)
+    episode = int(before.pop())
+    season = int(before.pop(-2)) if len(before) > 1 else 0
+    name = "/".join(before)
+    return Episode(xxh32_intdigest((name if name.strip(" /") else after).encode()) or 1, season, episode)

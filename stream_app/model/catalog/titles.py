@@ -1,0 +1,67 @@
+"""Finding titles from a few typed words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from stream_app.model.catalog.text import fold_lines
+
+# Matches of one kind are put in order this many at a time, so that "the" costs no more than a rare word.
+_SORTED = 1000
+_MAX_QUERY = 200  # characters; no one types more of a title
+
+
+class Titles:
+    """A fixed run of titles, folded into one string that is scanned at the speed of memory."""
+
+    def __init__(self, titles: Iterable[str]) -> None:
+        self._text = "\n" + fold_lines(titles)
+        self._breaks = np.cumsum([0, *(len(line) + 1 for line in self._text.split("\n")[1:-1])])
+
+    def __len__(self) -> int:
+        return len(self._breaks) - 1
+
+    def containing(self, parts: Sequence[str]) -> Iterator[tuple[int, int]]:
+        """The length and position of each title that has all of `parts`."""
+        text = self._text
+        rarest = min(parts, key=text.count) if len(parts) > 1 else parts[0]
+        found = text.find(rarest)
+        while found >= 0:
+            start, end = text.rfind("\n", 0, found + 1), text.find("\n", found + 1)
+            line = text[start : end + 1]
+            if all(part in line for part in parts):
+                yield len(line), int(self._breaks.searchsorted(start))
+            found = text.find(rarest, end)
+
+
+def find_titles(text: str, *runs: Titles) -> Iterator[int]:
+    """Positions of the titles that match, counted through all the runs. Lazy, and best first.
+
+    The whole title comes first, then its start, the phrase anywhere in it, words that start with the typed
+    ones in any order, and last, parts of words. Within each kind, shorter titles come first.
+    """
+    words = fold_lines([text[:_MAX_QUERY]]).split()
+    if not words:
+        return
+    phrase = " ".join(words)
+    kinds = [
+        (f"\n {phrase} \n",),
+        (f"\n {phrase} ",),
+        (f" {phrase} ",),
+        (*(f" {w}" for w in words),),
+        (*words,),
+    ]
+    starts = np.cumsum([0, *map(len, runs)]).tolist()
+    seen = set()
+    for parts in kinds:
+        matches = (
+            (length, start + position)
+            for start, run in zip(starts, runs, strict=False)
+            for length, position in run.containing(parts)
+        )
+        while best := sorted(islice(matches, _SORTED)):
+            for _, position in best:
+                if position not in seen:
+                    seen.add(position)
+                    yield position

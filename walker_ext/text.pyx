@@ -1,0 +1,363 @@
+"""Terms of folded text, an inverted index over them, and TF-IDF neighbours.
+
+A document is a row of TERMS entries. Entries with the same term and owner form a doubly linked chain, so
+adding or removing a document costs O(TERMS), and a search walks outwards from the document's own entries.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport logf, powf, sqrtf
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from walker_ext.simd cimport prefetch, scramble
+
+cdef enum:
+    TERMS = 32
+    WORDS = 1024  # room for the distinct words of one document, at most half of it used
+    CHAINS = 12  # a search follows the document's weightiest terms,
+    STEPS = 768  # for this many entries in all,
+    SHORTLIST = 64  # and takes the exact cosine of the best that it met
+    MET = 2048  # room for STEPS documents
+    STEM = 6  # letters of a word that count: a stemmer for every language with suffixes
+
+cdef float[3] FIELD_WEIGHTS = [1.0, 1.0, 0.25]  # title, tags, description
+cdef float NUMBER_WEIGHT = 0.25  # "E3" is rare, but says little of what a title is about
+cdef float IDF_FLOOR = 0.2  # a word in every title still counts, or a catalogue of one series has no likeness
+cdef float MIN_COSINE = 0.01
+cdef float EARLIER = 0.8  # discount on episodes that came before
+cdef float HANDSHAKE = 1e-6  # weight of a term that only lets consecutive episodes find each other
+
+cdef packed struct Entry:
+    uint32_t term
+    float weight  # 0 pads a row
+    int32_t newer
+    int32_t older
+
+cdef packed struct Document:
+    int32_t slot
+    int32_t owner
+    uint32_t series
+    int32_t season
+    int32_t episode
+    float floor
+    uint8_t offered
+    uint8_t waiting
+
+cdef packed struct Chain:
+    uint64_t key
+    int32_t length  # 0 marks a free cell
+    int32_t newest
+
+ENTRY = np.dtype([("term", "u4"), ("weight", "f4"), ("newer", "i4"), ("older", "i4")])
+DOCUMENT = np.dtype([
+    ("slot", "i4"), ("owner", "i4"), ("series", "u4"), ("season", "i4"), ("episode", "i4"), ("floor", "f4"),
+    ("offered", "u1"), ("waiting", "u1"),
+])
+CHAIN = np.dtype([("key", "u8"), ("length", "i4"), ("newest", "i4")])
+ROW_TERMS, MATCHES = TERMS, SHORTLIST
+
+cdef struct Scored:
+    uint32_t item
+    float score
+
+
+cdef inline int keep_best(Scored* best, int size, int room, uint32_t item, float score) noexcept nogil:
+    """Insert into a list sorted by falling score, after equals. Returns the new size."""
+    cdef int at = min(size, room - 1)
+    if size == room and score <= best[at].score:
+        return size
+    while at and best[at - 1].score < score:
+        best[at] = best[at - 1]
+        at -= 1
+    best[at] = Scored(item, score)
+    return min(size + 1, room)
+
+
+cdef inline int cell_of(const Scored* cells, int room, uint32_t item) noexcept nogil:
+    """Where `item` is, or belongs, in a small hash table whose free cells score 0."""
+    cdef int at = (item * 0x9E3779B1U >> 16) & (room - 1)
+    while cells[at].score and cells[at].item != item:
+        at = (at + 1) & (room - 1)
+    return at
+
+
+cdef inline bint unspaced(uint32_t code) noexcept nogil:
+    """Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: words are found as pairs of characters."""
+    return code >= 0xE00 and (
+        code < 0x10A0 or 0x1780 <= code < 0x1800 or 0x2E80 <= code < 0xA000 or 0xAC00 <= code < 0xFB00 or code >= 0x20000
+    )
+
+
+cdef inline uint32_t episode_term(const Document* document, int ahead) noexcept nogil:
+    return scramble(scramble(<uint64_t>document.series << 32 | document.season) + document.episode + ahead)
+
+
+def extract(const uint32_t[::1] codes, const int32_t[::1] rows, const Document[::1] documents, Entry[:, ::1] entries):
+    """Fill `rows` of `entries` from `codes`, which holds a line each of title, tags and description."""
+    cdef Scored[WORDS] weights
+    cdef float[WORDS] merits
+    cdef int[WORDS] order
+    cdef Scored[TERMS] best
+    cdef Py_ssize_t i, at = 0, end
+    cdef int field, count, size, cell, j, digits
+    cdef uint64_t term
+    cdef float weight
+    cdef const Document* document
+    cdef Entry* row
+    with nogil:
+        memset(weights, 0, sizeof(weights))
+        for i in range(rows.shape[0]):
+            count = field = 0
+            while field < 3:
+                if codes[at] <= 32:
+                    field += codes[at] == 10
+                    at += 1
+                    continue
+                end, digits, term = at, 0, 0
+                if unspaced(codes[at]):
+                    end += 1 + unspaced(codes[at + 1])
+                else:
+                    while codes[end] > 32 and not unspaced(codes[end]):
+                        digits += 48 <= codes[end] <= 57
+                        end += 1
+                for j in range(end - at if digits or field == 1 else min(end - at, STEM)):
+                    term = scramble(term + codes[at + j])
+                weight = FIELD_WEIGHTS[field]
+                if field != 1 and digits and end - at - digits <= 2:
+                    weight *= NUMBER_WEIGHT
+                cell = cell_of(weights, WORDS, term)
+                if not weights[cell].score and count < WORDS // 2:
+                    order[count], merits[cell] = cell, 0
+                    count += 1
+                    weights[cell] = Scored(term, weight * weight)
+                elif weights[cell].score:
+                    weights[cell].score += weight * weight
+                # Short words are the common ones in any language, so long and repeated ones are kept first.
+                merits[cell] = max(merits[cell], 1000 * (field < 2) + weights[cell].score * (
+                    25 if unspaced(codes[at]) else min(end - at, 6) ** 3 / 8.0))
+                at = at + 1 if unspaced(codes[at]) and end - at == 2 and unspaced(codes[end]) else end
+            document, row, size = &documents[rows[i]], &entries[rows[i], 0], 0
+            for j in range(count):
+                size = keep_best(best, size, TERMS - 2 * (document.series != 0), order[j], merits[order[j]])
+            memset(row, 0, TERMS * sizeof(Entry))
+            for j in range(size):
+                row[j].term, row[j].weight = weights[best[j].item].item, sqrtf(weights[best[j].item].score)
+            for j in range(2 * (document.series != 0)):
+                row[size + j].term, row[size + j].weight = episode_term(document, j), HANDSHAKE
+            for j in range(count):
+                weights[order[j]].score = 0
+
+
+@cython.final
+cdef class Postings:
+    """A view of the index's arrays. `chains` is a hash table of a power of two cells, never full."""
+
+    cdef const Document[::1] documents
+    cdef Entry[::1] entries
+    cdef Chain[::1] chains
+
+    def __init__(self, documents, entries, chains):
+        self.documents, self.entries, self.chains = documents, entries.reshape(-1), chains
+
+    cdef inline uint64_t home(self, uint64_t key) noexcept nogil:
+        return scramble(key) & (self.chains.shape[0] - 1)
+
+    cdef inline uint64_t key(self, int32_t entry) noexcept nogil:
+        return <uint64_t>self.documents[entry // TERMS].owner << 32 | self.entries[entry].term
+
+    cdef inline Chain* chain(self, uint64_t key) noexcept nogil:
+        cdef uint64_t at = self.home(key)
+        while self.chains[at].length and self.chains[at].key != key:
+            at = (at + 1) & (self.chains.shape[0] - 1)
+        return &self.chains[at]
+
+    cdef inline int32_t row_end(self, int32_t row) noexcept nogil:
+        """One past the row's last entry. The caller is about to visit their chains, so fetch those."""
+        cdef int32_t end = row * TERMS
+        while end < (row + 1) * TERMS and self.entries[end].weight:
+            prefetch(&self.chains[self.home(self.key(end))])
+            end += 1
+        return end
+
+    def rehash(self, const Chain[::1] old):
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(old.shape[0]):
+                if old[i].length:
+                    self.chain(old[i].key)[0] = old[i]
+
+    def link(self, const int32_t[::1] rows):
+        """Returns the number of chains begun."""
+        cdef Py_ssize_t i, begun = 0
+        cdef int32_t entry
+        cdef Chain* chain
+        with nogil:
+            for i in range(rows.shape[0]):
+                for entry in range(rows[i] * TERMS, self.row_end(rows[i])):
+                    chain = self.chain(self.key(entry))
+                    self.entries[entry].newer = self.entries[entry].older = -1
+                    if chain.length:
+                        self.entries[entry].older = chain.newest
+                        self.entries[chain.newest].newer = entry
+                    begun += not chain.length
+                    chain[0] = Chain(self.key(entry), chain.length + 1, entry)
+        return begun
+
+    def unlink(self, const int32_t[::1] rows):
+        """Returns the number of chains ended."""
+        cdef Py_ssize_t i, ended = 0
+        cdef int32_t entry, newer, older
+        cdef Chain* chain
+        with nogil:
+            for i in range(rows.shape[0]):
+                for entry in range(rows[i] * TERMS, self.row_end(rows[i])):
+                    chain = self.chain(self.key(entry))
+                    newer, older = self.entries[entry].newer, self.entries[entry].older
+                    if older >= 0:
+                        self.entries[older].newer = newer
+                    if newer >= 0:
+                        self.entries[newer].older = older
+                    else:
+                        chain.newest = older
+                    chain.length -= 1
+                    if not chain.length:
+                        self.close_gap(chain - &self.chains[0])
+                        ended += 1
+        return ended
+
+    cdef void close_gap(self, uint64_t gap) noexcept nogil:
+        """Deletion from linear probing without tombstones (Knuth's Algorithm R)."""
+        cdef uint64_t mask = self.chains.shape[0] - 1, at = (gap + 1) & mask
+        while self.chains[at].length:
+            if (at - self.home(self.chains[at].key)) & mask >= (at - gap) & mask:
+                self.chains[gap], gap = self.chains[at], at
+                self.chains[gap].length = 0
+            at = (at + 1) & mask
+
+    cdef int weigh(self, int32_t row, float size, float* vector) noexcept nogil:
+        """The row's unit TF-IDF vector in a catalogue of `size` documents. Returns its length."""
+        cdef int j, length = self.row_end(row) - row * TERMS
+        cdef float norm = 0
+        for j in range(length):
+            vector[j] = logf((size + 1) / self.chain(self.key(row * TERMS + j)).length) + IDF_FLOOR
+            vector[j] *= self.entries[row * TERMS + j].weight
+            norm += vector[j] * vector[j]
+        for j in range(length):
+            vector[j] /= sqrtf(norm)
+        return length
+
+    cdef int walk(self, int32_t row, const float* vector, int length, Scored* met) noexcept nogil:
+        """Up to STEPS documents that share terms with `row`, with a rough score. Returns their number.
+
+        The chains take turns: rare terms are followed to their end, and cache misses overlap.
+        """
+        cdef Scored[CHAINS] chosen
+        cdef Scored[2 * CHAINS] cursors
+        cdef bint[2 * CHAINS] forwards
+        cdef Scored[MET] cells
+        cdef int[STEPS] order
+        cdef int j, cell, size = 0, live = 0, count = 0, steps = 0
+        cdef int32_t at
+        cdef Entry* entry
+        for j in range(length):
+            entry = &self.entries[row * TERMS + j]
+            if entry.newer >= 0 or entry.older >= 0:
+                size = keep_best(chosen, size, CHAINS, row * TERMS + j, (
+                    10 / HANDSHAKE if entry.weight == HANDSHAKE else vector[j] * vector[j] / entry.weight))
+        for live in range(2 * size):
+            cursors[live], forwards[live] = chosen[live // 2], live % 2
+        live, j = 2 * size, 0
+        memset(cells, 0, sizeof(cells))
+        while live and steps < STEPS:
+            j = j + 1 if j + 1 < live else 0
+            entry = &self.entries[cursors[j].item]
+            at = entry.newer if forwards[j] else entry.older
+            if at < 0:
+                live -= 1
+                cursors[j], forwards[j] = cursors[live], forwards[live]
+                continue
+            cursors[j].item, entry = at, &self.entries[at]
+            prefetch(&self.entries[max(0, entry.newer if forwards[j] else entry.older)])
+            cell = cell_of(cells, MET, at // TERMS)
+            if not cells[cell].score:
+                order[count], cells[cell].item = cell, at // TERMS
+                count += 1
+            cells[cell].score += cursors[j].score * entry.weight
+            steps += 1
+        for j in range(count):
+            met[j] = cells[order[j]]
+        return count
+
+    def mark_nearby(self, const int32_t[::1] rows, const float[::1] sizes, uint8_t[::1] marks):
+        """Mark the documents that a search from any of `rows` meets."""
+        cdef float[TERMS] vector
+        cdef Scored[STEPS] met
+        cdef Py_ssize_t i, j
+        with nogil:
+            for i in range(rows.shape[0]):
+                for j in range(self.walk(rows[i], vector, self.weigh(rows[i], sizes[i], vector), met)):
+                    marks[met[j].item] = True
+
+    def match(self, const int32_t[::1] rows, const float[::1] sizes, int32_t[:, ::1] found, float[:, ::1] onward, float[:, ::1] back):
+        """Write each row's shortlist, in no order, with scores to and from it. Other cells are left alone."""
+        cdef float[TERMS] vector, other_vector
+        cdef Scored[4 * TERMS] terms
+        cdef Scored[STEPS] met
+        cdef Scored[SHORTLIST] best
+        cdef Py_ssize_t i
+        cdef int j, k, length, size
+        cdef int32_t row, other
+        cdef uint32_t term
+        cdef float cosine
+        with nogil:
+            for i in range(rows.shape[0]):
+                row, size = rows[i], 0
+                length = self.weigh(row, sizes[i], vector)
+                memset(terms, 0, sizeof(terms))
+                for j in range(length):
+                    term = self.entries[row * TERMS + j].term
+                    terms[cell_of(terms, 4 * TERMS, term)] = Scored(term, vector[j])
+                for j in range(self.walk(row, vector, length, met)):
+                    if size < SHORTLIST or met[j].score > best[SHORTLIST - 1].score:
+                        if self.documents[met[j].item].offered and <int32_t>met[j].item != row:
+                            size = keep_best(best, size, SHORTLIST, met[j].item, met[j].score)
+                for j in range(min(size, found.shape[1])):
+                    other, cosine = best[j].item, 0
+                    for k in range(self.weigh(other, sizes[i], other_vector)):
+                        term = self.entries[other * TERMS + k].term
+                        cosine += other_vector[k] * terms[cell_of(terms, 4 * TERMS, term)].score
+                    if cosine >= MIN_COSINE:
+                        found[i, j] = other
+                        onward[i, j] = in_series(min(cosine, 1), &self.documents[row], &self.documents[other])
+                        back[i, j] = in_series(min(cosine, 1), &self.documents[other], &self.documents[row])
+
+
+cdef inline float in_series(float cosine, const Document* source, const Document* target) noexcept nogil:
+    """Raise a later episode, the next one most, and lower an earlier one. Unlike texts stay unlike."""
+    cdef float seasons = target.season - source.season, steps = target.episode - source.episode
+    if not source.series or source.series != target.series or not (seasons or steps):
+        return cosine
+    if seasons:
+        steps = 2 * seasons + (1 if not steps else target.episode / 2.0) if seasons > 0 else -1
+    return cosine * EARLIER if steps < 0 else 1 - powf(1 - cosine, 1 + 3 / steps)
+
+
+def offer(int32_t[:, ::1] neighbors, float[:, ::1] scores, const int32_t[::1] rows, const int32_t[::1] slots, const float[::1] offers):
+    """Put slots[i] into the sorted row rows[i] if offers[i] earns it a place, or move it if it is there."""
+    cdef Py_ssize_t i, row, at, last = neighbors.shape[1] - 1
+    with nogil:
+        for i in range(rows.shape[0]):
+            row, at = rows[i], 0
+            while at < last and neighbors[row, at] != slots[i]:
+                at += 1
+            if neighbors[row, at] != slots[i] and offers[i] <= scores[row, at]:
+                continue
+            while at < last and scores[row, at + 1] > offers[i]:
+                neighbors[row, at], scores[row, at] = neighbors[row, at + 1], scores[row, at + 1]
+                at += 1
+            while at and scores[row, at - 1] < offers[i]:
+                neighbors[row, at], scores[row, at] = neighbors[row, at - 1], scores[row, at - 1]
+                at -= 1
+            neighbors[row, at], scores[row, at] = slots[i], offers[i]
