@@ -7,48 +7,33 @@ adding or removing a document costs O(TERMS), and a search walks outwards from t
 import numpy as np
 
 cimport cython
-from libc.math cimport logf, powf, sqrtf
+from libc.math cimport INFINITY, logf, sqrtf
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from walker_ext.simd cimport prefetch, scramble
+from walker_ext.terms cimport (
+    NEWLINE, SPACE, Chain, Document, Entry, Scored, Word,
+    cell_of, episode_term, in_series, keep_best, read_word
+)
+
 
 cdef enum:
     TERMS = 32
-    WORDS = 1024  # room for the distinct words of one document, at most half of it used
+    WORDS = 512  # distinct words read of one document
     CHAINS = 12  # a search follows the document's weightiest terms,
     STEPS = 768  # for this many entries in all,
     SHORTLIST = 64  # and takes the exact cosine of the best that it met
     MET = 2048  # room for STEPS documents
-    STEM = 6  # letters of a word that count: a stemmer for every language with suffixes
+    TAGS = 1  # the fields' order, after the title
+    DESCRIPTION = 2
 
-cdef float[3] FIELD_WEIGHTS = [1.0, 1.0, 0.25]  # title, tags, description
-cdef float NUMBER_WEIGHT = 0.25  # "E3" is rare, but says little of what a title is about
-cdef float IDF_FLOOR = 0.2  # a word in every title still counts, or a catalogue of one series has no likeness
+# Weights are from the middle of the range that best foretold next plays in tutorial and film logs.
+cdef float[3] FIELD_WEIGHTS = [1.0, 2.0, 0.4]
+cdef float COUNTER_WEIGHT = 0.25  # "E3" is rare, but says little of what a title is about
+cdef float IDF_FLOOR = 2.0  # plain IDF makes too much of a rare word, and nothing of a series' name
 cdef float MIN_COSINE = 0.01
-cdef float EARLIER = 0.8  # discount on episodes that came before
 cdef float HANDSHAKE = 1e-6  # weight of a term that only lets consecutive episodes find each other
-
-cdef packed struct Entry:
-    uint32_t term
-    float weight  # 0 pads a row
-    int32_t newer
-    int32_t older
-
-cdef packed struct Document:
-    int32_t slot
-    int32_t owner
-    uint32_t series
-    int32_t season
-    int32_t episode
-    float floor
-    uint8_t offered
-    uint8_t waiting
-
-cdef packed struct Chain:
-    uint64_t key
-    int32_t length  # 0 marks a free cell
-    int32_t newest
 
 ENTRY = np.dtype([("term", "u4"), ("weight", "f4"), ("newer", "i4"), ("older", "i4")])
 DOCUMENT = np.dtype([
@@ -58,96 +43,56 @@ DOCUMENT = np.dtype([
 CHAIN = np.dtype([("key", "u8"), ("length", "i4"), ("newest", "i4")])
 ROW_TERMS, MATCHES = TERMS, SHORTLIST
 
-cdef struct Scored:
-    uint32_t item
-    float score
 
+def extract(
+    const uint32_t[::1] codes, const int32_t[::1] rows, const Document[::1] documents, Entry[:, ::1] entries
+):
+    """Fill `rows` of `entries` from `codes`, which holds a line each of title, tags and description.
 
-cdef inline int keep_best(Scored* best, int size, int room, uint32_t item, float score) noexcept nogil:
-    """Insert into a list sorted by falling score, after equals. Returns the new size."""
-    cdef int at = min(size, room - 1)
-    if size == room and score <= best[at].score:
-        return size
-    while at and best[at - 1].score < score:
-        best[at] = best[at - 1]
-        at -= 1
-    best[at] = Scored(item, score)
-    return min(size + 1, room)
-
-
-cdef inline int cell_of(const Scored* cells, int room, uint32_t item) noexcept nogil:
-    """Where `item` is, or belongs, in a small hash table whose free cells score 0."""
-    cdef int at = (item * 0x9E3779B1U >> 16) & (room - 1)
-    while cells[at].score and cells[at].item != item:
-        at = (at + 1) & (room - 1)
-    return at
-
-
-cdef inline bint unspaced(uint32_t code) noexcept nogil:
-    """Thai, Lao, Tibetan, Myanmar, Khmer, kana, Han and Hangul: words are found as pairs of characters."""
-    return code >= 0xE00 and (
-        code < 0x10A0 or 0x1780 <= code < 0x1800 or 0x2E80 <= code < 0xA000 or 0xAC00 <= code < 0xFB00 or code >= 0x20000
-    )
-
-
-cdef inline uint32_t episode_term(const Document* document, int ahead) noexcept nogil:
-    return scramble(scramble(<uint64_t>document.series << 32 | document.season) + document.episode + ahead)
-
-
-def extract(const uint32_t[::1] codes, const int32_t[::1] rows, const Document[::1] documents, Entry[:, ::1] entries):
-    """Fill `rows` of `entries` from `codes`, which holds a line each of title, tags and description."""
-    cdef Scored[WORDS] weights
-    cdef float[WORDS] merits
-    cdef int[WORDS] order
+    A term's weight is the root of the summed squares of its occurrences' weights. Terms of the title and
+    tags are kept first, then the longest and most repeated of the description.
+    """
+    cdef Scored[2 * WORDS] squares
+    cdef Scored[WORDS] merits  # of cells of `squares`, in order of appearance
+    cdef int[2 * WORDS] merit_at
     cdef Scored[TERMS] best
-    cdef Py_ssize_t i, at = 0, end
-    cdef int field, count, size, cell, j, digits
-    cdef uint64_t term
-    cdef float weight
-    cdef const Document* document
+    cdef Py_ssize_t i, at = 0
+    cdef int field, count, size, cell, j, handshakes
+    cdef float weight, merit
+    cdef Word word
     cdef Entry* row
     with nogil:
-        memset(weights, 0, sizeof(weights))
+        memset(squares, 0, sizeof(squares))
         for i in range(rows.shape[0]):
-            count = field = 0
-            while field < 3:
-                if codes[at] <= 32:
-                    field += codes[at] == 10
+            count = field = size = 0
+            while field <= DESCRIPTION:
+                if codes[at] <= SPACE:
+                    field += codes[at] == NEWLINE
                     at += 1
                     continue
-                end, digits, term = at, 0, 0
-                if unspaced(codes[at]):
-                    end += 1 + unspaced(codes[at + 1])
-                else:
-                    while codes[end] > 32 and not unspaced(codes[end]):
-                        digits += 48 <= codes[end] <= 57
-                        end += 1
-                for j in range(end - at if digits or field == 1 else min(end - at, STEM)):
-                    term = scramble(term + codes[at + j])
-                weight = FIELD_WEIGHTS[field]
-                if field != 1 and digits and end - at - digits <= 2:
-                    weight *= NUMBER_WEIGHT
-                cell = cell_of(weights, WORDS, term)
-                if not weights[cell].score and count < WORDS // 2:
-                    order[count], merits[cell] = cell, 0
+                word = read_word(&codes[at], field == TAGS)
+                at += word.step
+                cell = cell_of(squares, 2 * WORDS, word.term)
+                if not squares[cell].score:
+                    if count == WORDS:
+                        continue
+                    squares[cell].item, merits[count], merit_at[cell] = word.term, Scored(cell, 0), count
                     count += 1
-                    weights[cell] = Scored(term, weight * weight)
-                elif weights[cell].score:
-                    weights[cell].score += weight * weight
-                # Short words are the common ones in any language, so long and repeated ones are kept first.
-                merits[cell] = max(merits[cell], 1000 * (field < 2) + weights[cell].score * (
-                    25 if unspaced(codes[at]) else min(end - at, 6) ** 3 / 8.0))
-                at = at + 1 if unspaced(codes[at]) and end - at == 2 and unspaced(codes[end]) else end
-            document, row, size = &documents[rows[i]], &entries[rows[i], 0], 0
-            for j in range(count):
-                size = keep_best(best, size, TERMS - 2 * (document.series != 0), order[j], merits[order[j]])
+                weight = FIELD_WEIGHTS[field] * (COUNTER_WEIGHT if word.is_counter else 1)
+                squares[cell].score += weight * weight
+                merit = squares[cell].score * word.merit if field == DESCRIPTION else INFINITY
+                merits[merit_at[cell]].score = max(merits[merit_at[cell]].score, merit)
+
+            row, handshakes = &entries[rows[i], 0], 2 if documents[rows[i]].series else 0
             memset(row, 0, TERMS * sizeof(Entry))
-            for j in range(size):
-                row[j].term, row[j].weight = weights[best[j].item].item, sqrtf(weights[best[j].item].score)
-            for j in range(2 * (document.series != 0)):
-                row[size + j].term, row[size + j].weight = episode_term(document, j), HANDSHAKE
             for j in range(count):
-                weights[order[j]].score = 0
+                size = keep_best(best, size, TERMS - handshakes, merits[j].item, merits[j].score)
+            for j in range(size):
+                row[j] = Entry(squares[best[j].item].item, sqrtf(squares[best[j].item].score), -1, -1)
+            for j in range(handshakes):
+                row[size + j] = Entry(episode_term(&documents[rows[i]], j), HANDSHAKE, -1, -1)
+            for j in range(count):
+                squares[merits[j].item].score = 0
 
 
 @cython.final
@@ -300,7 +245,10 @@ cdef class Postings:
                 for j in range(self.walk(rows[i], vector, self.weigh(rows[i], sizes[i], vector), met)):
                     marks[met[j].item] = True
 
-    def match(self, const int32_t[::1] rows, const float[::1] sizes, int32_t[:, ::1] found, float[:, ::1] onward, float[:, ::1] back):
+    def match(
+        self, const int32_t[::1] rows, const float[::1] sizes,
+        int32_t[:, ::1] found, float[:, ::1] onward, float[:, ::1] back,
+    ):
         """Write each row's shortlist, in no order, with scores to and from it. Other cells are left alone."""
         cdef float[TERMS] vector, other_vector
         cdef Scored[4 * TERMS] terms
@@ -334,17 +282,10 @@ cdef class Postings:
                         back[i, j] = in_series(min(cosine, 1), &self.documents[other], &self.documents[row])
 
 
-cdef inline float in_series(float cosine, const Document* source, const Document* target) noexcept nogil:
-    """Raise a later episode, the next one most, and lower an earlier one. Unlike texts stay unlike."""
-    cdef float seasons = target.season - source.season, steps = target.episode - source.episode
-    if not source.series or source.series != target.series or not (seasons or steps):
-        return cosine
-    if seasons:
-        steps = 2 * seasons + (1 if not steps else target.episode / 2.0) if seasons > 0 else -1
-    return cosine * EARLIER if steps < 0 else 1 - powf(1 - cosine, 1 + 3 / steps)
-
-
-def offer(int32_t[:, ::1] neighbors, float[:, ::1] scores, const int32_t[::1] rows, const int32_t[::1] slots, const float[::1] offers):
+def offer(
+    int32_t[:, ::1] neighbors, float[:, ::1] scores,
+    const int32_t[::1] rows, const int32_t[::1] slots, const float[::1] offers,
+):
     """Put slots[i] into the sorted row rows[i] if offers[i] earns it a place, or move it if it is there."""
     cdef Py_ssize_t i, row, at, last = neighbors.shape[1] - 1
     with nogil:

@@ -130,6 +130,10 @@ class Catalog:
         self._schedule = Schedule(dict(saved.moments))
         self._likeness.restore(arrays)
 
+    def publishers(self) -> list[str]:
+        """Those with any record, be it only a takedown."""
+        return list(self._shelves)
+
     def record(self, publisher: str, video: str) -> CatalogRecord | None:
         """The video's last record, available or not. Descriptions are not kept."""
         shelf = self._shelves.get(publisher)
