@@ -14,7 +14,8 @@ ROW = np.dtype([("start", "u4"), ("degree", "u4")])
 CHOICE = np.dtype([("target", "i4"), ("alias", "i4"), ("threshold", "u2"), ("share", "u2")])
 
 cdef enum:
-    TROOP = 64  # more misses than a core can have in flight
+    TROOP = 96  # more misses than a core can have in flight
+    PATIENCE = 6  # rejections that cost about as much as a search of the row
     CELL = 65536  # the range of Choice.threshold
     SHARE_FLOOR = 96 << 23  # the bits of 2**-31, the least Choice.share
     SHARE_SHIFT = 12  # mantissa bits that a Choice.share lacks
@@ -33,14 +34,15 @@ cdef struct Bias:  # node2vec's factors, scaled so that the larger of `near` and
 
 cdef struct Walker:
     uint64_t random
-    int32_t* path
+    int32_t* last  # the newest place of its path
+    int32_t* end  # the final place
     Row here, behind
-    int32_t previous, proposal
+    Row sought  # the part of `behind` that may link to the proposal
     const Choice* cell
-    uint32_t coin  # decides between the cell's target and its alias
+    uint16_t coin  # decides between the cell's target and its alias
+    int32_t proposal
     uint32_t tries
-    float level  # the proposal stands if its bias is above this
-    float excess  # how much of the way back sticks out above 1, in parts of the row's weight
+    float excess  # how far the way back sticks out above a bias of 1, times a bound on its share
 
 
 cdef void fill_choices(
@@ -93,11 +95,11 @@ def build_choices(const int64_t[::1] offsets, const int32_t[::1] targets, const 
     rows["start"], rows["degree"] = offsets[: len(degrees)], degrees
     cdef Choice[::1] out = choices
     cdef int32_t[::1] scratch = np.empty(2 * degrees.max(initial=0), np.int32)
-    cdef Py_ssize_t node, first
+    cdef Py_ssize_t node, first, degree
     with nogil:
         for node in range(offsets.shape[0] - 1):
-            first = offsets[node]
-            fill_choices(&out[first], &targets[first], &weights[first], offsets[node + 1] - first, &scratch[0])
+            first, degree = offsets[node], offsets[node + 1] - offsets[node]
+            fill_choices(&out[first], &targets[first], &weights[first], degree, &scratch[0])
     return rows, choices
 
 
@@ -114,7 +116,7 @@ def walk(
 
     A step costs O(1) where q is 1. Otherwise it expects at most min(max(q, 1/q), degree) binary searches.
     """
-    cdef Py_ssize_t count = starts.shape[0], length = out.shape[1], i, troop, first
+    cdef Py_ssize_t count = starts.shape[0], length = out.shape[1], i
     if seeds.shape[0] != count or out.shape[0] != count or length < 1:
         raise ValueError("each start needs a seed and a row of `out`")
     for i in range(count):
@@ -123,50 +125,105 @@ def walk(
     cdef Graph graph = Graph(&rows[0], &choices[0])
     cdef double top = max(1, 1 / q)
     cdef Bias bias = Bias(1 / p / top, 1 / top, 1 / q / top)
+    cdef bint biased = (p != 1 or q != 1) and length > 2
     cdef Walker[TROOP] walkers
+    cdef int troop = 0
     with nogil:
-        for troop in range((count + TROOP - 1) // TROOP):
-            first = troop * TROOP
-            for i in range(min(TROOP, count - first)):
-                walkers[i].random = scramble(seeds[first + i])
-                walkers[i].path = &out[first + i, 0]
-                walkers[i].path[0] = walkers[i].proposal = starts[first + i]
-            march(graph, bias, walkers, min(TROOP, count - first), length)
+        for i in range(count):
+            out[i, 0] = starts[i]
+            walkers[troop].random = scramble(seeds[i])
+            walkers[troop].last, walkers[troop].end = &out[i, 0], &out[i, length - 1]
+            troop += 1
+            if troop == TROOP or i == count - 1:
+                troop = march(graph, walkers, troop, 1 if biased else length - 1)  # a first step has no bias
+                if biased:
+                    march_with_bias(graph, bias, walkers, troop)
+                troop = 0
 
 
-cdef void march(Graph graph, Bias bias, Walker* walkers, int count, Py_ssize_t length) noexcept nogil:
-    """Take a troop from its starts to the end of its paths."""
-    cdef bint biased = bias.back != 1 or bias.near != bias.far
-    cdef Py_ssize_t step, rest
-    cdef Walker* walker
+cdef int march(Graph graph, Walker* walkers, int count, Py_ssize_t steps) noexcept nogil:
+    """Take steps by weight alone. Returns how many walkers, now the first, met no dead end."""
     cdef int i
-    for step in range(1, length):
+    for _ in range(steps):
         i = 0
         while i < count:
-            walker = &walkers[i]
-            walker.behind = walker.here
-            walker.here = graph.rows[walker.proposal]
-            if walker.here.degree:
-                aim(graph, walker)
+            if arrive(graph, &walkers[i]):
+                aim(graph, &walkers[i])
                 i += 1
             else:
-                for rest in range(step, length):
-                    walker.path[rest] = -1
                 count -= 1
-                walker[0] = walkers[count]
+                walkers[i] = walkers[count]
         for i in range(count):
             propose(graph, &walkers[i])
-        if biased and step > 1:
-            apply_bias(graph, bias, walkers, count, step)
+            advance(&walkers[i])
+    return count
+
+
+cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) noexcept nogil:
+    """Finish the walks. In a round, each walker proposes a step, which stands in proportion to its bias."""
+    cdef Walker* moved[TROOP]
+    cdef Walker* unsure[TROOP]  # whose step hangs on whether it is near or far
+    cdef Walker* walker
+    cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0), level
+    cdef int i, moves = count, doubts
+    cdef bint back
+    for i in range(count):
+        moved[i] = &walkers[i]
+    while True:
+        for i in range(moves):
+            moved[i].behind, moved[i].tries, moved[i].excess = moved[i].here, 0, excess
+            arrive(graph, moved[i])
+        i = 0
+        while i < count:
+            if walkers[i].here.degree and walkers[i].last != walkers[i].end:
+                aim(graph, &walkers[i])
+                i += 1
+            else:
+                count -= 1
+                walkers[i] = walkers[count]
+        if not count:
+            return
+        moves = doubts = 0
         for i in range(count):
-            walkers[i].path[step] = walkers[i].proposal
+            walker = moved[moves] = unsure[doubts] = &walkers[i]
+            propose(graph, walker)
+            level = uniform(walker) * (1 + walker.excess)
+            walker.tries += 1
+            if walker.tries > PATIENCE:
+                if walker.tries > walker.here.degree:  # by now, weighing every link is the cheaper way
+                    walker.proposal = weigh_links(graph, bias, walker)
+                    moves += 1
+                    continue
+                if level > 1:
+                    moves += turn_back(graph, walker, excess, level)
+                    continue
+            back = walker.proposal == previous(walker)
+            moves += level < (bias.back if back else lower)
+            doubts += (not back) & (level >= lower) & (level < 1)
+        search_behind(graph, unsure, doubts)
+        for i in range(doubts):
+            moved[moves] = unsure[i]
+            moves += (graph.choices[unsure[i].sought.start].target == unsure[i].proposal) == (bias.near > bias.far)
+        for i in range(moves):
+            advance(moved[i])
+
+
+cdef inline bint arrive(Graph graph, Walker* walker) noexcept nogil:
+    """Look up the row of the walker's newest node. False at a dead end, where the path is filled with -1."""
+    walker.here = graph.rows[walker.last[0]]
+    if walker.here.degree:
+        return True
+    while walker.last != walker.end:
+        walker.last += 1
+        walker.last[0] = -1
+    return False
 
 
 cdef inline void aim(Graph graph, Walker* walker) noexcept nogil:
     """Draw a cell of the walker's row, and start to fetch it."""
     cdef uint64_t bits = draw(&walker.random)
     walker.cell = graph.choices + walker.here.start + below(bits >> 32, walker.here.degree)
-    walker.coin = bits & CELL - 1
+    walker.coin = <uint16_t>bits
     prefetch(walker.cell)
 
 
@@ -175,72 +232,41 @@ cdef inline void propose(Graph graph, Walker* walker) noexcept nogil:
     prefetch(graph.rows + walker.proposal)
 
 
+cdef inline void advance(Walker* walker) noexcept nogil:
+    walker.last += 1
+    walker.last[0] = walker.proposal
+
+
+cdef inline int32_t previous(const Walker* walker) noexcept nogil:
+    return (walker.last - 1)[0]
+
+
 cdef inline float uniform(Walker* walker) noexcept nogil:
     return <int32_t>(draw(&walker.random) >> 40) * <float>(1.0 / (1 << 24))
 
 
-cdef void apply_bias(Graph graph, Bias bias, Walker* walkers, int count, Py_ssize_t step) noexcept nogil:
-    """Accept each walker's proposal in proportion to its bias, and draw again until all have one."""
-    cdef Walker* waiting[TROOP]
-    cdef Walker* unsure[TROOP]
-    cdef const Choice* found[TROOP]
-    cdef Walker* walker
-    cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0)
-    cdef int i, rejected, doubts
-    cdef bint back
-    for i in range(count):
-        walker = waiting[i] = &walkers[i]
-        walker.previous, walker.tries, walker.excess = walker.path[step - 2], 0, excess
-    while count:
-        rejected = doubts = 0
-        for i in range(count):
-            walker = waiting[i]
-            walker.level = uniform(walker) * (1 + walker.excess)
-            waiting[rejected] = unsure[doubts] = walker
-            if walker.level > 1:
-                rejected += not turn_back(graph, walker, excess)
-            else:
-                back = walker.proposal == walker.previous
-                rejected += back & (walker.level >= bias.back)
-                doubts += (not back) & (walker.level > lower)
-        search_behind(graph, unsure, doubts, found)
-        for i in range(doubts):
-            waiting[rejected] = unsure[i]
-            rejected += (found[i].target == unsure[i].proposal) != (bias.near > bias.far)
-        count = 0
-        for i in range(rejected):
-            walker = waiting[i]
-            walker.tries += 1
-            if walker.tries >= walker.here.degree:  # by now, weighing every link is the cheaper way
-                walker.proposal = weigh_links(graph, bias, walker)
-            else:
-                aim(graph, walker)
-                waiting[count] = walker
-                count += 1
-        for i in range(count):
-            propose(graph, waiting[i])
-
-
-cdef inline bint turn_back(Graph graph, Walker* walker, float excess) noexcept nogil:
-    """Judge a draw above 1, where only the way back reaches; and narrow that band to the link's true share."""
-    cdef const Choice* link = search(graph, walker.here, walker.previous)
-    walker.excess = excess * share_of(link) if link.target == walker.previous else 0
-    walker.proposal = walker.previous
-    return walker.level - 1 < walker.excess
+cdef inline bint turn_back(Graph graph, Walker* walker, float excess, float level) noexcept nogil:
+    """Judge a draw above 1, where only the way back reaches; and narrow that band to the link's share."""
+    walker.proposal = previous(walker)
+    cdef const Choice* link = search(graph, walker.here, walker.proposal)
+    walker.excess = excess * share_of(link) if link.target == walker.proposal else 0
+    return level - 1 < walker.excess
 
 
 cdef int32_t weigh_links(Graph graph, Bias bias, Walker* walker) noexcept nogil:
     """One draw from the biased row, by a weighted reservoir."""
     cdef const Choice* link
     cdef int32_t chosen = graph.choices[walker.here.start].target
-    cdef float weight, whole = 0
+    cdef double weight, whole = 0
     cdef uint32_t i
     for i in range(walker.here.degree):
         link = graph.choices + walker.here.start + i
-        if link.target == walker.previous:
+        if link.target == previous(walker):
             weight = bias.back
+        elif search(graph, walker.behind, link.target).target == link.target:
+            weight = bias.near
         else:
-            weight = bias.near if search(graph, walker.behind, link.target).target == link.target else bias.far
+            weight = bias.far
         weight *= share_of(link)
         whole += weight
         if uniform(walker) * whole < weight:
@@ -248,30 +274,34 @@ cdef int32_t weigh_links(Graph graph, Bias bias, Walker* walker) noexcept nogil:
     return chosen
 
 
-cdef inline void halve(const Choice** first, uint32_t* size, int32_t target) noexcept nogil:
+cdef inline Row halve(Graph graph, Row links, int32_t target) noexcept nogil:
     """One step of a binary search, with no branch. A range of one link stays as it is."""
-    cdef uint32_t half = size[0] >> 1
-    first[0] += half * (first[0][half].target <= target)
-    size[0] -= half
+    cdef uint32_t half = links.degree >> 1
+    cdef uint32_t beyond = graph.choices[links.start + half].target <= target
+    return Row(links.start + (half & -beyond), links.degree - half)
 
 
-cdef inline const Choice* search(Graph graph, Row row, int32_t target) noexcept nogil:
+cdef inline const Choice* search(Graph graph, Row links, int32_t target) noexcept nogil:
     """The link to `target` if the row, which is not empty, has one. Otherwise another link."""
-    cdef const Choice* link = graph.choices + row.start
-    while row.degree > 1:
-        halve(&link, &row.degree, target)
-    return link
+    while links.degree > 1:
+        links = halve(graph, links, target)
+    return graph.choices + links.start
 
 
-cdef inline void search_behind(Graph graph, Walker** walkers, int count, const Choice** found) noexcept nogil:
+cdef inline void search_behind(Graph graph, Walker** walkers, int count) noexcept nogil:
     """`search` for each walker's proposal in the row that it came from, all in step."""
-    cdef uint32_t[TROOP] sizes
-    cdef uint32_t longest = 0
-    cdef int i
+    cdef Walker* searching[TROOP]
+    cdef Walker* walker
+    cdef Row links
+    cdef int i, left
     for i in range(count):
-        found[i], sizes[i] = graph.choices + walkers[i].behind.start, walkers[i].behind.degree
-        longest = max(longest, sizes[i])
-    while longest > 1:
+        searching[i] = walkers[i]
+        walkers[i].sought = walkers[i].behind
+    while count:
+        left = 0
         for i in range(count):
-            halve(&found[i], &sizes[i], walkers[i].proposal)
-        longest -= longest >> 1
+            walker = searching[left] = searching[i]
+            links = walker.sought = halve(graph, walker.sought, walker.proposal)
+            prefetch(graph.choices + links.start + (links.degree >> 1))
+            left += links.degree > 1
+        count = left
