@@ -211,6 +211,8 @@ cdef class Postings:
             if entry.newer >= 0 or entry.older >= 0:
                 size = keep_best(chosen, size, CHAINS, row * TERMS + j, (
                     10 / HANDSHAKE if entry.weight == HANDSHAKE else vector[j] * vector[j] / entry.weight))
+        for j in range(size):  # a long chain is only sampled, so being met in it must not crowd out the rest
+            chosen[j].score /= sqrtf(1 + self.chain(self.key(chosen[j].item)).length / <float>SHORTLIST)
         for live in range(2 * size):
             cursors[live], forwards[live] = chosen[live // 2], live % 2
         live, j = 2 * size, 0

@@ -9,6 +9,7 @@ from stream_app.model.catalog.text import fold_lines
 
 # Matches of one kind are put in order this many at a time, so that "the" costs no more than a rare word.
 _SORTED = 1000
+_SAMPLE = 1000  # characters from which the rarest of the typed words is guessed
 _MAX_QUERY = 200  # characters; no one types more of a title
 
 
@@ -25,7 +26,7 @@ class Titles:
     def containing(self, parts: Sequence[str]) -> Iterator[tuple[int, int]]:
         """The length and position of each title that has all of `parts`."""
         text = self._text
-        rarest = min(parts, key=text.count) if len(parts) > 1 else parts[0]
+        rarest = min(parts, key=lambda part: (text.count(part, 0, _SAMPLE), -len(part)))
         found = text.find(rarest)
         while found >= 0:
             start, end = text.rfind("\n", 0, found + 1), text.find("\n", found + 1)
@@ -53,11 +54,12 @@ def find_titles(text: str, *runs: Titles) -> Iterator[int]:
         (*words,),
     ]
     starts = np.cumsum([0, *map(len, runs)]).tolist()
+    hopeful = [pair for pair in zip(starts, runs, strict=False) if any(pair[1].containing(words))]
     seen = set()
     for parts in kinds:
         matches = (
             (length, start + position)
-            for start, run in zip(starts, runs, strict=False)
+            for start, run in hopeful
             for length, position in run.containing(parts)
         )
         while best := sorted(islice(matches, _SORTED)):
