@@ -1,6 +1,41 @@
 """What comes in: events and catalogue records, from messages and from files."""
 
 from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
+from stream_app.events.catalog import decode_catalog, encode_catalog
+from stream_app.events.catalog_file import read_catalog
+from stream_app.events.chunk import Chunk
+from stream_app.events.decoder import EventDecoder, Rejection, encode_events
+from stream_app.events.history import read_events
+from stream_app.events.layout import Layout, Names
+from stream_app.events.log import EventLog
+from stream_app.events.ratings import Ratings, read_ratings
 from stream_app.events.record import CatalogRecord
+from stream_app.events.report import Report
+from stream_app.events.table import read_table
+from stream_app.events.times import format_time, parse_time
+from stream_app.events.values import to_ids, to_numbers
 
-__all__ = ["DEFAULT_PUBLISHER", "CatalogRecord", "EventBatch"]
+__all__ = [
+    "DEFAULT_PUBLISHER",
+    "CatalogRecord",
+    "Chunk",
+    "EventBatch",
+    "EventDecoder",
+    "EventLog",
+    "Layout",
+    "Names",
+    "Ratings",
+    "Rejection",
+    "Report",
+    "decode_catalog",
+    "encode_catalog",
+    "encode_events",
+    "format_time",
+    "parse_time",
+    "read_catalog",
+    "read_events",
+    "read_ratings",
+    "read_table",
+    "to_ids",
+    "to_numbers",
+]

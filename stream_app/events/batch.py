@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 DEFAULT_PUBLISHER = "default"
+
+_UNKNOWN: dict[str, Any] = {
+    "timestamp": np.float64("nan"),
+    "progress": np.float32("nan"),
+    "autoplay": np.False_,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,19 +32,34 @@ class EventBatch:
     device: Sequence[str] | None = None
     variant: Sequence[str] | None = None
 
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        """One or more batches, one after the other."""
+        columns: list[Any] = []
+        for field in fields(cls):
+            parts = [getattr(batch, field.name) for batch in batches]
+            if all(part is None for part in parts):
+                columns.append(None)
+                continue
+            unknown = _UNKNOWN.get(field.name, "")
+            parts = [
+                [unknown] * len(b) if part is None else part for b, part in zip(batches, parts, strict=True)
+            ]
+            if isinstance(unknown, str):
+                columns.append(list(chain.from_iterable(parts)))
+            else:
+                columns.append(np.concatenate([np.asarray(part, unknown.dtype) for part in parts]))
+        return cls(*columns)
+
     def __len__(self) -> int:
         return len(self.timestamp)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
         """The events in a slice, or at an array of positions."""
-        columns = (getattr(self, field.name) for field in fields(self))
-        return type(self)(
-            *(
-                None
-                if column is None
-                else column[rows]
-                if isinstance(rows, slice) or isinstance(column, np.ndarray)
-                else [column[row] for row in rows.tolist()]
-                for column in columns
-            )
-        )  # type: ignore[arg-type]
+        places = None if isinstance(rows, slice) else rows.tolist()
+        columns: list[Any] = [getattr(self, field.name) for field in fields(self)]
+        for at, column in enumerate(columns):
+            if column is not None:
+                whole = places is None or isinstance(column, np.ndarray)
+                columns[at] = column[rows] if whole else [column[place] for place in places or ()]
+        return type(self)(*columns)

@@ -1,0 +1,168 @@
+"""Catalogue records as Kafka messages, and the rules that messages and files share."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from stream_app.errors import CowatchError
+from stream_app.events.batch import DEFAULT_PUBLISHER
+from stream_app.events.documents import past_limits
+from stream_app.events.record import CatalogRecord
+from stream_app.events.report import printable
+from stream_app.events.times import format_time, is_ambiguous, to_time
+from stream_app.events.values import is_blank, to_flag, to_ids, to_number, to_text
+from stream_app.messages import join_key, split_key
+
+MAX_BYTES = 1 << 20  # of a message; Kafka's own default limit
+MAX_LIST = 1000  # tags, countries, or pinned or blocked videos of one record
+# Times are kept within years 1 and 9999, which is all that ISO 8601 can write.
+EARLIEST, LATEST = -62_135_510_400.0, 253_402_214_400.0
+
+_NO_TAG = "(no genres listed)"  # MovieLens
+
+
+def decode_catalog(key: bytes | None, value: bytes | None) -> CatalogRecord:
+    """The record in a message. The key gives the ids that the value lacks; a tombstone is a takedown."""
+    if not value:
+        return to_record({**_ids_in(key), "available": False})
+    if fault := past_limits([value], MAX_BYTES).get(0):
+        raise CowatchError(f"the record is {fault}")
+    try:
+        fields = msgspec.json.decode(value, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise CowatchError("the record is not a JSON object") from None
+    if lacking := [name for name in ("publisher_id", "video_id") if fields.get(name) in (None, "")]:
+        fields |= {name: part for name, part in _ids_in(key).items() if name in lacking}
+    return to_record(fields)
+
+
+def encode_catalog(record: CatalogRecord) -> tuple[bytes, bytes]:
+    """The key and the value of a message."""
+    fields = {
+        name: value for name, value in msgspec.structs.asdict(record).items() if value not in (None, "", ())
+    }
+    for name in fields.keys() & {"available_from", "available_until"}:
+        fields[name] = format_time(fields[name])
+    return join_key(record.publisher_id, record.video_id), msgspec.json.encode(fields)
+
+
+def to_record(cells: Mapping[str, Any]) -> CatalogRecord:
+    """A rule that cannot be read is an error, but never one that holds up a takedown."""
+    video = to_id(cells.get("video_id"), "video_id")
+    if not video:
+        raise CowatchError("no video_id")
+    fields: dict[str, Any] = {}
+    faults = []
+    for name, read in _READERS.items():
+        cell = cells.get(name)
+        try:
+            if not is_blank(cell) or (name in _AS_TYPED and isinstance(cell, str)):
+                fields[name] = read(cell)
+        except ValueError as error:
+            faults.append(f"{name} {error}: {printable(repr(cell)):.80}")
+    publisher = to_id(cells.get("publisher_id"), "publisher_id") or DEFAULT_PUBLISHER
+    record = CatalogRecord(publisher_id=publisher, video_id=video, **fields)
+    if faults and record.available and not record.unsafe:
+        raise CowatchError(faults[0])
+    return record
+
+
+def to_id(cell: Any, name: str) -> str:
+    (text,), faults = to_ids([cell])
+    if faults:
+        raise CowatchError(f"{name} {faults[0]}")
+    return text
+
+
+def to_list(cell: Any) -> list[Any]:
+    """A list, a list as JSON or Python writes it, or text with one of `|`, `;` and `,` between its items."""
+    if isinstance(cell, (list, tuple)):
+        return list(cell)
+    if not isinstance(cell, str):
+        return [] if is_blank(cell) else [cell]
+    text = cell.strip()
+    if text[:1] + text[-1:] in ("[]", "{}"):
+        try:
+            return msgspec.json.decode(text, type=list[Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            quoted = re.findall(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\"""", text[: MAX_BYTES // 64])
+            if quoted and text[0] == "[":
+                return [re.sub(r"\\(['\"\\])", r"\1", single or double) for single, double in quoted]
+            return [item.strip(' "') for item in text[1:-1].split(",")]
+    return [item.strip() for item in text.split(next((mark for mark in "|;" if mark in text), ","))]
+
+
+def _ids_in(key: bytes | None) -> dict[str, str]:
+    try:
+        publisher, video = split_key(key or b"")
+    except UnicodeDecodeError:
+        return {}
+    return {"video_id": publisher} if video is None else {"publisher_id": publisher, "video_id": video}
+
+
+def _flag(cell: Any) -> bool:
+    if (flag := to_flag(cell)) is None:
+        raise ValueError("is neither true nor false")
+    return flag
+
+
+def _time(cell: Any) -> float:
+    if math.isnan(seconds := to_time(cell)):
+        doubt = "could have the day or the month first" if is_ambiguous(cell) else "is not a time"
+        raise ValueError(f"{doubt} (write 2027-01-31T18:00:00Z)")
+    return min(max(seconds, EARLIEST), LATEST)
+
+
+def _duration(cell: Any) -> float | None:
+    """Seconds, 1:02:03 or PT1H2M3S. It is no rule, so what cannot be read is unknown."""
+    seconds = to_number(cell)
+    clock = (
+        r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:\.\d+)?)|PT(?:(\d{1,4})H)?(?:(\d{1,4})M)?(?:(\d{1,6}(?:\.\d+)?)S)?"
+    )
+    if isinstance(cell, str) and (parts := re.fullmatch(clock, cell)):
+        seconds = sum(
+            float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1) * 2, strict=True)
+        )
+    return seconds if 0 < seconds < 1e9 else None
+
+
+def _prose(cell: Any) -> str:
+    return "" if isinstance(cell, (dict, list)) else to_text(cell)
+
+
+def _tags(cell: Any) -> tuple[str, ...]:
+    tags = (_prose(item).strip() for item in to_list(cell) if not is_blank(item))
+    return tuple(dict.fromkeys(tag for tag in tags if tag and tag != _NO_TAG))[:MAX_LIST]
+
+
+def _ids(cell: Any) -> tuple[str, ...]:
+    ids, faults = to_ids(to_list(cell))
+    if faults:
+        raise ValueError(f"has an item that {next(iter(faults.values()))}")
+    if len(ids) > MAX_LIST:
+        raise ValueError(f"has more than {MAX_LIST} items")
+    return tuple(dict.fromkeys(filter(None, ids)))
+
+
+def _countries(cell: Any) -> tuple[str, ...]:
+    codes = cell.split() if isinstance(cell, str) and re.fullmatch(r"\w\w( +\w\w)+", cell) else cell
+    return tuple(dict.fromkeys(code.strip().upper() for code in _ids(codes)))
+
+
+_AS_TYPED = {"title"}  # a film may be called "None"
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "title": _prose,
+    "description": _prose,
+    "tags": _tags,
+    "available": _flag,
+    "unsafe": _flag,
+    "available_from": _time,
+    "available_until": _time,
+    "countries": _countries,
+    "duration": _duration,
+    "pinned": _ids,
+    "blocked": _ids,
+}

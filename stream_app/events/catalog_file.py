@@ -1,0 +1,93 @@
+"""Catalogue files, as records."""
+
+from typing import Any
+
+from msgspec import UNSET
+
+from stream_app.errors import CowatchError
+from stream_app.events.catalog import to_list, to_record
+from stream_app.events.chunk import Chunk
+from stream_app.events.fields import PUBLISHER, VIDEO
+from stream_app.events.layout import Layout, Names
+from stream_app.events.record import CatalogRecord
+from stream_app.events.report import Report
+from stream_app.events.table import Source, name_of, read_table
+from stream_app.events.values import is_blank
+
+MIN_FLAGS = 5  # so many columns of 0 and 1 are tags, as the genres of MovieLens 100K are
+
+CATALOG = Layout(
+    {
+        "video_id": Names(VIDEO.usual, weaker="id " + VIDEO.weaker),
+        "publisher_id": PUBLISHER,
+        "title": Names("video_title movie_title", weaker="name", also="headline"),
+        "description": Names(also="synopsis summary overview plot desc abstract"),
+        "tags": Names(
+            also="tag genres genre categories category keywords topics topic themes theme labels subject "
+            "series show channel software job difficulty level",
+            several=True,
+        ),
+        "available": Names("is_available"),
+        "unsafe": Names("is_unsafe"),
+        "available_from": Names("valid_from embargo_until"),
+        "available_until": Names("available_to valid_until valid_to expires_at expires expiry"),
+        "countries": Names("allowed_countries territories"),
+        "duration": Names("duration_seconds duration_s length_seconds"),
+        "pinned": Names(),
+        "blocked": Names(),
+    },
+    required=("video_id",),
+    order=("video_id", "title"),
+)
+
+
+def read_catalog(
+    source: Source, *, columns: str | None = None, delimiter: str | None = None, publisher: str | None = None
+) -> list[CatalogRecord]:
+    """The records of a file, in its order. `publisher` is for those that name none.
+
+    A row with no id is skipped and logged. One whose rules cannot be read is an error, since without its
+    record the video would be available to all.
+    """
+    report, records = Report(), []
+    for chunk in read_table(
+        source, CATALOG, columns=columns, delimiter=delimiter, report=report, others=True
+    ):
+        cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
+        cells["tags"] = _tags(chunk)
+        for row, values in enumerate(zip(*cells.values(), strict=True)):
+            fields = dict(zip(cells, values, strict=True))
+            if is_blank(fields.get("publisher_id")):
+                fields["publisher_id"] = publisher
+            if fields.get("video_id") in (None, "", UNSET):
+                report.reject("no video_id", chunk.describe(row))
+                continue
+            try:
+                records.append(to_record(fields))
+            except CowatchError as error:
+                raise CowatchError(f"{chunk.where(row)}: {error}") from None
+    report.check(name_of(source), len(records), "catalogue records")
+    if garbled := [record for record in records if "\ufffd" in record.title + record.description]:
+        report.note(
+            f"{name_of(source)} is not all UTF-8: {len(garbled)} records, the first that of video "
+            f"{garbled[0].video_id!r}, have \ufffd for some letters. Convert it, as with iconv -f latin1"
+        )
+    report.warn()
+    return records
+
+
+def _tags(chunk: Chunk) -> list[list[Any]]:
+    """The items of all columns of tags, and the names of the flags that are set."""
+    tags: list[list[Any]] = [[] for _ in range(len(chunk))]
+    for column in chunk.columns("tags").values():
+        for items, cell in zip(tags, column, strict=True):
+            items += to_list(cell)
+    flags = {
+        name: column
+        for name, column in chunk.others.items()
+        if all(cell in ("0", "1", 0, 1) for cell in column)
+    }
+    for name, column in flags.items() if len(flags) >= MIN_FLAGS else ():
+        for items, cell in zip(tags, column, strict=True):
+            items += [name] * (cell in ("1", 1))
+    return tags

@@ -1,0 +1,110 @@
+"""Finding and opening the files behind a path, a folder, a glob or standard input."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+from urllib.parse import unquote
+
+from stream_app.errors import CowatchError
+
+# What a folder of exports holds beside its tables: _SUCCESS, .part-0.crc, README.txt, manifest.
+_NO_TABLE = re.compile(r"[._]|(readme|licen[cs]e|manifest)\b|.*\.(crc|md)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file that can be read more than once."""
+
+    name: str  # for messages
+    path: Path
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """Columns that stand in the path, as in `publisher_id=acme/part-0.parquet`."""
+        pairs = (part.partition("=") for part in self.path.parent.parts)
+        return {key: unquote(value) for key, equals, value in pairs if equals}
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its bytes, unpacked. Compression is told by the first bytes, since a pipe has no suffix."""
+        try:
+            with ExitStack() as stack:
+                yield stack.enter_context(self._unpack(stack.enter_context(self.path.open("rb"))))
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise CowatchError(f"cannot read {self.name}: {getattr(error, 'strerror', 0) or error}") from None
+
+    def _unpack(self, packed: IO[bytes]) -> IO[bytes]:
+        magic = packed.read(6)
+        packed.seek(0)
+        if magic.startswith(b"\x1f\x8b"):
+            return cast(IO[bytes], gzip.open(packed))
+        if re.match(rb"BZh\d(1A|\x17r)", magic):
+            return bz2.open(packed)
+        if magic == b"\xfd7zXZ\0":
+            return lzma.open(packed)
+        if magic.startswith(b"\x28\xb5\x2f\xfd"):
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
+
+            return zstd.open(packed)
+        if magic.startswith(b"PK\3\4"):
+            return self._only_member(zipfile.ZipFile(packed))
+        return packed
+
+    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
+        if "[Content_Types].xml" in archive.namelist():
+            raise CowatchError(f"{self.name} is a workbook: save its sheet as CSV")
+        members = [one for one in archive.infolist() if not one.is_dir() and _is_table(Path(one.filename))]
+        if len(members) != 1:
+            raise CowatchError(f"{self.name} holds {len(members)} files: unpack it, and name those to read")
+        try:
+            return archive.open(members[0])
+        except RuntimeError as error:  # a password, or a rare method of compression
+            raise CowatchError(f"cannot read {self.name}: {error}") from None
+
+
+@contextmanager
+def find_files(source: str | Path) -> Iterator[list[File]]:
+    """In the order of their names, part-2 before part-10. `-` is standard input."""
+    path = Path(source).expanduser()
+    if str(source) == "-" or path.is_fifo() or (path.is_char_device() and path.name == "stdin"):
+        with tempfile.NamedTemporaryFile(prefix="cowatch-") as copy, ExitStack() as stack:
+            piped = str(source) == "-"
+            shutil.copyfileobj(sys.stdin.buffer if piped else stack.enter_context(path.open("rb")), copy)
+            copy.flush()
+            yield [File("standard input" if piped else str(source), Path(copy.name))]
+        return
+    # A name with brackets in it is a pattern only if no such file exists.
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    found = {file for match in matches for file in _files_in(match)} if str(source) else set()
+    if not found:
+        raise CowatchError(f"{source} holds no files" if path.is_dir() else f"no such file: {source}")
+    yield [File(str(file), file) for file in sorted(found, key=_natural_order)]
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    return [file for file in path.rglob("*") if file.is_file() and _is_table(file.relative_to(path))]
+
+
+def _is_table(relative: Path) -> bool:
+    return not any(_NO_TABLE.match(part) for part in relative.parts)
+
+
+def _natural_order(path: Path) -> tuple[str, Path]:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), path

@@ -1,0 +1,161 @@
+"""Which column holds which field: by the user's word, else by the names that people usually give them."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Self
+
+from stream_app.errors import CowatchError
+from stream_app.events.report import printable
+
+Sources = dict[str, tuple[str, ...]]  # by field: its columns, in the order in which they count
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """What else a field's column may be called. Each is a list of names with spaces between them."""
+
+    usual: str = ""
+    weaker: str = ""  # taken only where there is no usual name
+    also: str = ""  # taken as well, after the others: fallbacks, or further columns of tags
+    several: bool = False  # whether `also` adds even to a column of the field's own name
+    path: str | None = ""  # its place in a message, if not its name; None if it counts only when asked for
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """The fields that a reader wants from a table."""
+
+    fields: Mapping[str, Names]
+    required: tuple[str, ...]
+    order: tuple[str, ...] = ()  # of the columns of a file that has no header
+    unread: Collection[str] = ()  # fields that `--columns` may name, but that this reader has no use for
+    mapped: Sources = field(default_factory=dict)  # from the settings: a table may lack these
+    named: Sources = field(default_factory=dict)  # from `--columns`: it may not
+    header: tuple[str, ...] = ()  # from `--columns`: names in order
+
+    def with_columns(self, columns: str | None) -> Self:
+        """This layout, with what `--columns` says."""
+        if not columns:
+            return self
+        entries = [entry.strip() for entry in columns.split(",")]
+        if not any("=" in entry for entry in entries):
+            return replace(self, header=tuple(entries))
+        named: Sources = {}
+        for entry in filter(None, entries):
+            key, equals, names = entry.partition("=")
+            if not equals:
+                raise CowatchError(
+                    f"--columns takes names in order or FIELD=COLUMN pairs, not both: '{entry}'"
+                )
+            name = self._field_called(key)
+            named[name] = named.get(name, ()) + tuple(filter(None, map(str.strip, names.split("|"))))
+        return replace(self, named=named)
+
+    def paths(self, name: str) -> tuple[str, ...]:
+        """Where a field is looked for before any guess is made."""
+        own = self.fields[name].path
+        default = (*self.mapped.get(name, ()), *[own or name] * (own is not None))
+        return tuple(dict.fromkeys(self.named.get(name, default)))
+
+    def recognises(self, row: Sequence[str]) -> int:
+        """For how many of the required fields this row has a name. It tells a header from other rows."""
+        return sum(
+            bool(self._given(name, row) or self._usual(name, row) or _called(self.fields[name].also, row))
+            for name in self.required
+        )
+
+    def in_path(self, partitions: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+        """The parts of a file's path that give an optional field which the file itself lacks."""
+        optional = [
+            name for name in self.fields if name not in self.required and not self._usual(name, names)
+        ]
+        return {
+            key: value
+            for key, value in partitions.items()
+            if any(self._given(name, [key]) or self._usual(name, [key]) for name in optional)
+        }
+
+    def find(self, table: str, names: Sequence[str], *, complete: bool = True) -> Sources:
+        """`complete` is False for JSON, where later objects may have keys that are not among `names`."""
+        found = {name: self._given(name, names) for name in self.fields if name not in self.unread}
+        taken = {column for columns in found.values() for column in columns}
+        free = [column for column in names if column not in taken]
+        for name, columns in found.items():
+            lacking = [path for path in self.named.get(name, ()) if not locate(path, names)]
+            if lacking and (complete or not columns):
+                raise CowatchError(f"{table} has no column '{lacking[0]}'. {_listing(names)}")
+            if twice := [column for column in columns if names.count(column) > 1]:
+                raise CowatchError(f"{table} has two columns named '{twice[0]}': pass --columns, in order")
+            if columns and self.fields[name].several and name not in self.named:
+                found[name] += tuple(_called(self.fields[name].also, free))
+            elif not columns and name not in self.named:
+                found[name] = self._guess(name, table, free)
+        if missing := [
+            one for one in self.required if not found[one] and (complete or one not in self.mapped)
+        ]:
+            pairs = ",".join(f"{name}=NAME" for name in missing)
+            raise CowatchError(
+                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. Pass --columns {pairs} "
+                f"or, if it has no header, the names in order, as in --columns {','.join(self.required)}"
+            )
+        if not complete:
+            for name, columns in found.items():
+                expected = (locate(path, names) or path for path in self.paths(name))
+                found[name] = tuple(dict.fromkeys([*expected, *columns]))
+        return {name: columns for name, columns in found.items() if columns}
+
+    def _given(self, name: str, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (locate(path, names) for path in self.paths(name)))))
+
+    def _usual(self, name: str, names: Sequence[str]) -> list[str]:
+        others = self.fields[name]
+        own = [] if others.path is None else _called(name, names)
+        return own or _called(others.usual, names) or _called(others.weaker, names)
+
+    def _guess(self, name: str, table: str, names: Sequence[str]) -> tuple[str, ...]:
+        candidates = self._usual(name, names)
+        if len(candidates) > 1:
+            choice = " or ".join(f"'{printable(column)}'" for column in candidates)
+            raise CowatchError(
+                f"{table}: {name} could be the column {choice}. "
+                f"Pass --columns {name}={printable(candidates[0])} to say which"
+            )
+        return (*candidates, *_called(self.fields[name].also, names))
+
+    def _field_called(self, key: str) -> str:
+        for name in self.fields:
+            if plain(key) == plain(name) or self._usual(name, [key]):
+                return name
+        raise CowatchError(f"--columns: '{key}' is no field. The fields are {', '.join(self.fields)}")
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """`userId`, `User ID` and `user_id` are one name."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def locate(path: str, names: Sequence[str]) -> str | None:
+    """The column for a dotted path, as it stands in a file, flattened or not."""
+    if path in names:
+        return path
+    root, _, rest = path.partition(".")
+    nested = [f"{name}.{rest}" for name in _called(plain(root), names) if rest]
+    # Warehouses store `properties.asset_id` as `properties_asset_id` or as `asset_id`.
+    return next(iter(_called(plain(path), names) or nested or _called(plain(rest), names)), None)
+
+
+def _called(wanted: str, names: Sequence[str]) -> list[str]:
+    words = _words(wanted)
+    return sorted((name for name in names if plain(name) in words), key=lambda name: words.index(plain(name)))
+
+
+@lru_cache(maxsize=256)
+def _words(wanted: str) -> tuple[str, ...]:
+    return tuple(map(plain, wanted.split()))
+
+
+def _listing(names: Sequence[str]) -> str:
+    return f"Its columns are: {printable(', '.join(names))}"

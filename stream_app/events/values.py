@@ -1,0 +1,113 @@
+"""Columns of cells, as ids, numbers and flags. A clean column costs no Python call per cell."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from msgspec import UNSET
+from numpy.typing import NDArray
+
+# Text from a delimited file; anything from JSON, Parquet or a data frame. UNSET is a key that is not there.
+Column = Sequence[Any]
+Faults = dict[int, str]  # by row
+
+MAX_ID_LENGTH = 512  # characters: room for a URL
+
+# How exports write that a cell has no value.
+NO_VALUE = frozenset({"", "null", "none", "nil", "undefined", "nan", "n/a", "#n/a", "<na>", "\\n", "(null)"})
+TRUE = frozenset({"true", "t", "yes", "y", "1", "1.0", "on"})
+FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "off"})
+
+_SURROGATE = re.compile("[\ud800-\udfff]")  # also what a byte that is not UTF-8 is read as
+_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # but for 1,234, which could be either
+_THOUSANDS = re.compile(r"\d{1,3}((,\d{3}){2,}(\.\d+)?|,\d{3}\.\d+)")
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell is UNSET or (isinstance(cell, str) and cell.strip().lower() in NO_VALUE)
+
+
+def to_ids(column: Column) -> tuple[Sequence[str], Faults]:
+    """Text stays as it is, and whole numbers become text. Nulls and faulty cells become ""."""
+    faults: Faults = {}
+    try:
+        joined = "".join(column)
+    except TypeError:
+        if not set(map(type, column)) <= {str, int, type(None), type(UNSET)}:
+            faults = {
+                row: "is neither text nor a whole number"
+                for row, cell in enumerate(column)
+                if not (type(cell) is str or type(cell) is int or cell is None or cell is UNSET)
+            }
+        column = [cell if type(cell) is str else f"{cell}" if type(cell) is int else "" for cell in column]
+        joined = "".join(column)
+    if max(map(len, column), default=0) > MAX_ID_LENGTH:
+        reason = f"is longer than {MAX_ID_LENGTH} characters"
+        faults |= {row: reason for row, cell in enumerate(column) if len(cell) > MAX_ID_LENGTH}
+    if "\0" in joined:
+        faults |= {row: "holds a NUL character" for row, cell in enumerate(column) if "\0" in cell}
+    if not joined.isascii() and _SURROGATE.search(joined):
+        faults |= {row: "is not UTF-8" for row, cell in enumerate(column) if _SURROGATE.search(cell)}
+    if faults:
+        column = ["" if row in faults else cell for row, cell in enumerate(column)]
+    return column, faults
+
+
+def to_text(cell: Any) -> str:
+    """A cell of prose. What is not UTF-8 becomes U+FFFD."""
+    return "" if cell is None or cell is UNSET else _SURROGATE.sub("\ufffd", str(cell))
+
+
+def to_numbers(column: Column) -> NDArray[np.float64]:
+    """NaN where a cell is blank or no number. A percent sign divides by 100."""
+    kinds = set(map(type, column))
+    try:
+        if kinds <= {int, float, str}:
+            return np.fromiter(map(float, column), np.float64, len(column))
+    except (ValueError, OverflowError):
+        pass
+    nan = math.nan
+    return np.array(
+        [cell if type(cell) is float else nan if cell is UNSET else to_number(cell) for cell in column],
+        np.float64,
+    )
+
+
+def to_number(cell: Any) -> float:
+    if isinstance(cell, bool) or not isinstance(cell, (str, int, float, Decimal)) or cell == "":
+        return math.nan
+    try:
+        return float(cell)
+    except (ValueError, OverflowError):
+        if not isinstance(cell, str):
+            return math.nan
+    if cell.endswith("%") and cell.count("%") == 1:
+        return to_number(cell[:-1].strip()) / 100
+    if _DECIMAL_COMMA.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return float(cell.replace(",", "")) if _THOUSANDS.fullmatch(cell) else math.nan
+
+
+def to_flag(cell: Any) -> bool | None:
+    """None where the cell says neither yes nor no."""
+    word = str(cell).strip().lower() if isinstance(cell, (str, int, float)) else ""
+    return True if word in TRUE else False if word in FALSE else None
+
+
+def to_flags(column: Column, *, other: bool) -> NDArray[np.bool_]:
+    """False where blank, and `other` where a cell holds something that is neither yes nor no."""
+
+    def read(cell: Any) -> bool:
+        if not cell or is_blank(cell):
+            return False
+        flag = to_flag(cell)
+        return other if flag is None else flag
+
+    try:
+        meaning = {cell: read(cell) for cell in set(column)}
+    except TypeError:  # objects or lists
+        return np.fromiter(map(read, column), np.bool_, len(column))
+    return np.fromiter(map(meaning.__getitem__, column), np.bool_, len(column))
