@@ -26,7 +26,7 @@ class HeldOut:
             for viewer, items in liked.items()
         )
         self._trial = hold_out_viewers(plays, np.inf, seed)
-        require_enough(self._trial)
+        require_enough(self._trial, tick=1.0)
         self._judge = Judge(self._trial)
         viewers = [viewer for viewer, items in liked.items() if viewer and len(items)]
         self.viewers = [viewers[code] for code in self._trial.viewer.tolist()]

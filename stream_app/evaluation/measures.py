@@ -20,7 +20,7 @@ MEASURES = {
     "novelty": "novelty",
     "popularity_bias": "popularity bias",
 }
-POPULAR_SHARE = 0.1  # of a publisher's videos, the most watched first
+POPULAR_SHARE = 0.1  # of a publisher's played videos, the most watched first
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -34,6 +34,13 @@ class Figure(msgspec.Struct, frozen=True):
     def of(cls, estimate: Estimate, floor: float = 0.0, ceiling: float = 1.0) -> Self:
         numbers = np.clip([estimate.value, *estimate.interval()], floor, ceiling).tolist()
         return cls(*(None if math.isnan(number) else number for number in numbers))
+
+    @property
+    def margin(self) -> float | None:
+        """From the value to the farther end of the interval."""
+        if self.value is None or self.low is None or self.high is None:
+            return None
+        return max(self.value - self.low, self.high - self.value)
 
 
 class Group:
@@ -124,4 +131,4 @@ def _popularity(plays: Plays) -> tuple[Mask, Floats]:
     sizes = np.bincount(publisher)
     place = np.argsort(np.lexsort((-views, publisher))) - (np.cumsum(sizes) - sizes)[publisher]
     share = (views + 1) / np.bincount(publisher, views + 1)[publisher]
-    return place < POPULAR_SHARE * sizes[publisher], -np.log2(share)
+    return place < POPULAR_SHARE * np.bincount(publisher, views > 0)[publisher], -np.log2(share)

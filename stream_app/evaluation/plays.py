@@ -63,17 +63,19 @@ class Plays:
 
     @classmethod
     def read(cls, *logs: Iterable[EventBatch], listed: Iterable[tuple[str, str]] = ()) -> Self:
-        """Join logs end to end. They share videos but not viewers. `listed` videos get a code unwatched."""
-        next_viewer = count().__next__
+        """Join logs end to end, and give the `listed` videos a code even if nobody played them.
+
+        The logs share no viewer: one id has a code in each, and `code // len(logs)` is what those share.
+        """
+        viewers: dict[tuple[str, str], int] = defaultdict(count(step=len(logs)).__next__)
         videos: dict[tuple[str, str], int] = defaultdict(count().__next__)
         parts: list[list[NDArray[Any]]] = [
             [np.empty(0, kind) for kind in (np.int32, np.int32, np.float64, np.float32, np.int64)]
         ]
-        for log in logs:
-            viewers: dict[tuple[str, str], int] = defaultdict(next_viewer)
+        for number, log in enumerate(logs):
             for batch in log:
                 keys = zip(batch.publisher, batch.viewer, strict=True)
-                viewer = [viewers[key] if key[1] else NONE for key in keys]
+                viewer = [viewers[key] + number if key[1] else NONE for key in keys]
                 video = [videos[key] for key in zip(batch.publisher, batch.video, strict=True)]
                 play = np.zeros(len(batch), np.int64)
                 if batch.play is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.evaluation.plays import NONE, Codes, Floats, Mask, Plays, Rows, Trails
+from stream_app.evaluation.wording import duration_text
 
 Protocol = Literal["stream", "time-split", "test-file", "held-out"]
 
@@ -15,6 +16,13 @@ GIVEN = 10  # liked videos that a held-out viewer shows
 HELD_OUT_SHARE = 0.2
 LIKED_PROGRESS = 0.5  # where events carry progress, a liked video is one watched at least this far
 MAX_HISTORY = 100  # plays handed to a recommender; keeps a bot's trail from costing its square
+CHANCE_OVERLAP = 0.01  # of a test file; two files that each number their viewers from 1 share a few events
+MIN_CASES = 100  # below this, a hit rate's interval is wider than ±0.1
+MIN_VIEWERS = 10  # intervals rest on the spread between viewers
+
+
+class LookAheadError(CowatchError):
+    """A recommender knew something before it happened, so its figures would be false."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,7 @@ def split_by_time(plays: Plays, first: int, max_gap: float) -> Trial:
 def with_test_file(plays: Plays, first: int, max_gap: float) -> Trial:
     """Rows from `first` on are the test file. Each prefix of a viewer's events there predicts the next."""
     training = np.arange(len(plays)) < first
+    _require_unlearned(plays, first)
     trails = plays.trails(np.inf, repeats=True)
     return _next_plays("test-file", plays, training, trails, first, max_gap)
 
@@ -124,6 +133,14 @@ def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Trial:
     )
 
 
+def _require_unlearned(plays: Plays, first: int) -> None:
+    events = plays.time + 1j * (plays.viewer.astype(np.int64) // 2 * len(plays.videos) + plays.video)
+    tested = events[first:][plays.viewer[first:] != NONE]
+    shared = np.count_nonzero(np.isin(tested, events[:first]))
+    if shared > CHANCE_OVERLAP * len(tested):
+        raise LookAheadError(f"{shared:,} of the test file's events are in the training file too")
+
+
 def _next_plays(
     protocol: Protocol, plays: Plays, training: Mask, trails: Trails, first: int, max_gap: float
 ) -> Trial:
@@ -145,11 +162,7 @@ def _next_plays(
     )
 
 
-MIN_CASES = 100  # below this, a hit rate's interval is wider than ±0.1
-MIN_VIEWERS = 10  # intervals rest on the spread between viewers
-
-
-def require_enough(trial: Trial) -> None:
+def require_enough(trial: Trial, tick: float) -> None:
     """Refuse a trial whose figures would mean nothing."""
     viewers = len(np.unique(trial.viewer))
     if trial.protocol == "held-out":
@@ -163,5 +176,9 @@ def require_enough(trial: Trial) -> None:
             f"the log is too short to judge: in its test part, {viewers:,} viewers go from one video to the "
             f"next {len(trial):,} times. A backtest needs {MIN_CASES} such cases from {MIN_VIEWERS} viewers"
         )
-    if not len(trial.learned) or trial.learned.time[0] >= trial.moment.max():
+    if not len(trial.learned):
         raise CowatchError("the log is too short to judge: no event comes before the cases, to learn from")
+    if (trial.learned.time[0] // tick + 1) * tick > trial.moment.max():
+        raise CowatchError(
+            f"the log is too short to judge: it ends before its first tick of {duration_text(tick)} does"
+        )

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_app.errors import CowatchError
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
+from stream_app.evaluation.plays import NONE, Codes, Floats, Plays
+from stream_app.evaluation.protocols import LookAheadError
 from stream_app.evaluation.wording import moment_text
+from stream_app.events import CatalogRecord
 
 CHUNK = 20_000  # lists handled at once: enough to hide numpy's overhead, and a few MB
-
-
-class LookAheadError(CowatchError):
-    """A recommender knew something before it happened, so its figures would be false."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +61,11 @@ def serve(published: Iterable[Published], asks: Asks) -> Codes:
 class Audit:
     """Catches look-ahead by its surest trace: a video that is named before anything told of it."""
 
-    def __init__(self, who: str, videos: VideoCodes, known_from: Floats, way_out: str = "") -> None:
-        self._who, self._videos, self._way_out = who, videos, way_out
-        self._known_from = np.append(known_from, -np.inf)  # NONE indexes the last
+    def __init__(self, who: str, learned: Plays, catalog: Iterable[CatalogRecord]) -> None:
+        self._who, self._videos = who, learned.videos
+        self._known_from = np.append(learned.first_played(), -np.inf)  # NONE indexes the last
+        for record in catalog:
+            self._known_from[self._videos.find(record.publisher_id, [record.video_id])] = -np.inf
 
     def check(self, named: Codes, as_of: Floats) -> None:
         """`named` is [lists, places]; each list may know only the events before its `as_of`."""
@@ -80,7 +79,7 @@ class Audit:
         dated = f" as of {moment_text(as_of[row])}" if np.isfinite(as_of[row]) else ""
         raise LookAheadError(
             f"{self._who} looks ahead: a list{dated} names the video "
-            f"{self._videos.keys[named[row, place]][1]!r}, which is played {when}{self._way_out}"
+            f"{self._videos.keys[named[row, place]][1]!r}, which is played {when}"
         )
 
     def passed(self, published: Iterable[Published]) -> Iterable[Published]:

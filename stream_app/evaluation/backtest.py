@@ -1,0 +1,125 @@
+"""Scores the production engine and its baselines on a log."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from stream_app.errors import CowatchError
+from stream_app.evaluation import protocols
+from stream_app.evaluation.asks import Asks
+from stream_app.evaluation.contenders import Contenders, choose_rows
+from stream_app.evaluation.measures import Judge
+from stream_app.evaluation.own_lists import serve_own
+from stream_app.evaluation.plays import Plays
+from stream_app.evaluation.protocols import Protocol, Trial
+from stream_app.evaluation.report import Report
+from stream_app.evaluation.summary import Entry, summarise
+from stream_app.events import CatalogRecord, EventLog, parse_time, read_events
+from stream_app.settings import MAX_LIST_SIZE, Settings
+
+
+def backtest(
+    events: Any,
+    settings: Settings | Mapping[str, Settings] | None = None,
+    *,
+    protocol: Protocol | None = None,
+    split: float | str | None = None,
+    test: Any = None,
+    k: int | None = None,
+    max_gap: float | None = None,
+    rows: Iterable[str] | None = None,
+    lists: Iterable[str | Path] = (),
+    trust_lists: bool = False,
+    catalog: Sequence[CatalogRecord] = (),
+    textbook_tick: float | None = None,
+    title: str = "",
+) -> Report:
+    """`events` and `test` are each a file, a data frame or an open `EventLog`.
+
+    Several named `settings` get a row each; the first also sets how events are read, the baselines' tick
+    and the ablations. The other arguments are the options of `cowatch backtest`.
+    """
+    configs = dict(settings) if isinstance(settings, Mapping) else {"cowatch": settings or Settings()}
+    first = next(iter(configs.values()))
+    protocol = _choose_protocol(protocol, test is not None, split is not None)
+    chosen, lists = choose_rows(rows, protocol), list(lists)
+    k = (20 if protocol == "test-file" else 10) if k is None else k
+    if not 1 <= k <= MAX_LIST_SIZE:
+        raise CowatchError(f"k is {k}, and must be from 1 to {MAX_LIST_SIZE}")
+    for option, seconds in (("--max-gap", max_gap), ("--textbook-tick", textbook_tick)):
+        if seconds is not None and not 0 < seconds < np.inf:
+            raise CowatchError(f"{option} is {seconds:g}, and must be a number of seconds above 0")
+    if lists and protocol == "held-out":
+        raise CowatchError("--lists cannot be scored on held-out viewers, whom they may have learned from")
+
+    with ExitStack() as stack:
+        logs = [
+            log if isinstance(log, EventLog) else stack.enter_context(read_events(log, first.events))
+            for log in ((events,) if test is None else (events, test))
+        ]
+        listed = ((record.publisher_id, record.video_id) for record in catalog)
+        plays = Plays.read(*(log.batches() for log in logs), listed=listed)
+        max_gap = first.model.max_gap if max_gap is None else max_gap
+        trial = _cut(plays, protocol, split, logs[0].count, max_gap, first.seed)
+        protocols.require_enough(trial, first.tick)
+
+        judge, asks = Judge(trial), Asks.of(trial, k)
+        # The user's lists go first, so that a fault in them shows before the long work.
+        own = {
+            f"lists: {path}": Entry(
+                "baseline", *serve_own(Path(path), trial, asks, first.tick, catalog, trust=trust_lists)
+            )
+            for path in lists
+        }
+        contenders = Contenders(judge, asks, configs, catalog, logs[0].batches, textbook_tick)
+        entries = dict(contenders.run(chosen)) | own
+        return summarise(
+            judge,
+            entries,
+            catalog,
+            first,
+            source=title or (str(events) if isinstance(events, str | Path) else "events"),
+            rejected=sum(sum(log.rejected.values()) for log in logs),
+        )
+
+
+def _choose_protocol(protocol: Protocol | None, has_test: bool, has_split: bool) -> Protocol:
+    protocol = protocol or ("test-file" if has_test else "stream")
+    if protocol not in get_args(Protocol):
+        raise CowatchError(f"the protocol {protocol!r} is not one of {', '.join(get_args(Protocol))}")
+    if has_test != (protocol == "test-file"):
+        raise CowatchError("--test FILE and the protocol test-file go together")
+    if has_split and protocol not in ("stream", "time-split"):
+        raise CowatchError(f"--split has no meaning in the protocol {protocol}")
+    return protocol
+
+
+def _cut(
+    plays: Plays, protocol: Protocol, split: float | str | None, training: int, max_gap: float, seed: int
+) -> Trial:
+    if protocol == "held-out":
+        return protocols.hold_out_viewers(plays, max_gap, seed)
+    if protocol == "test-file":
+        return protocols.with_test_file(plays, training, max_gap)
+    cut = protocols.along_stream if protocol == "stream" else protocols.split_by_time
+    return cut(plays, _first_test_row(plays, 0.5 if split is None else split), max_gap)
+
+
+def _first_test_row(plays: Plays, split: float | str) -> int:
+    """A number below 1 is a share of the events; anything else is a time."""
+    try:
+        share = float(split)
+    except ValueError:
+        share = np.nan
+    if 0 <= share < 1:
+        return int(share * len(plays))
+    try:
+        moment = parse_time(str(split))
+    except CowatchError as error:
+        raise CowatchError(f"--split takes a share of the events below 1, or a time: {error}") from None
+    if len(plays) and not plays.time[0] <= moment <= plays.time[-1]:
+        raise CowatchError(f"--split {split} is neither a share below 1 nor a time within the log")
+    return int(np.searchsorted(plays.time, moment))

@@ -1,0 +1,149 @@
+"""The production engine on trial: it is fed the training events, and watched for look-ahead."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_app.engine import Engine
+from stream_app.evaluation.asks import Asks
+from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
+from stream_app.evaluation.protocols import LookAheadError, Trial
+from stream_app.evaluation.served import CHUNK, Audit, Published, serve
+from stream_app.evaluation.wording import moment_text
+from stream_app.events import CatalogRecord, EventBatch
+from stream_app.model import hash_ids
+from stream_app.model.lists import Tick
+from stream_app.progress import progress_bar
+from stream_app.recommender import Recommender
+from stream_app.settings import Settings
+
+Hashes = NDArray[np.uint64]
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # spreads a publisher's hash, so that swapping the two ids differs
+
+
+@dataclass(frozen=True)
+class EngineRun:
+    """One replay of the training events, under one set of settings."""
+
+    name: str
+    settings: Settings
+    catalog: Sequence[CatalogRecord]
+    trial: Trial
+    batches: Callable[[], Iterable[EventBatch]]  # the whole log
+
+    def published(self, asks: Asks) -> Codes:
+        """What each case finds on the output topic."""
+        ticks = self._replay(Engine(self.settings, histories=False))
+        return serve(self._audit().passed(_gather(ticks, self.trial.plays.videos)), asks)
+
+    def recommended(self, k: int) -> Codes:
+        """What `Recommender.recommend` answers to each case's history."""
+        trial, tick = self.trial, self.settings.tick
+        engine = Engine(self.settings)
+        recommender = Recommender(engine)
+        lists = np.full((len(trial), k), NONE, np.int32)
+        if trial.protocol == "stream":
+            answered = 0
+            for as_of in (done.as_of for done in self._replay(engine) if done.as_of is not None):
+                # The engine will learn nothing more before the end of the tick that holds the next event.
+                following = trial.plays.time[np.searchsorted(trial.plays.time, as_of) :][:1]
+                until = (following[0] // tick + 1) * tick if len(following) else np.inf
+                first, stop = np.searchsorted(trial.time, [as_of, until])
+                self._answer(recommender, range(max(first, answered), stop), lists)
+                answered = stop
+        else:
+            for _ in self._replay(engine):
+                pass
+            with progress_bar(self.name, len(trial), "cases") as bar:
+                self._answer(recommender, (case for case in range(len(trial)) if bar.update() or 1), lists)
+        self._audit().check(lists, trial.moment)
+        return lists
+
+    def _answer(self, recommender: Recommender, cases: Iterable[int], lists: Codes) -> None:
+        trial, videos, k = self.trial, self.trial.plays.videos, lists.shape[1]
+        # A next-play case is a move to another video, which may be one watched before.
+        moves_on = trial.protocol in ("stream", "time-split")
+        for case in cases:
+            publisher, history = videos.publishers[trial.publisher[case]], videos.ids(trial.history(case))
+            answer = recommender.recommend(
+                history, k=k + moves_on, publisher=publisher, exclude_watched=trial.protocol == "held-out"
+            )
+            ids = (item.video_id for item in answer if not (moves_on and item.video_id == history[-1]))
+            found = videos.find(publisher, islice(ids, k))
+            lists[case, : len(found)] = found
+
+    def _replay(self, engine: Engine) -> Iterator[Tick]:
+        times = self.trial.learned.time
+        engine.apply_catalog(self.catalog)
+        for tick in engine.replay(self._training_batches()):
+            # The newest event that the engine has taken must lie before the tick's end.
+            if engine.events and tick.as_of is not None and times[engine.events - 1] >= tick.as_of:
+                raise LookAheadError(
+                    f"{self.name} looks ahead: its lists as of {moment_text(tick.as_of)} were made after it "
+                    f"read an event of {moment_text(times[engine.events - 1])}"
+                )
+            yield tick
+
+    def _training_batches(self) -> Iterator[EventBatch]:
+        row = 0
+        with progress_bar(self.name, len(self.trial.learned)) as bar:
+            for batch in self.batches():
+                training = self.trial.training[row : row + len(batch)]
+                row += len(batch)
+                if training.any():
+                    yield batch if training.all() else batch[np.flatnonzero(training)]
+                    bar.update(np.count_nonzero(training))
+
+    def _audit(self) -> Audit:
+        return Audit(self.name, self.trial.learned, self.catalog)
+
+
+def _gather(ticks: Iterable[Tick], videos: VideoCodes) -> Iterator[Published]:
+    """Many ticks' lists at once: at a tick of a second, most hold one or two."""
+    coded = _HashedCodes(videos)
+    keys: list[tuple[Hashes, Hashes, Hashes]] = []
+    times: list[float | None] = []
+
+    def drain() -> Published:
+        width = max(neighbors.shape[1] for _, _, neighbors in keys)
+        publisher, video, neighbors = zip(*keys, strict=True)
+        padded = [part if part.shape[1] == width else _widen(part, width) for part in neighbors]
+        as_of: Floats = np.repeat(np.array(times, np.float64), [len(part) for part in video])
+        owners = np.concatenate(publisher)
+        sources = coded.find(owners, np.concatenate(video))
+        keys.clear()
+        times.clear()
+        return Published(sources, as_of, coded.find(owners[:, None], np.concatenate(padded)))
+
+    waiting = 0
+    for tick in ticks:
+        if len(tick.lists):
+            keys.append(tick.lists.keys())
+            times.append(tick.as_of)
+            waiting += len(tick.lists)
+        if waiting >= CHUNK:
+            waiting = 0
+            yield drain()
+    if waiting:
+        yield drain()
+
+
+def _widen(neighbors: Hashes, width: int) -> Hashes:
+    return np.pad(neighbors, ((0, 0), (0, width - neighbors.shape[1])))
+
+
+class _HashedCodes:
+    """From the engine's hashes of a publisher and a video to the log's code."""
+
+    def __init__(self, videos: VideoCodes) -> None:
+        keys = hash_ids(videos.publishers)[videos.publisher] * _ODD + hash_ids([v for _, v in videos.keys])
+        self._codes = np.argsort(keys).astype(np.int32)
+        self._keys = keys[self._codes]
+
+    def find(self, publishers: Hashes, videos: Hashes) -> Codes:
+        keys = publishers * _ODD + videos
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[places] == keys, self._codes[places], NONE)

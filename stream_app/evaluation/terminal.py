@@ -1,0 +1,75 @@
+"""A report as tables in a terminal."""
+
+import sys
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from stream_app.evaluation.breakdowns import TITLES
+from stream_app.evaluation.measures import MEASURES, Figure
+from stream_app.evaluation.report import LEADS, Report, Slice
+
+MAX_SLICES = 10  # of a breakdown; the page and the JSON have them all
+FULL_WIDTH = 145  # columns that all measures take with their intervals
+STYLES = {"engine": "bold", "ablation": "", "baseline": ""}
+
+
+def print_report(report: Report) -> None:
+    console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
+    for part in _parts(report, wide=console.width >= FULL_WIDTH):
+        console.print(part)
+
+
+def _parts(report: Report, *, wide: bool) -> Iterator[RenderableType]:
+    yield _text(f"{report.source}: {report.events:,} events, {report.videos:,} videos", "bold")
+    yield _text(f"Cases: {report.setting()}")
+    yield Text(f"Top {report.k}, with 95% intervals over {report.viewers:,} viewers.\n")
+    names = list(MEASURES)
+    for measures in [names] if wide else [names[:3], names[3:5], names[5:]]:
+        table = _table("", *(MEASURES[name] for name in measures))
+        for name, row in report.rows.items():
+            cells = (_cell(row.measures[measure], measure) for measure in measures)
+            table.add_row(_text(name), *cells, style=STYLES[row.kind])
+        yield from (table, "")
+
+    notes = Table.grid(padding=(0, 2))
+    for name, row in report.rows.items():
+        notes.add_row(_text(name), _text(row.note), style="dim")
+    yield from (notes, "")
+    for name, slices in report.slices().items():
+        yield from (_breakdown(report, TITLES[name], slices[:MAX_SLICES]), "")
+    yield from map(_text, report.verdicts())
+
+
+def _breakdown(report: Report, title: str, slices: list[Slice]) -> Table:
+    """Hit rate and MRR of the rows that are compared."""
+    shown = report.compared()
+    table = _table(f"{title}: hit rate / MRR", "cases", *shown)
+    for part in slices:
+        cells = (" / ".join(f"{part.rows[name][key].value:.4f}" for key in LEADS) for name in shown)
+        table.add_row(_text(part.name), f"{part.cases:,}", *cells)
+    return table
+
+
+def _table(corner: str, *headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    table.add_column(corner, overflow="fold")
+    for heading in headings:
+        table.add_column(_text(heading), justify="right", overflow="fold")
+    return table
+
+
+def _cell(figure: Figure, measure: str) -> str:
+    if figure.value is None:
+        return "none"
+    places = 4 if measure in LEADS else 2 if measure == "novelty" else 3
+    margin = "" if figure.margin is None else f" ±{figure.margin:.{min(places, 3)}f}"
+    return f"{figure.value:.{places}f}{margin}"
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Neither markup nor escape codes in a user's names reach the terminal as such."""
+    return Text("".join(char if char.isprintable() else repr(char)[1:-1] for char in text), style)
