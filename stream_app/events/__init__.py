@@ -8,6 +8,7 @@ from stream_app.events.decoder import EventDecoder, Rejection, encode_events
 from stream_app.events.history import read_events
 from stream_app.events.layout import Layout, Names
 from stream_app.events.log import EventLog
+from stream_app.events.mapping import placeholder_viewers
 from stream_app.events.ratings import Ratings, read_ratings
 from stream_app.events.record import CatalogRecord
 from stream_app.events.report import Report
@@ -32,6 +33,7 @@ __all__ = [
     "encode_events",
     "format_time",
     "parse_time",
+    "placeholder_viewers",
     "read_catalog",
     "read_events",
     "read_ratings",

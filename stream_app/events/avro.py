@@ -94,7 +94,7 @@ class AvroReader:
                     return msgspec.json.decode(answer.read(), type=dict[str, Any])
             except HTTPError as error:
                 with error:
-                    # The registry's own codes are 404xx. A bare 404 is a wrong URL, which must not reject events.
+                    # The registry's own codes are 404xx. A bare 404 is a wrong URL, and no event's fault.
                     if error.code == 404 and re.search(rb'"error_code"\s*:\s*404\d\d', error.read()):
                         return None
                 cause = f"HTTP {error.code} {error.reason}"

@@ -37,12 +37,10 @@ class Chunk:
 
     def get(self, name: str) -> Column | None:
         """A field: in each row, the first of its columns that has a value."""
-        first, *fallbacks = list(self.columns(name).values()) or [None]
-        for fallback in fallbacks:
-            assert first is not None and fallback is not None
-            first = [
-                b if a is UNSET or a is None or a == "" else a for a, b in zip(first, fallback, strict=True)
-            ]
+        first: Column | None = None
+        for column in self.columns(name).values():
+            pairs = zip(first or (), column, strict=bool(first))
+            first = [b if a is UNSET or a is None or a == "" else a for a, b in pairs] or column
         return first
 
     def where(self, row: int) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stream_app.events.batch import EventBatch
 from stream_app.events.chunk import Chunk
 from stream_app.events.documents import DocumentReader
-from stream_app.events.mapping import EventMapping, Mapped
+from stream_app.events.mapping import PROGRESS_DIGITS, EventMapping, Mapped
 from stream_app.events.report import Report
 from stream_app.settings import EventSettings
 
@@ -30,7 +30,8 @@ class Rejection(NamedTuple):
 class EventDecoder:
     def __init__(self, settings: EventSettings) -> None:
         self.report = Report()  # what was left out so far, and notes; rejections are returned instead
-        self.theirs = _Form(settings, self.report)
+        self._theirs = _Form(settings, self.report)
+        self.sources = self._theirs.sources
         ours = EventSettings(max_future=settings.max_future, placeholders=settings.placeholders)
         self._ours = None if ours == settings else _Form(ours, self.report)
         self._avro = None
@@ -61,12 +62,13 @@ class EventDecoder:
 
     def _decode(self, messages: Sequence[bytes], now: float) -> Mapped:
         if not self._ours:
-            return self.theirs.read(messages, now)
+            return self._theirs.read(messages, now)
         marked = np.fromiter(map(bytes.endswith, messages, repeat(OUR_MARK)), np.bool_, len(messages))
         if marked.all() or not marked.any():
-            return (self._ours if marked.all() else self.theirs).read(messages, now)
-        batches, positions, faults = [], [], {}
-        for form, places in ((self._ours, np.flatnonzero(marked)), (self.theirs, np.flatnonzero(~marked))):
+            return (self._ours if marked.all() else self._theirs).read(messages, now)
+        batches, positions = [], []
+        faults: dict[int, str] = {}
+        for form, places in ((self._ours, np.flatnonzero(marked)), (self._theirs, np.flatnonzero(~marked))):
             part = form.read([messages[place] for place in places.tolist()], now)
             batches.append(part.batch)
             positions.append(places[part.rows])
@@ -111,7 +113,7 @@ def encode_events(batch: EventBatch) -> list[bytes]:
     """Canonical JSON, which a decoder accepts whatever its mapping."""
     progress: Sequence[float | None] = [None] * len(batch)
     if batch.progress is not None:
-        rounded = batch.progress.astype(np.float64).round(7).tolist()  # float32 knows no more digits
+        rounded = batch.progress.astype(np.float64).round(PROGRESS_DIGITS).tolist()
         progress = [part if part == part else None for part in rounded]
     contexts: Sequence[_Context | None] = [None] * len(batch)
     if any(column is not None for column in (batch.country, batch.device, batch.autoplay, batch.variant)):

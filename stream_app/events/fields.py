@@ -25,7 +25,8 @@ EVENT_FIELDS = {
     "publisher_id": PUBLISHER,
     "progress": Names(
         "watch_percentage watch_percent watch_pct percent_watched percentage_watched pct_watched "
-        "watched_percent watched_pct percent_complete progress_percent progress_pct completion completion_rate",
+        "watched_percent watched_pct percent_complete progress_percent progress_pct completion "
+        "completion_rate",
         weaker="percent percentage pct",
     ),
     "duration": Names(path=None),

@@ -60,7 +60,7 @@ class File:
             else:
                 from backports import zstd
 
-            return zstd.open(packed)
+            return cast(IO[bytes], zstd.open(packed))
         if magic.startswith(b"PK\3\4"):
             return self._only_member(zipfile.ZipFile(packed))
         return packed

@@ -109,9 +109,10 @@ def _time_format(first: Chunk, read_again: Callable[[], Iterable[Chunk]]) -> str
             if len(orders := orders_of(cell)) == 1:
                 return orders[0]
     if doubtful:
+        row = (first.get("timestamp") or []).index(doubtful)
         raise CowatchError(
-            f"{first.where((first.get('timestamp') or []).index(doubtful))}: '{printable(doubtful)}' could have "
-            f"the day or the month first. {_SET_FORMAT} day-first or month-first"
+            f"{first.where(row)}: '{printable(doubtful)}' could have the day or the month first. "
+            f"{_SET_FORMAT} day-first or month-first"
         )
     return "auto"
 
@@ -150,9 +151,9 @@ def _settle_progress(chunk: Chunk, mapping: EventMapping, report: Report) -> Non
                 report.note(f"'{printable(name)}' goes up to {numbers.max():g}, and is read as percent")
         else:
             raise CowatchError(
-                f"{chunk.where(int(np.nanargmax(to_numbers(column))))}: progress of {numbers.max():g} is neither "
-                "a fraction nor percent. Set events.progress_scale, or pass --columns duration=NAME if it is a "
-                "position, or --columns progress= to go without"
+                f"{chunk.where(0)}: '{printable(name)}' goes up to {numbers.max():g}, so it is neither a "
+                "fraction nor percent. Set events.progress_scale, or pass --columns duration=NAME if it is "
+                "a position, or --columns progress= to go without"
             )
 
 

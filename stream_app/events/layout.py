@@ -95,10 +95,11 @@ class Layout:
         if missing := [
             one for one in self.required if not found[one] and (complete or one not in self.mapped)
         ]:
+            for_headless = f" or, if it has no header, its names in order: {','.join(self.required)}"
             pairs = ",".join(f"{name}=NAME" for name in missing)
             raise CowatchError(
-                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. Pass --columns {pairs} "
-                f"or, if it has no header, the names in order, as in --columns {','.join(self.required)}"
+                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. Pass --columns {pairs}"
+                f"{for_headless if complete else ''}"
             )
         if not complete:
             for name, columns in found.items():
@@ -145,6 +146,13 @@ def locate(path: str, names: Sequence[str]) -> str | None:
     nested = [f"{name}.{rest}" for name in _called(plain(root), names) if rest]
     # Warehouses store `properties.asset_id` as `properties_asset_id` or as `asset_id`.
     return next(iter(_called(plain(path), names) or nested or _called(plain(rest), names)), None)
+
+
+def unused_columns(names: Sequence[str], sources: Sources) -> list[str]:
+    """The names that no field is read from, but for those that only lead to others."""
+    used = {column for columns in sources.values() for column in columns}
+    parents = {path.rpartition(".")[0] for path in names} | {path.partition(".")[0] for path in used}
+    return [name for name in names if name not in used and name not in parents]
 
 
 def _called(wanted: str, names: Sequence[str]) -> list[str]:

@@ -102,12 +102,12 @@ class EventLog:
     def _sort_on_disk(self, folder: Path) -> None:
         types = {name: f"{kind}[]" for name, kind in _TYPES.items() if name in self._columns}
         unnested = ", ".join(f"unnest({name}) AS {name}" for name in types)
+        scan = f"read_ndjson($unsorted, columns = {types}, hive_partitioning = false)"
         query = f"""
             COPY (
                 SELECT * EXCLUDE (place) FROM (
                     SELECT *, row_number() OVER () AS place
-                    FROM (SELECT {unnested} FROM read_json($unsorted, columns = {types},
-                                                           format = 'newline_delimited', hive_partitioning = false))
+                    FROM (SELECT {unnested} FROM {scan})
                 ) ORDER BY timestamp, place
             ) TO $sorted (FORMAT parquet, ROW_GROUP_SIZE {BATCH})"""
         paths = {"unsorted": exactly(folder / "unsorted"), "sorted": str(folder / "sorted")}

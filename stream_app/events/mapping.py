@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
 from stream_app.events.chunk import Chunk
 from stream_app.events.fields import AD_PATHS, EVENT_FIELDS, PLACEHOLDERS, PRESETS, TYPE_PATHS
-from stream_app.events.layout import Layout, locate, plain
+from stream_app.events.layout import Layout, Sources, locate, plain
 from stream_app.events.report import Report, printable
 from stream_app.events.times import is_ambiguous, to_times
 from stream_app.events.values import NO_VALUE, Faults, is_blank, to_flags, to_ids, to_numbers
 from stream_app.settings import EventSettings
 
 OVERSHOOT = 1.5  # players report a little more than the whole, after a rewind or a trailing ad
+PROGRESS_DIGITS = 6  # as many as survive float32, so that a published event equals its row in the file
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class EventMapping:
     def __init__(self, settings: EventSettings, report: Report, columns: str | None = None) -> None:
         self.settings = settings = _with_preset(settings)
         given = {name: paths for name in EVENT_FIELDS if (paths := getattr(settings, name, None)) is not None}
-        mapped = {"ad": AD_PATHS, "type": TYPE_PATHS if settings.types else ()}
+        mapped: Sources = {"ad": AD_PATHS, "type": TYPE_PATHS if settings.types else ()}
         mapped |= {name: (paths,) if isinstance(paths, str) else paths for name, paths in given.items()}
         required = ("viewer_id", "video_id", "timestamp")
         self.layout = Layout(EVENT_FIELDS, required, unread={"rating"}, mapped=mapped).with_columns(columns)
@@ -39,7 +40,7 @@ class EventMapping:
         self._report = report
         self._types = {plain(name) for name in settings.types or ()}
         self._no_value = _spellings(NO_VALUE)
-        self._nobody = _spellings({*NO_VALUE, *PLACEHOLDERS, *settings.placeholders})
+        self._nobody = placeholder_viewers(settings)
 
     def apply(self, chunk: Chunk, now: float, unread: Faults | None = None) -> Mapped:
         """Only ids and the time can reject an event: any other field that is unusable is unknown.
@@ -135,7 +136,7 @@ class EventMapping:
                 )
             part[beyond] = np.nan
             progress = np.where(np.isnan(progress) & (part >= 0), np.minimum(part, 1), progress)
-        return None if np.isnan(progress).all() else progress.astype(np.float32)
+        return None if np.isnan(progress).all() else progress.round(PROGRESS_DIGITS).astype(np.float32)
 
     def _whole(self, chunk: Chunk, column: str) -> float | NDArray[np.float64]:
         """What a column of progress says for a whole video."""
@@ -153,6 +154,11 @@ class EventMapping:
     def _leave_out(self, why: str, count: int) -> None:
         if count:
             self._report.left_out[why] += count
+
+
+def placeholder_viewers(settings: EventSettings) -> frozenset[str]:
+    """The viewer ids that stand for nobody, "" among them."""
+    return _spellings({*NO_VALUE, *PLACEHOLDERS, *settings.placeholders})
 
 
 def _first_id(chunk: Chunk, name: str, blanks: frozenset[str]) -> tuple[Sequence[str], Faults]:

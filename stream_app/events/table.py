@@ -13,7 +13,7 @@ from stream_app.events.chunk import Chunk
 from stream_app.events.delimited import DelimitedTable
 from stream_app.events.documents import dig, split_path
 from stream_app.events.files import File, find_files
-from stream_app.events.layout import Layout
+from stream_app.events.layout import Layout, unused_columns
 from stream_app.events.report import Report, printable
 from stream_app.events.structured import FrameTable, JsonTable, ParquetTable
 
@@ -100,7 +100,7 @@ def _chunks(
         for path in columns
     }
     used = dict.fromkeys(root for root, _ in paths.values() if root not in fixed)
-    unused = [column for column in table.names if column not in used]
+    unused = unused_columns(table.names, sources)
     if report is not None:
         _describe(report, table, sources, unused, [*table.names, *fixed])
     origin = f"{name}, {table.unit}"

@@ -57,7 +57,7 @@ def to_times(column: Column, time_format: str = "auto") -> NDArray[np.float64]:
     if isinstance(first, datetime) or (isinstance(first, str) and ":" in first) or "%" in time_format:
         written = np.array([_written(cell, time_format) for cell in column], np.float64)
         if len(rest := np.flatnonzero(np.isnan(written))) and "%" not in time_format:
-            written[rest] = _counted([column[row] for row in rest], time_format)
+            written[rest] = _counted([column[row] for row in rest.tolist()], time_format)
         return written
     counted = _counted(column, time_format)
     rest = np.flatnonzero(np.isnan(counted))

@@ -68,3 +68,15 @@ class EventSettings(Section):
     ] = None
     schema_registry_user: Annotated[str | None, Meta(description="The registry's user or API key.")] = None
     schema_registry_password: Annotated[str | None, Meta(description="Its password. A secret.")] = None
+
+    def __post_init__(self) -> None:
+        if self.schema_registry_password and not self.schema_registry_user:
+            raise ValueError("schema_registry_password needs schema_registry_user")
+        if self.type and not (self.types or self.preset):
+            raise ValueError("`type` is set, but not the `types` that count")
+        if self.types == ():
+            raise ValueError("`types` is empty, so no event would count")
+
+    def __repr__(self) -> str:
+        keys = [key for key in self.__struct_fields__ if key != "schema_registry_password"]
+        return f"EventSettings({', '.join(f'{key}={getattr(self, key)!r}' for key in keys)})"
