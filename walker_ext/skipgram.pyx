@@ -15,8 +15,10 @@ from walker_ext.simd cimport (
 )
 
 cdef enum:
-    BATCH = 64  # most rows that one step takes; wider windows take several steps
-    RING = 64  # negatives in use and on their way from memory; a power of two
+    CONTEXTS = 20  # most that one step takes, which bounds the weight of a negative
+    BATCH = 32  # room for a step's contexts and negatives; a multiple of LANES
+    AHEAD = 2  # steps between asking memory for a row and using it
+    RING = 32  # room for the negatives in use and on their way; a power of two
     BLOCK = 8  # vectors of the centre and its gradient that fit the registers together
 
 cdef float ADAGRAD_RATE = 0.5
@@ -34,7 +36,7 @@ cdef struct Model:
     bint symmetric  # contexts on both sides, nearer ones more often, as in word2vec; or else only ahead
     float odds  # weight of the negatives, per context
     int negatives  # in use at a time
-    int fresh  # of those, replaced after each token
+    int fresh  # of those, replaced after each step
 
 
 cdef struct Noise:
@@ -89,7 +91,6 @@ def train_offline(
     int window,
     float first_rate,
     float last_rate,
-    int negatives=10, int fresh=2,
 ):
     """One pass of word2vec's SGD over the sentences tokens[offsets[i]:offsets[i + 1]], which -1 cuts short.
 
@@ -99,7 +100,7 @@ def train_offline(
     cdef Py_ssize_t count = seeds.shape[0], i, position, length
     if offsets.shape[0] != count + 1 or keep.shape[0] != inputs.shape[0] or not noise.shape[0]:
         raise ValueError("each sentence needs a seed, each vector a chance to be kept, and negatives a table")
-    model.symmetric, model.odds, model.negatives, model.fresh = True, 5, negatives, fresh
+    model.symmetric, model.odds, model.negatives, model.fresh = True, 5, 12, 4
     cdef int32_t[::1] kept = np.empty(np.diff(offsets).max(initial=1), np.int32)
     cdef Noise source = Noise(&noise[0], noise.shape[0], 0)
     with nogil:
@@ -144,25 +145,27 @@ cdef inline void slide_window(
     cdef int32_t[RING] ring
     cdef int32_t[BATCH] targets
     cdef Py_ssize_t centres = length if model.symmetric else length - 1
-    cdef Py_ssize_t centre, context, last, reach, drawn = 0, i
+    cdef Py_ssize_t centre, context, last, reach, i, drawn = 0, retired = 0
     cdef int contexts
     for i in range(min(model.window + 1, length)):
         fetch(model.outputs + tokens[i] * size, size)
     for centre in range(centres):
-        while drawn < min(centre + 2, centres - 1) * model.fresh + model.negatives:
-            ring[drawn & RING - 1] = draw_negative(noise)
-            fetch(model.outputs + ring[drawn & RING - 1] * size, size)
-            drawn += 1
-        fetch(model.inputs + tokens[min(centre + 2, length - 1)] * size, size)
+        fetch(model.inputs + tokens[min(centre + AHEAD, length - 1)] * size, size)
         fetch(model.outputs + tokens[min(centre + model.window + 1, length - 1)] * size, size)
-        for i in range(model.negatives):
-            targets[i] = ring[centre * model.fresh + i & RING - 1]
         reach = 1 + below(draw(&noise.random), model.window) if model.symmetric else model.window
         context = max(centre - reach, 0) if model.symmetric else centre + 1
         last = min(centre + reach, length - 1)
+        last -= last == centre
         while context <= last:
+            while drawn < retired + model.negatives + min(AHEAD, centres - 1 - centre) * model.fresh:
+                ring[drawn & RING - 1] = draw_negative(noise)
+                fetch(model.outputs + ring[drawn & RING - 1] * size, size)
+                drawn += 1
+            for i in range(model.negatives):
+                targets[i] = ring[retired + i & RING - 1]
+            retired += model.fresh
             contexts = 0
-            while context <= last and model.negatives + contexts < BATCH:
+            while context <= last and contexts < CONTEXTS:
                 targets[model.negatives + contexts] = tokens[context]
                 contexts += context != centre
                 context += 1

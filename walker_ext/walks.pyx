@@ -166,7 +166,7 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
     cdef Walker* walker
     cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0), level
     cdef int i, moves = count, doubts
-    cdef bint back
+    cdef bint back, near
     for i in range(count):
         moved[i] = &walkers[i]
     while True:
@@ -202,8 +202,9 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
             doubts += (not back) & (level >= lower) & (level < 1)
         search_behind(graph, unsure, doubts)
         for i in range(doubts):
-            moved[moves] = unsure[i]
-            moves += (graph.choices[unsure[i].sought.start].target == unsure[i].proposal) == (bias.near > bias.far)
+            walker = moved[moves] = unsure[i]
+            near = graph.choices[walker.sought.start].target == walker.proposal
+            moves += near == (bias.near > bias.far)
         for i in range(moves):
             advance(moved[i])
 

@@ -1,0 +1,163 @@
+"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx."""
+
+import zlib
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from stream_app.errors import CowatchError
+from stream_app.events import Chunk, Layout, Names, read_table, to_ids, to_numbers
+from stream_app.events.table import name_of
+from stream_app.offline.files import replacing
+
+EDGE_LIST = Layout(
+    {
+        "source": Names("src from source_id src_id from_node_id"),
+        "target": Names("dst dest tgt to destination target_id dst_id to_node_id"),
+        "weight": Names("weights count"),
+    },
+    required=("source", "target"),
+    order=("source", "target", "weight"),
+)
+WEIGHT_RULE = "a weight must be a finite number, zero or more"
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`links[a, b]` is the weight from `labels[a]` to `labels[b]`. Stored weights are positive and sorted."""
+
+    links: sparse.csr_array
+    labels: Sequence[str]
+
+    @classmethod
+    def of(cls, matrix: Any, labels: Iterable[object] | None = None) -> Self:
+        """Check a square matrix, sum repeated entries and drop zeros. Labels default to row numbers."""
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
+            raise CowatchError(f"a graph is a square matrix of numbers, not {matrix.dtype} of {matrix.shape}")
+        names = _check_labels(range(matrix.shape[0]) if labels is None else labels, matrix.shape[0])
+        entries = sparse.coo_array(matrix)
+        if len(bad := _bad_weights(entries.data)):
+            source, target = names[entries.row[bad[0]]], names[entries.col[bad[0]]]
+            raise CowatchError(f"{source!r} links to {target!r} with {entries.data[bad[0]]}: {WEIGHT_RULE}")
+        weights = entries.data.astype(np.float64, copy=False)
+        links = sparse.csr_array((weights, entries.coords), shape=entries.shape)
+        links.eliminate_zeros()
+        return cls(links, names)
+
+    def undirected(self) -> Self:
+        """Each link in both directions. Links that already go both ways add up."""
+        return type(self)(self.links + self.links.T, self.labels)
+
+    def save(self, path: str | Path) -> None:
+        """As an .npz of `data`, `indices`, `indptr`, `shape` and `labels`, which is jwalk's layout."""
+        arrays = {name: getattr(self.links, name) for name in ("data", "indices", "indptr", "shape")}
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, labels=np.array(self.labels), **arrays)
+
+
+def read_graph(
+    source: Any,
+    *,
+    labels: Iterable[object] | None = None,
+    undirected: bool = False,
+    has_header: bool = False,
+    columns: str | None = None,
+    delimiter: str | None = None,
+) -> Graph:
+    """From an edge list (a file or a data frame), an .npz, a networkx graph, or a matrix with `labels`."""
+    if isinstance(source, Graph):
+        graph = source
+    elif sparse.issparse(source) or isinstance(source, np.ndarray):
+        graph = Graph.of(source, labels)
+    elif hasattr(source, "is_multigraph"):
+        graph = _from_networkx(source)
+    elif isinstance(source, str | Path) and str(source).lower().endswith(".npz"):
+        graph = _from_npz(source)
+    else:
+        graph = _from_edge_list(source, has_header, columns, delimiter)
+    return graph.undirected() if undirected else graph
+
+
+def _check_labels(labels: Iterable[object], nodes: int) -> list[str]:
+    names = list(map(str, labels))
+    if not nodes:
+        raise CowatchError("the graph has no nodes")
+    if len(names) != nodes:
+        raise CowatchError(f"the graph has {nodes:,} nodes but {len(names):,} labels")
+    if len(set(names)) != nodes:
+        raise CowatchError(f"two nodes have the label {Counter(names).most_common(1)[0][0]!r}")
+    return names
+
+
+def _bad_weights(weights: NDArray[Any]) -> NDArray[np.intp]:
+    return np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+
+
+def _from_networkx(graph: Any) -> Graph:
+    import networkx
+
+    return Graph.of(networkx.to_scipy_sparse_array(graph) if graph else np.empty((0, 0)), graph)
+
+
+def _from_npz(path: str | Path) -> Graph:
+    try:
+        with np.load(path) as file:  # refuses pickles, which could run code
+            if "format" in file:
+                matrix = sparse.load_npz(path)
+            else:
+                arrays = file["data"], file["indices"], file["indptr"]
+                matrix = sparse.csr_array(arrays, shape=tuple(file["shape"]))
+            if hasattr(matrix, "check_format"):
+                matrix.check_format()
+            labels = file["labels"].ravel().tolist() if "labels" in file else None
+        return Graph.of(matrix, labels and [one.decode() if type(one) is bytes else one for one in labels])
+    except (BadZipFile, EOFError, KeyError, NotImplementedError, TypeError, ValueError, zlib.error) as error:
+        raise CowatchError(
+            f"{path} is not an .npz of plain arrays data, indices, indptr, shape and labels: {error}"
+        ) from error
+
+
+def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
+    codes: dict[str, int] = defaultdict(count().__next__)
+    sources, targets, weights = array("i"), array("i"), array("d")
+    by_place = has_header and not columns  # as in jwalk, where the third column is the weight by any name
+    for chunk in read_table(
+        source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=by_place
+    ):
+        sources.extend(map(codes.__getitem__, _ids(chunk, "source")))
+        targets.extend(map(codes.__getitem__, _ids(chunk, "target")))
+        weights.frombytes(_weights(chunk).tobytes())
+    if not codes:
+        raise CowatchError(f"{name_of(source)} holds no edges")
+    entries = np.asarray(weights), (np.asarray(sources), np.asarray(targets))
+    return Graph.of(sparse.coo_array(entries, shape=(len(codes), len(codes))), codes)
+
+
+def _ids(chunk: Chunk, end: str) -> Sequence[str]:
+    ids, faults = to_ids(chunk.get(end) or [""] * len(chunk))
+    if "" in ids:
+        row = ids.index("")
+        raise CowatchError(f"{chunk.where(row)}: the {end} {faults.get(row, 'is missing')}")
+    return ids
+
+
+def _weights(chunk: Chunk) -> NDArray[np.float64]:
+    cells = chunk.get("weight")
+    if cells is None and len(chunk.others) == 1:
+        (cells,) = chunk.others.values()
+    if cells is None:
+        return np.ones(len(chunk))
+    weights = to_numbers(cells)
+    if len(bad := _bad_weights(weights)):
+        hint = " (if this is a header, pass --has-header)" if chunk.lines[bad[0]] == 1 else ""
+        raise CowatchError(f"{chunk.where(bad[0])}: {WEIGHT_RULE}, not {cells[bad[0]]!r:.40}{hint}")
+    return weights

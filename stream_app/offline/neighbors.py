@@ -1,0 +1,62 @@
+"""Looking into an embedding: items by title, their neighbours, and lists for a viewer."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stream_app.events import read_catalog
+from stream_app.offline.models import NOISE_POWER, keep_chances
+
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors, Word2Vec
+
+
+def read_titles(
+    path: str | Path, *, columns: str | None = None, delimiter: str | None = None
+) -> dict[str, str]:
+    """Titles by id, from a catalogue such as MovieLens's movies.csv or u.item."""
+    records = read_catalog(path, columns=columns, delimiter=delimiter)
+    return {record.video_id: record.title for record in records if record.title}
+
+
+class Library:
+    """Vectors with titles. An item that has no title goes by its id."""
+
+    def __init__(self, vectors: "KeyedVectors", titles: Mapping[str, str] | None = None) -> None:
+        from stream_app.model.catalog import Titles
+
+        self.vectors = vectors
+        self._titles = titles or {}
+        self._search = Titles([self.title(item) for item in vectors.index_to_key])
+
+    def title(self, item: str) -> str:
+        return self._titles.get(item, str(item))
+
+    def find(self, text: str, limit: int = 10) -> list[str]:
+        """The item whose id is `text`, and then those whose title matches it, best first."""
+        from stream_app.model.catalog import find_titles
+
+        matches = [self.vectors.index_to_key[row] for row in islice(find_titles(text, self._search), limit)]
+        return list(dict.fromkeys([text] * (text in self.vectors) + matches))[:limit]
+
+    def similar(self, item: str, k: int = 10) -> list[tuple[str, float]]:
+        """Ids and cosines, nearest first."""
+        return self.vectors.most_similar([item], topn=k)
+
+
+def recommend_items(model: "Word2Vec", liked: Sequence[str], k: int = 10) -> list[str]:
+    """The `k` other items that skip-gram finds likeliest beside those liked. Unknown items are skipped.
+
+    input . output is the log of how much likelier an item is than noise, after frequent items were thinned.
+    Both are undone here.
+    """
+    rows = [model.wv.key_to_index[item] for item in liked if item in model.wv]
+    counts = model.wv.expandos["count"]
+    scores = np.log(counts**NOISE_POWER / keep_chances(counts))
+    if rows:
+        scores += model.syn1neg @ model.wv.vectors[rows].mean(axis=0)
+    order = np.argsort(-scores)
+    return [model.wv.index_to_key[row] for row in order[~np.isin(order, rows)][:k]]
