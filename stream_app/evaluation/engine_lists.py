@@ -46,34 +46,33 @@ class EngineRun:
         recommender = Recommender(engine)
         lists = np.full((len(trial), k), NONE, np.int32)
         if trial.protocol == "stream":
-            answered = 0
             for as_of in (done.as_of for done in self._replay(engine) if done.as_of is not None):
                 # The engine will learn nothing more before the end of the tick that holds the next event.
                 following = trial.plays.time[np.searchsorted(trial.plays.time, as_of) :][:1]
                 until = (following[0] // tick + 1) * tick if len(following) else np.inf
-                first, stop = np.searchsorted(trial.time, [as_of, until])
-                self._answer(recommender, range(max(first, answered), stop), lists)
-                answered = stop
+                for case in range(*np.searchsorted(trial.time, [as_of, until])):
+                    self._answer(recommender, case, lists[case])
         else:
             for _ in self._replay(engine):
                 pass
             with progress_bar(self.name, len(trial), "cases") as bar:
-                self._answer(recommender, (case for case in range(len(trial)) if bar.update() or 1), lists)
+                for case in range(len(trial)):
+                    self._answer(recommender, case, lists[case])
+                    bar.update()
         self._audit().check(lists, trial.moment)
         return lists
 
-    def _answer(self, recommender: Recommender, cases: Iterable[int], lists: Codes) -> None:
-        trial, videos, k = self.trial, self.trial.plays.videos, lists.shape[1]
-        # A next-play case is a move to another video, which may be one watched before.
+    def _answer(self, recommender: Recommender, case: int, places: Codes) -> None:
+        trial, videos, k = self.trial, self.trial.plays.videos, len(places)
+        publisher, history = videos.publishers[trial.publisher[case]], videos.ids(trial.history(case))
+        # These cases are moves to another video, which may be one watched before.
         moves_on = trial.protocol in ("stream", "time-split")
-        for case in cases:
-            publisher, history = videos.publishers[trial.publisher[case]], videos.ids(trial.history(case))
-            answer = recommender.recommend(
-                history, k=k + moves_on, publisher=publisher, exclude_watched=trial.protocol == "held-out"
-            )
-            ids = (item.video_id for item in answer if not (moves_on and item.video_id == history[-1]))
-            found = videos.find(publisher, islice(ids, k))
-            lists[case, : len(found)] = found
+        answer = recommender.recommend(
+            history, k=k + moves_on, publisher=publisher, exclude_watched=trial.protocol == "held-out"
+        )
+        ids = (item.video_id for item in answer if not (moves_on and item.video_id == history[-1]))
+        found = videos.find(publisher, islice(ids, k))
+        places[:] = found + [NONE] * (k - len(found))
 
     def _replay(self, engine: Engine) -> Iterator[Tick]:
         times = self.trial.learned.time
@@ -95,7 +94,7 @@ class EngineRun:
                 row += len(batch)
                 if training.any():
                     yield batch if training.all() else batch[np.flatnonzero(training)]
-                    bar.update(np.count_nonzero(training))
+                    bar.update(int(training.sum()))
 
     def _audit(self) -> Audit:
         return Audit(self.name, self.trial.learned, self.catalog)

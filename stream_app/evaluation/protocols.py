@@ -15,7 +15,7 @@ Protocol = Literal["stream", "time-split", "test-file", "held-out"]
 GIVEN = 10  # liked videos that a held-out viewer shows
 HELD_OUT_SHARE = 0.2
 LIKED_PROGRESS = 0.5  # where events carry progress, a liked video is one watched at least this far
-MAX_HISTORY = 100  # plays handed to a recommender; keeps a bot's trail from costing its square
+HISTORY_KEPT = 100  # plays handed to a recommender; keeps a bot's trail from costing its square
 CHANCE_OVERLAP = 0.01  # of a test file; two files that each number their viewers from 1 share a few events
 MIN_CASES = 100  # below this, a hit rate's interval is wider than ±0.1
 MIN_VIEWERS = 10  # intervals rest on the spread between viewers
@@ -77,7 +77,7 @@ class Trial:
         return self.protocol == "test-file"
 
     def history(self, case: int) -> Codes:
-        return self.trail[max(self.start[case], self.at[case] - MAX_HISTORY) : self.at[case]]
+        return self.trail[max(self.start[case], self.at[case] - HISTORY_KEPT) : self.at[case]]
 
     def hits(self, lists: Codes) -> Mask:
         """Which places of each case's list hold one of its targets."""

@@ -5,17 +5,14 @@ from typing import Any
 
 import click
 
-from stream_app.cli.options import _FLAGS as FLAGS
-from stream_app.cli.options import FILE, json_option, table_options
+from stream_app.cli.history import history_options, open_history
+from stream_app.cli.options import FILE, FLAGS, json_option
 
 PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
 
 
 @click.command()
-@click.argument("file", required=False)
-@click.option("--topic", help="Read this topic, in place of FILE.")
-@click.option("--from", "start", metavar="TIME", help="With --topic: the first moment to read.")
-@click.option("--until", metavar="TIME", help="With --topic: the first moment to leave out.")
+@history_options
 @click.option("--protocol", type=PROTOCOLS, help="How cases are chosen.  [default: stream]")
 @click.option("--split", metavar="SHARE|TIME", help="Where the cases begin.  [default: 0.5 of the events]")
 @click.option("--test", metavar="FILE", help="Learn from all of FILE, and predict this file.")
@@ -44,20 +41,14 @@ PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
 @FLAGS["seed"]
 @FLAGS["threads"]
 @FLAGS["broker"]
-@table_options
 @json_option
 @click.option("--html", type=click.Path(dir_okay=False, writable=True, path_type=Path), help="Write a page.")
 def command(
     file: str | None,
-    topic: str | None,
-    start: str | None,
-    until: str | None,
     test: str | None,
     rows: str | None,
     catalog: str | None,
     configs: tuple[Path, ...],
-    columns: str | None,
-    delimiter: str | None,
     as_json: bool,
     html: Path | None,
     **options: Any,
@@ -70,48 +61,44 @@ def command(
     from stream_app.evaluation.backtest import backtest
     from stream_app.evaluation.page import render_page
     from stream_app.evaluation.terminal import print_report
-    from stream_app.events import parse_time, read_catalog, read_events
+    from stream_app.events import read_catalog
     from stream_app.settings import load_settings
 
-    if (file is None) == (topic is None):
-        raise click.UsageError("give either FILE or --topic")
-    if topic is None and (start or until):
-        raise click.UsageError("--from and --until go with --topic")
-    if html and not html.parent.is_dir():
-        raise click.UsageError(f"--html: there is no folder {html.parent}")
-    flags = {flag: options.pop(flag) for flag in ("tick", "seed", "threads", "broker")}
-    named = {f"cowatch: {path}": path for path in configs} if len(configs) > 1 else None
+    def take(*names: str) -> dict[str, Any]:
+        return {name: options.pop(name) for name in names}
+
+    flags = take("tick", "seed", "threads", "broker")
+    table, topic = take("columns", "delimiter"), take("topic", "start", "until")
+    if html:
+        _require_room(html, [file, test, catalog, *configs, *options["lists"]])
     settings = {
-        name: load_settings(path, **flags)
-        for name, path in (named or {"cowatch": configs[0] if configs else None}).items()
+        "cowatch" if len(configs) < 2 else f"cowatch: {path}": load_settings(path, **flags)
+        for path in configs or [None]
     }
     first = next(iter(settings.values()))
 
     with ExitStack() as logs:
-
-        def read(source: str) -> Any:
-            return logs.enter_context(read_events(source, first.events, columns=columns, delimiter=delimiter))
-
-        if topic is None:
-            events = read(file or "")
-        else:
-            from stream_app.streaming.source import read_topic
-
-            bounds = (parse_time(time) if time else None for time in (start, until))
-            events = logs.enter_context(read_topic(first, topic, *bounds))
         report = backtest(
-            events,
+            logs.enter_context(open_history(first, file, **topic, **table)),
             settings,
-            test=read(test) if test else None,
+            test=logs.enter_context(open_history(first, test, **table)) if test else None,
             rows=None if rows is None else [name.strip() for name in rows.split(",")],
             catalog=read_catalog(catalog) if catalog else (),
-            title=file or f"the topic {topic}",
+            title=click.format_filename(file) if file else f"the topic {topic['topic']}",
             **options,
         )
 
     if html:
-        html.write_text(render_page(report), encoding="utf-8", errors="replace")
+        html.write_text(render_page(report), encoding="utf-8")
     if as_json:
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         print_report(report)
+
+
+def _require_room(page: Path, inputs: list[str | Path | None]) -> None:
+    """Before the long work, not after it."""
+    if not page.parent.is_dir():
+        raise click.UsageError(f"--html: there is no folder {page.parent}")
+    if page.resolve() in {Path(path).resolve() for path in inputs if path}:
+        raise click.UsageError(f"--html would overwrite {page}, which is an input")
