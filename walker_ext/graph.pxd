@@ -1,0 +1,60 @@
+from libc.stdint cimport int32_t
+
+from walker_ext.decay cimport Moment, row_value
+from walker_ext.heap cimport links_of
+from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, Link, State, Video
+
+
+cdef enum:
+    MAX_LINKS = 1024
+    PRIOR_MASS = 10  # added to a row's total, so that one link in an empty row is not a certainty
+
+
+ctypedef struct Blend:  # how to read one video's row, by scale
+    float value[SCALES]  # turns a stored count into a present one
+    float mass[SCALES]  # the row's present total, over channels as weighted
+    Link mix  # the product of a link with this, summed over a scale's channels, is its part of that total
+
+
+cdef inline float channel_weight(int channel) noexcept nogil:
+    return 1 if channel == FORWARD else 0.3 if channel == REVERSE_SKIP else 0.5
+
+
+cdef inline Blend blend_of(const State* s, const Video* video, const Moment* now) noexcept nogil:
+    cdef const float* counts = <const float*>links_of(s, video)
+    cdef float sums[SCALES * CHANNELS]
+    cdef Blend blend
+    cdef Py_ssize_t i, k, scale, channel
+    for k in range(SCALES * CHANNELS):
+        sums[k] = 0
+    for i in range(video.rows[<int>LINKS].length):
+        for k in range(SCALES * CHANNELS):
+            sums[k] += counts[i * SCALES * CHANNELS + k]
+    row_value(s, video, now, blend.value)
+    for scale in range(SCALES):
+        blend.mass[scale] = 0
+        for channel in range(CHANNELS):
+            blend.mass[scale] += sums[scale * CHANNELS + channel] * blend.value[scale] * channel_weight(channel)
+        for channel in range(CHANNELS):
+            blend.mix.count[scale][channel] = (
+                blend.value[scale] * channel_weight(channel) / (blend.mass[scale] + <float>PRIOR_MASS))
+    return blend
+
+
+cdef inline float mix_at(const Blend* blend, const Link* link, int scale) noexcept nogil:
+    cdef const float* a = blend.mix.count[scale]
+    cdef const float* b = link.count[scale]
+    return (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
+
+
+cdef inline void mix_row(const State* s, const Video* video, const Blend* blend, float* out) noexcept nogil:
+    """Each link's part of its row, as a mean over the scales."""
+    cdef const Link* links = links_of(s, video)
+    cdef Blend own = blend[0]  # a copy that `out` cannot alias
+    cdef Py_ssize_t i
+    for i in range(video.rows[<int>LINKS].length):
+        out[i] = (mix_at(&own, links + i, 0) + mix_at(&own, links + i, 1) + mix_at(&own, links + i, 2)) / SCALES
+
+
+cdef void count_edges(State* s, const Video* video, int sign) noexcept nogil
+cdef void refill_choices(State* s, int32_t slot) noexcept nogil

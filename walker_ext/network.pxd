@@ -1,0 +1,21 @@
+from libc.stdint cimport int32_t
+
+from walker_ext.simd cimport LANES, vectorized
+from walker_ext.workspace cimport Workspace
+
+
+ctypedef struct Network:  # a view of a row of floats
+    float* weights  # [features + 1][hidden] (the last are biases), [hidden] outputs, [features] linear
+    int32_t features
+    int32_t hidden  # a multiple of LANES
+
+
+cdef inline int32_t weight_count(Network network) noexcept nogil:
+    """The row holds as many again: each weight's sum of squared gradients."""
+    return (network.features + 2) * network.hidden + network.features
+
+
+cdef void initialize(Network network) noexcept nogil
+cdef vectorized forward(Network network, Workspace* w) noexcept nogil
+cdef vectorized softmax(float* scores, int32_t n) noexcept nogil
+cdef vectorized backward(Network network, Workspace* w, const float* errors, float* knobs) noexcept nogil

@@ -1,0 +1,50 @@
+"""A video's part of its publisher's audience."""
+
+from libc.stdint cimport int32_t
+
+from walker_ext.decay cimport Moment, fade_over, moment_of, present_value
+from walker_ext.heap cimport resize, slots_of
+from walker_ext.tables cimport POOLED, SCALES, TRENDING, Publisher, Span, State, Tally
+
+
+cdef enum:
+    PRIOR_VIEWS = 10  # added to a publisher's total, so that one view in a quiet hour is not a trend
+
+
+ctypedef struct Totals:  # a publisher as of its clock
+    Moment now
+    float per_view[SCALES]  # turn a count stored at the present epoch into a share
+    float per_arrival[SCALES]
+
+
+cdef inline Totals totals_of(const State* s, const Publisher* publisher) noexcept nogil:
+    cdef Totals totals
+    cdef float value[SCALES]
+    cdef int scale
+    totals.now = moment_of(publisher.clock)
+    present_value(s, publisher.tally.epoch, &totals.now, value)
+    for scale in range(SCALES):
+        totals.per_view[scale] = 1 / (
+            totals.now.gain[scale] * (publisher.tally.views[scale] * value[scale] + <double>PRIOR_VIEWS))
+        totals.per_arrival[scale] = 1 / (
+            totals.now.gain[scale] * (publisher.tally.arrivals[scale] * value[scale] + <double>PRIOR_VIEWS))
+    return totals
+
+
+cdef inline float popularity(const State* s, const Totals* totals, const Tally* tally) noexcept nogil:
+    """The share of views, as a mean over the scales."""
+    cdef const float* fade = fade_over(s, totals.now.epoch - tally.epoch)
+    cdef float share = 0
+    cdef int scale
+    for scale in range(SCALES):
+        share += <float>tally.views[scale] * fade[scale] * totals.per_view[scale]
+    return share / SCALES
+
+
+cdef inline void enter_pool(State* s, int32_t slot) noexcept nogil:
+    """Let a video compete for the trending pool at the next tick."""
+    cdef Span* pool = s.publishers[s.videos[slot].id.publisher].rows + <int>TRENDING
+    if not s.videos[slot].id.flags & POOLED:
+        s.videos[slot].id.flags |= POOLED
+        resize(s, pool, pool.length + 1, 4, 0)
+        slots_of(s, pool[0])[pool.length - 1] = slot

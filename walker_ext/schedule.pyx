@@ -1,0 +1,129 @@
+"""What a tick works on: each active publisher's trending pool, and which lists are due."""
+
+from libc.stdint cimport int32_t, uint32_t
+
+from walker_ext.heap cimport resize, slots_of
+from walker_ext.popularity cimport Totals, enter_pool, popularity, totals_of
+from walker_ext.selection cimport MAX_SCORES, select_best
+from walker_ext.simd cimport vectorized
+from walker_ext.tables cimport *
+
+
+cdef enum:
+    PLAYS_PER_REFRESH = 8  # so many plays pay for one stale list among the popular, and one among all
+
+
+cdef inline void trim_pool(State* s, Publisher* publisher, float* shares) noexcept nogil:
+    """Keep the pool's best, in order, and give their shares. A long pool plays a knock-out in rounds."""
+    cdef Span* row = publisher.rows + <int>TRENDING
+    cdef int32_t* pool = slots_of(s, row[0])
+    cdef Totals totals = totals_of(s, publisher)
+    cdef int32_t entrants[MAX_SCORES]
+    cdef float scores[MAX_SCORES]
+    cdef int32_t best[TRENDING_POOL]
+    cdef int32_t n = 0, kept = 0, i
+    cdef uint32_t at
+    cdef Video* video
+    for at in range(row.length):
+        video = s.videos + pool[at]
+        video.id.flags &= ~POOLED
+        if not video.id.flags & UNAVAILABLE:
+            entrants[n], scores[n] = pool[at], popularity(s, &totals, &video.tally)
+            n += 1
+        if n == MAX_SCORES or at == row.length - 1:
+            n = kept = select_best(scores, n, TRENDING_POOL, best)
+            for i in range(kept):
+                pool[i], shares[i] = entrants[best[i]], scores[best[i]]
+            for i in range(kept):
+                entrants[i], scores[i] = pool[i], shares[i]
+    for i in range(kept):
+        s.videos[pool[i]].id.flags |= POOLED
+    resize(s, row, kept, 4, 0)
+
+
+cdef inline void refresh_stale_lists(State* s, Publisher* publisher, const float* shares) noexcept nogil:
+    """A list ages while its video is not watched: its neighbours rise and fall, and the ranker learns."""
+    cdef Span pool = publisher.rows[<int>TRENDING], members = publisher.rows[<int>MEMBERS]
+    cdef uint32_t turns = (publisher.plays - publisher.plays_refreshed) // PLAYS_PER_REFRESH, i
+    cdef float staleness[TRENDING_POOL]
+    cdef int32_t best[TRENDING_POOL]
+    cdef const Video* video
+    publisher.plays_refreshed += turns * PLAYS_PER_REFRESH
+    for i in range(pool.length):
+        video = s.videos + slots_of(s, pool)[i]
+        staleness[i] = 0 if video.id.flags & DUE else shares[i] * (publisher.plays - video.ranked_at)
+        if video.rows[<int>SHOWN].length < min(<uint32_t>publisher.list_size, pool.length - 1) and (
+                publisher.scoring != BY_EMBEDDINGS):
+            make_due(s, slots_of(s, pool)[i], 0)  # there are now videos to fill it with
+    for i in range(<uint32_t>select_best(staleness, pool.length, min(<uint32_t>(turns * (1 + s.knobs[0])), TRENDING_POOL), best)):
+        make_due(s, slots_of(s, pool)[best[i]], 0)
+    for i in range(min(<uint32_t>(turns * (1 + s.knobs[1])), members.length)):
+        publisher.cursor = (publisher.cursor + 1) % members.length
+        make_due(s, slots_of(s, members)[publisher.cursor], 0)
+
+
+cdef vectorized open_tick(State* s, Publisher* publisher) noexcept nogil:
+    cdef float shares[TRENDING_POOL]
+    trim_pool(s, publisher, shares)
+    refresh_stale_lists(s, publisher, shares)
+    publisher.flags &= ~ACTIVE
+
+
+def update_trending(Tables tables, const int32_t[::1] publishers):
+    """For publishers just taken from the active queue."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(publishers.shape[0]):
+            open_tick(&tables.state, tables.state.publishers + publishers[i])
+
+
+def mark_due(Tables tables, const int32_t[::1] videos, uint32_t flags):
+    """Queue those lists, and let those videos compete for trending."""
+    cdef State* s = &tables.state
+    cdef Py_ssize_t i
+    for i in range(videos.shape[0]):
+        make_due(s, videos[i], flags)
+        enter_pool(s, videos[i])
+        make_active(s, s.videos[videos[i]].id.publisher)
+
+
+def mark_active(Tables tables, int32_t publisher):
+    make_active(&tables.state, publisher)
+
+
+def refill_pool(Tables tables, int32_t publisher):
+    """Let all of a publisher's videos compete for trending, after some have left it."""
+    cdef State* s = &tables.state
+    cdef uint32_t i
+    with nogil:
+        for i in range(s.publishers[publisher].rows[<int>MEMBERS].length):
+            enter_pool(s, slots_of(s, s.publishers[publisher].rows[<int>MEMBERS])[i])
+        make_active(s, publisher)
+
+
+def take_active(Tables tables, int32_t[::1] out):
+    """Empty the queue of active publishers into `out`, and count a tick."""
+    cdef State* s = &tables.state
+    cdef Py_ssize_t i
+    for i in range(out.shape[0]):
+        out[i] = s.active[i]
+    s.header.active = 0
+    s.header.ticks += 1
+
+
+def close_tick(Tables tables, const int32_t[::1] ranked):
+    """Take the videos whose lists were ranked out of the queue, and any that were evicted."""
+    cdef State* s = &tables.state
+    cdef Video* video
+    cdef Py_ssize_t i
+    cdef int32_t kept = 0
+    with nogil:
+        for i in range(ranked.shape[0]):
+            video = s.videos + ranked[i]
+            video.id.flags &= ~(DUE | TOUCHED | URGENT | FORCED)
+            video.change = 0
+            video.ranked_at = s.publishers[video.id.publisher].plays
+        for i in range(s.header.due):
+            s.due[kept] = s.due[i]
+            kept += s.videos[s.due[i]].id.flags & DUE != 0
+        s.header.due = kept
