@@ -10,7 +10,7 @@ import click
 Command = Callable[..., Any]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-_FLAGS = {
+FLAGS = {
     "broker": click.option("--broker", metavar="HOST:PORT", help="Kafka.  [default: 127.0.0.1:9092]"),
     "state": click.option("--state", metavar="DIR", help="The folder of the saved model."),
     "name": click.option("--name", help="Prefix of the worker's group and of the topics that it writes."),
@@ -36,7 +36,7 @@ def with_settings(*flags: str) -> Callable[[Command], Command]:
 
         decorated: Command = run
         for flag in reversed(flags):
-            decorated = _FLAGS[flag](decorated)
+            decorated = FLAGS[flag](decorated)
         config = click.option("--config", type=FILE, envvar="COWATCH_CONFIG", help="Settings, in TOML.")
         return config(decorated)
 

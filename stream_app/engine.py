@@ -1,0 +1,282 @@
+"""The one engine behind the worker, the demo, replay and backtests: events in, changed lists out."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from walker_ext.tables import Kind, VideoRow
+
+from stream_app.errors import CowatchError
+from stream_app.events import CatalogRecord, EventBatch
+from stream_app.model.admission import Admission
+from stream_app.model.embeddings import Embeddings
+from stream_app.model.graph import Graph
+from stream_app.model.ids import Slots, hash_id
+from stream_app.model.index import Indexes
+from stream_app.model.lists import Lists, Removal, Stamp, Tick
+from stream_app.model.memory import Array, Memory, Prefixed, slices
+from stream_app.model.publishers import Stats
+from stream_app.model.ranker import Ranker
+from stream_app.model.requests import Requests
+from stream_app.model.residents import Residents
+from stream_app.model.schedule import Schedule
+from stream_app.model.threads import Threads
+from stream_app.model.trails import Events, Trails
+from stream_app.model.transfer import copy_publishers
+from stream_app.settings import Settings
+
+_SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
+_REPUBLISHED_AT_ONCE = 10_000
+_NONE = np.empty(0, np.int32)
+
+
+class Engine:
+    """The models of one shard's publishers.
+
+    One thread at a time calls its methods. Others may read it meanwhile, through a Recommender.
+    """
+
+    def __init__(self, settings: Settings, *, histories: bool = True) -> None:
+        """Without `histories` the history ranker is not trained, which changes no published list."""
+        self.settings = settings
+        self.version = "1"
+        self.events = 0
+        self.skipped = 0  # events that were erased, in a skipped range, or covered by a replayed file
+        self._budget = self._budget_for(settings.tick)
+
+        threads = Threads(settings.threads)
+        longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
+        self.memory = memory = Memory(settings.limits, _dimensions(settings))
+        self.lock = memory.lock
+        self.indexes = Indexes(memory, longest, settings.seed, threads)
+        self.residents = Residents(memory, settings, self.indexes, self.settle)
+        self.videos, self.catalog = self.residents.videos, self.residents.catalog
+        self.trails = Trails(memory, self.residents, self.settle)
+        self.graph = Graph(memory)
+        self.requests = Requests(memory, self.residents.publishers)
+        self._admission = Admission()
+        self._schedule = Schedule(memory)
+        self._embeddings = Embeddings(memory, settings.embeddings, settings.threads)
+        self._ranker = Ranker(memory, longest, threads, histories=histories)
+
+    @property
+    def waiting(self) -> int:
+        """Lists that are due and not yet ranked."""
+        return self.memory.tables.due
+
+    def apply(self, batch: EventBatch) -> None:
+        """Take in events. The graph that they lead to does not depend on how they are cut into batches or ticks."""
+        events = self._admit(batch)
+        self._follow(events, 0, len(events.rows))
+
+    def apply_catalog(self, records: Sequence[CatalogRecord]) -> None:
+        self.catalog.apply(records)
+
+    def tick(self, now: float, *, seconds: float | None = None, as_of: float | None = None) -> Tick:
+        """Learn from what came since the last tick, and give the lists that changed.
+
+        `now` is the wall clock, for availability windows. The work is bounded by `limits.lists_per_second`
+        times `seconds`, the tick by default. Lists are stamped with their publisher's latest event, or `as_of`.
+        """
+        self._budget = self._budget_for(self.settings.tick if seconds is None else seconds)
+        self.catalog.advance(now, max(1, self._budget // 3))
+        self.videos.recall()
+        self.settle()
+        publishers = self._schedule.update_trending()
+        videos = self._schedule.choose(self._budget)
+        self.graph.summarize(videos)
+        moved = self._embeddings.learn(videos)
+        self.indexes.search(*moved)
+        tick = self._rank(videos, publishers, self.residents.take_removals(), as_of, changed_only=True)
+        self._schedule.close(videos)
+        return tick
+
+    def settle(self) -> None:
+        """Count the queued plays now. The rankers first try to predict them, as they cannot afterwards."""
+        if self.memory.tables.plays:
+            self._ranker.learn(self._budget)
+            self.graph.count()
+            self.memory.pack_if_sparse()
+
+    def replay(self, batches: Iterable[EventBatch]) -> Iterator[Tick]:
+        """Take in events in time order, with a tick at each multiple of `settings.tick` that has work.
+
+        While a tick is being looked at, the engine knows just the events before its `as_of`.
+        """
+        length, current = self.settings.tick, None
+        for batch in batches:
+            events = self._admit(batch)
+            self._admission.note_replayed(events.rows, events.publishers)
+            numbers = events.rows["time"] // length
+            starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+            for start, stop, number in zip(
+                starts, [*starts[1:], len(numbers)], numbers[starts].tolist(), strict=False
+            ):
+                yield from self._ticks_between(number - 1 if current is None else current, number)
+                current = number
+                self._follow(events, start, stop)
+        if current is not None:
+            yield from self._ticks_between(current, None)
+
+    def cover(self) -> None:
+        """From now on, skip the events that `replay` has been given."""
+        self._admission.cover()
+
+    def republish(self, keys: Iterable[tuple[str, str | None]] | None = None) -> Iterator[Tick]:
+        """The lists of those (publisher, video) keys, changed or not, or all that were published.
+
+        A video of None is the trending list. Each chunk is ranked when it is asked for.
+        """
+        wanted = list(self._published_keys() if keys is None else dict.fromkeys(keys))
+        for part in slices(len(wanted), _REPUBLISHED_AT_ONCE):
+            videos, publishers, removals = self.residents.locate(wanted[part], self.settings.similar_lists)
+            yield self._rank(videos, publishers, removals, None, changed_only=False)
+
+    def erase(self, publisher: str, viewer: str | int | None, until: float) -> None:
+        """Forget a publisher, or a viewer (by id or hash), and refuse their events stamped up to `until`."""
+        key = hash_id(viewer) if isinstance(viewer, str) else viewer
+        if not self._admission.erase(publisher, key, until):
+            return
+        if key is None:
+            self.events -= self.stats(publisher).events
+            self.residents.erase_publisher(publisher)
+        elif (slot := self.trails.find_viewer(publisher, key)) >= 0:
+            self.residents.remove_viewers(np.array([slot], np.int32))
+
+    def skip(self, start: float, end: float, publisher: str | None = None) -> None:
+        """Refuse events stamped in [start, end)."""
+        self._admission.skip(start, end, publisher)
+
+    def freeze(self, publisher: str, frozen: bool) -> None:
+        """Frozen lists change only to replace what must not be shown. Learning goes on."""
+        self.residents.publishers.freeze(publisher, frozen)
+
+    def floor_as_of(self, publisher: str, as_of: float) -> None:
+        """Stamp the publisher's lists no earlier than this, as after a restart from an older state."""
+        self.residents.publishers.floor_as_of(publisher, as_of)
+
+    def publishers(self) -> list[str]:
+        """All of which anything is known, be it only a takedown or an erasure."""
+        known = self.residents.publishers
+        return sorted(
+            {*known.slots, *known.frozen, *self.catalog.publishers(), *self._admission.publishers()}
+        )
+
+    def stats(self, publisher: str | None = None) -> Stats:
+        stats = self.residents.publishers.stats(publisher)
+        return msgspec.structs.replace(stats, events=self.events) if publisher is None else stats
+
+    def adopt(self, other: "Engine", publishers: Iterable[str]) -> None:
+        """Copy those publishers, which this shard does not have, from another."""
+        publishers, there = list(publishers), other.residents.publishers
+        other.videos.recall()
+        other.settle()
+        held = [name for name in publishers if name in there.slots]
+        if len(held) + len(self.residents.publishers.slots) > self.settings.limits.publishers:
+            raise CowatchError("a shard would have more publishers than limits.publishers allows: raise it")
+        with self.lock:
+            copy_publishers(
+                other.memory, self.memory, [(there.slots[n], self.residents.admit_publisher(n)) for n in held]
+            )
+            for name in publishers:
+                self.events += other.stats(name).events
+                self.catalog.adopt(other.catalog, name)
+                self._admission.adopt(other._admission, name)
+                self.freeze(name, name in there.frozen)
+            chosen = set(publishers)
+            self.residents.removals += [gone for gone in other.residents.removals if gone.publisher in chosen]
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """All that `restore` needs. The arrays are views, good until the engine changes."""
+        indexes, index_arrays = self.indexes.state()
+        meta = {
+            "settings": {name: msgspec.to_builtins(getattr(self.settings, name)) for name in _SAVED_SETTINGS},
+            "version": self.version,
+            "events": self.events,
+            "skipped": self.skipped,
+            "residents": self.residents.state(),
+            "admission": self._admission.state(),
+            "indexes": indexes,
+        }
+        parts = {"model": self.memory.state(), "catalog": self.catalog.state(), "index": index_arrays}
+        return meta, {f"{part}.{name}": array for part, own in parts.items() for name, array in own.items()}
+
+    @classmethod
+    def restore(cls, settings: Settings, meta: dict[str, Any], arrays: Mapping[str, Array]) -> Self:
+        saved, wanted = _dimensions(cls.saved_settings(meta, settings)), _dimensions(settings)
+        if saved != wanted:
+            way = f"embeddings.dimensions = {saved} and a trainer" if saved else 'embeddings.trainer = "none"'
+            raise CowatchError(f"the saved model needs {way}: set that, or start from an empty state folder")
+        engine = cls(settings)
+        engine.version, engine.events, engine.skipped = meta["version"], meta["events"], meta["skipped"]
+        engine.memory.restore(Prefixed(arrays, "model."))
+        engine.residents.restore(meta["residents"])
+        engine.catalog.restore(Prefixed(arrays, "catalog."))
+        engine.indexes.restore(meta["indexes"], Prefixed(arrays, "index."))
+        engine._admission.restore(meta["admission"])
+        return engine
+
+    @staticmethod
+    def saved_settings(meta: dict[str, Any], base: Settings) -> Settings:
+        """`base`, with the settings that a saved model was made with."""
+        saved = msgspec.convert(meta["settings"], Settings)
+        return msgspec.structs.replace(base, **{name: getattr(saved, name) for name in _SAVED_SETTINGS})
+
+    def _budget_for(self, seconds: float) -> int:
+        return max(1, round(self.settings.limits.lists_per_second * seconds))
+
+    def _admit(self, batch: EventBatch) -> Events:
+        events = Events.of(batch)
+        refused = self._admission.refused(events.rows, events.publishers)
+        self.skipped += int(np.count_nonzero(refused))
+        return events.without(refused) if refused.any() else events
+
+    def _follow(self, events: Events, start: int, stop: int) -> None:
+        self.trails.follow(events, start, stop)
+        self.events += stop - start
+
+    def _ticks_between(self, number: float, next_event: float | None) -> Iterator[Tick]:
+        """End tick `number`, and those after it that have work, up to that of the next event if there is one."""
+        length = self.settings.tick
+        while next_event is None or number < next_event:
+            end = (number + 1) * length
+            yield self.tick(end, as_of=end)
+            change = -math.inf if self.waiting else self.catalog.next_change()
+            if change > end and (next_event is None or change == math.inf):
+                return
+            number = number + 1 if change <= end else math.ceil(change / length) - 1
+
+    def _rank(
+        self,
+        videos: Slots,
+        publishers: Slots,
+        removals: list[Removal],
+        as_of: float | None,
+        *,
+        changed_only: bool,
+    ) -> Tick:
+        stamp = Stamp(self.memory, self.videos, self.residents.publishers.names, self.version, as_of or 0.0)
+
+        def lists(kind: Kind, sources: Slots) -> Lists:
+            ranked = self._ranker.rank(kind, sources, changed_only=changed_only)
+            return Lists(kind, ranked, [gone for gone in removals if gone.kind == kind], stamp)
+
+        return Tick(
+            lists(Kind.UP_NEXT_LIST, videos),
+            lists(Kind.SIMILAR_LIST, videos if self.settings.similar_lists else _NONE),
+            lists(Kind.TRENDING_LIST, publishers),
+            as_of,
+        )
+
+    def _published_keys(self) -> Iterator[tuple[str, str | None]]:
+        for name in self.residents.publishers.slots:
+            members = self.videos.members(name)
+            yield name, None
+            for video in self.videos.names(members[self.memory.row_lengths(members, VideoRow.SHOWN) > 0]):
+                yield name, video
+
+
+def _dimensions(settings: Settings) -> int:
+    return 0 if settings.embeddings.trainer == "none" else settings.embeddings.dimensions

@@ -1,0 +1,46 @@
+"""The directed, decaying graph of what is watched after what."""
+
+import numpy as np
+from numpy.typing import NDArray
+from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, VideoRow
+
+from stream_app.model.ids import Slots
+from stream_app.model.memory import Memory, slices
+from walker_ext import graph as kernel
+
+CHANNELS = ("next", "before", "later", "earlier")  # of the target, seen from the row's video
+_PLAYS_PER_SLICE = 1024
+_ROWS_PER_SLICE = 512
+
+
+class Graph:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def count(self) -> None:
+        """Add the queued plays, and make the lists that they bear on due."""
+        for part in slices(self._memory.tables.plays, _PLAYS_PER_SLICE):
+            with self._memory.lock:
+                kernel.count(self._memory.tables, part.start, part.stop)
+
+    def summarize(self, videos: Slots) -> None:
+        """Note each one's strongest links, which walks and two-hop paths follow."""
+        for part in slices(len(videos), _ROWS_PER_SLICE):
+            with self._memory.lock:
+                kernel.summarize(self._memory.tables, videos[part])
+
+    def views(self, videos: Slots) -> NDArray[np.float64]:
+        """Plays at the longest half-life, as of the latest epoch among these videos."""
+        tally = self._memory.videos["tally"]
+        epochs = tally["epoch"][videos]
+        return tally["views"][videos, -1] * np.exp2(
+            (epochs - epochs.max(initial=0)) * EPOCH_SECONDS / HALF_LIVES[-1]
+        )
+
+    def links(self, videos: Slots) -> tuple[NDArray[np.uint32], Slots, NDArray[np.float32]]:
+        """Each row's length, and for each of their links in turn its target and counts[half-life, channel]."""
+        lengths = self._memory.row_lengths(videos, VideoRow.LINKS)
+        targets = np.empty(lengths.sum(), np.int32)
+        counts = np.empty((len(targets), len(HALF_LIVES), len(CHANNELS)), np.float32)
+        kernel.export_links(self._memory.tables, videos, targets, counts)
+        return lengths, targets, counts

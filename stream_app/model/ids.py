@@ -1,0 +1,31 @@
+"""Ids as the model knows them: 64-bit hashes, and then slots."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+Slots = NDArray[np.int32]
+
+_EMPTY = xxh3_64_intdigest(b"")
+
+
+def hash_id(text: str) -> int:
+    """Stable across machines and releases. The empty id gives 0."""
+    return xxh3_64_intdigest(text.encode()) ^ _EMPTY
+
+
+def hash_ids(ids: Sequence[str]) -> NDArray[np.uint64]:
+    """`hash_id` of each."""
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64, len(ids)) ^ np.uint64(_EMPTY)
+
+
+def hash_labels(labels: Sequence[str]) -> bytes:
+    """Packed hashes of countries or tags, which match in any letter case."""
+    return hash_ids([label.casefold() for label in labels]).tobytes() if labels else b""
+
+
+def hash_facet(value: str, facet: int) -> int:
+    """A country (facet 0) or a device (1) in 32 bits, the last of which is the facet. Unknown is 0."""
+    return hash_id(value.casefold()) & 0xFFFFFFFE | facet if value else 0

@@ -1,0 +1,116 @@
+"""What a tick gives: the lists that changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from walker_ext.render import render_lists
+from walker_ext.tables import Kind
+
+from stream_app.messages import VideoList, join_key
+from stream_app.model.ids import Slots, hash_ids
+from stream_app.model.memory import Array, Memory
+from stream_app.model.videos import Videos
+
+_decode_lines = msgspec.json.Decoder(VideoList).decode_lines
+
+
+class Removal(NamedTuple):
+    """A list whose video, or publisher, has lost its slot."""
+
+    kind: Kind
+    publisher: str
+    video: str | None
+    as_of: float
+
+
+class Ranked(NamedTuple):
+    sources: Slots  # videos, or for trending lists publishers
+    picks: Array  # [sources, longest list] of tables.PICK
+    lengths: NDArray[np.int32]  # 0 for a list that is withdrawn
+
+
+class Stamp(NamedTuple):
+    """What turns slots into messages."""
+
+    memory: Memory
+    videos: Videos
+    publishers: Sequence[str]  # by slot
+    version: str
+    as_of: float
+
+
+@dataclass(slots=True)
+class Lists:
+    """Lists of one kind, removals first. They name videos by slot, so use them before the engine changes."""
+
+    kind: Kind
+    ranked: Ranked
+    removals: Sequence[Removal]
+    stamp: Stamp
+
+    def __len__(self) -> int:
+        return len(self.removals) + len(self.ranked.sources)
+
+    def messages(self) -> list[tuple[bytes, bytes | None]]:
+        """Kafka keys and values. None is a tombstone."""
+        values: list[bytes | None] = [None] * len(self.removals)
+        values += self._render().splitlines()
+        for row in np.flatnonzero(self.ranked.lengths == 0).tolist():
+            values[len(self.removals) + row] = None
+        return list(zip(map(join_key, *self._ids()), values, strict=True))
+
+    def jsonl(self) -> bytes:
+        """A removal has no neighbours."""
+        if not self.removals:
+            return self._render()
+        removals = [
+            VideoList(
+                publisher_id=removal.publisher,
+                video_id=removal.video,
+                as_of=max(removal.as_of, self.stamp.as_of),
+                version=self.stamp.version,
+                neighbors=[],
+            )
+            for removal in self.removals
+        ]
+        return msgspec.json.Encoder().encode_lines(removals) + self._render()
+
+    def decode(self) -> list[VideoList]:
+        return _decode_lines(self.jsonl())
+
+    def keys(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
+        """`hash_ids` of the publishers, the videos, and [lists, longest list] the neighbours, padded with 0."""
+        publishers, videos = self._ids()
+        _, picks, lengths = self.ranked
+        neighbors = np.zeros((len(self), picks.shape[1]), np.uint64)
+        filled = np.arange(picks.shape[1]) < lengths[:, None]
+        neighbors[len(self.removals) :][filled] = self.stamp.memory.videos["id"]["key"][
+            picks["video"][filled]
+        ]
+        return hash_ids(publishers), hash_ids([video or "" for video in videos]), neighbors
+
+    def _render(self) -> bytes:
+        version = msgspec.json.encode(self.stamp.version)
+        return render_lists(self.stamp.memory.tables, self.kind, *self.ranked, version, self.stamp.as_of)
+
+    def _ids(self) -> tuple[list[str], list[str | None]]:
+        sources, stamp = self.ranked.sources, self.stamp
+        publishers = [removal.publisher for removal in self.removals]
+        videos = [removal.video for removal in self.removals]
+        if self.kind == Kind.TRENDING_LIST:
+            videos += [None] * len(sources)
+        else:
+            videos += stamp.videos.names(sources)
+            sources = stamp.memory.videos["id"]["publisher"][sources]
+        return publishers + [stamp.publishers[slot] for slot in sources.tolist()], videos
+
+
+class Tick(NamedTuple):
+    lists: Lists
+    similar: Lists
+    trending: Lists
+    as_of: float | None  # in replay, the tick's end

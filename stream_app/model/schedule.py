@@ -1,0 +1,53 @@
+"""Which lists a tick ranks."""
+
+import numpy as np
+from walker_ext.tables import Flag
+
+from stream_app.model.ids import Slots
+from stream_app.model.memory import Memory, slices
+from walker_ext import schedule as kernel
+
+_PUBLISHERS_PER_SLICE = 256
+_WORTH_SORTING = 256
+
+
+class Schedule:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._queue = memory.arrays["due"]
+        self._owners = memory.videos["id"]["publisher"]
+
+    def update_trending(self) -> Slots:
+        """Returns the publishers with news. This also makes some of their stale lists due."""
+        tables = self._memory.tables
+        publishers = np.empty(tables.active, np.int32)
+        kernel.take_active(tables, publishers)
+        for part in slices(len(publishers), _PUBLISHERS_PER_SLICE):
+            with self._memory.lock:
+                kernel.update_trending(tables, publishers[part])
+        return publishers
+
+    def choose(self, budget: int) -> Slots:
+        """The urgent lists, and at most `budget` others."""
+        due = self._queue[: self._memory.tables.due].copy()
+        if len(due) > budget:
+            due = self._most_deserving(due, budget)
+        if len(due) > _WORTH_SORTING:  # a publisher's ranker and videos then stay in the cache
+            due = due[np.argsort(self._owners[due], kind="stable")]
+        return due
+
+    def close(self, ranked: Slots) -> None:
+        kernel.close_tick(self._memory.tables, ranked)
+
+    def _most_deserving(self, due: Slots, budget: int) -> Slots:
+        """Publishers take turns, each with the videos that changed most, for their size, and waited longest."""
+        videos = self._memory.videos
+        urgent = videos["id"]["flags"][due] & int(Flag.URGENT) > 0
+        others = due[~urgent]
+        surprise = videos["change"][others] / np.sqrt(1 + videos["tally"]["views"][others, -1])
+        waited = np.uint32(self._memory.header["ticks"] & 0xFFFFFFFF) - videos["queued_at"][others]
+        others = others[np.lexsort((-(surprise + (waited / 8) ** 2), self._owners[others]))]
+        owners = self._owners[others]
+        turns = np.arange(len(others)) - np.searchsorted(owners, owners)
+        waited = np.uint32(self._memory.header["ticks"] & 0xFFFFFFFF) - videos["queued_at"][others]
+        return np.concatenate([due[urgent], others[np.lexsort((~waited, turns))[:budget]]])
