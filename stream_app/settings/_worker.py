@@ -6,11 +6,19 @@ from msgspec import Meta
 
 from stream_app.settings._section import Section
 
+MAX_SHARDS = 1024
+
 
 class WorkerSettings(Section):
     """How workers share the stream."""
 
     shards: Annotated[
         int,
-        Meta(ge=1, le=1024, description="Parts that publishers are split into. `cowatch reshard` changes it."),
+        Meta(ge=1, le=MAX_SHARDS, description="Shards of a new state. `cowatch reshard` changes them later."),
     ] = 1
+    session_timeout: Annotated[
+        float, Meta(ge=1, le=300, description="Seconds of a worker's silence before others take its shards.")
+    ] = 10.0
+    accept_gap: Annotated[
+        bool, Meta(description="Go on from the earliest event if those that the state needs next are gone.")
+    ] = False

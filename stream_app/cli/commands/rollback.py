@@ -1,0 +1,43 @@
+"""`cowatch rollback`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_app.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from stream_app.settings import Settings
+
+
+@click.command()
+@click.argument("version")
+@click.option("--skip-from", metavar="TIME", help="Never again learn from events stamped from this time…")
+@click.option("--skip-until", metavar="TIME", help="…and before this one.")
+@click.option(
+    "--publisher", metavar="ID", help="Skip only this publisher's events, and leave other shards be."
+)
+@with_settings("broker", "state", "name")
+def command(
+    settings: "Settings", version: str, skip_from: str | None, skip_until: str | None, publisher: str | None
+) -> None:
+    """Go back to a kept version, and read the events since again, without the bad ones.
+
+    Takedowns and erasures stand. `cowatch versions` lists the kept versions.
+    """
+    from stream_app.events import parse_time
+    from stream_app.streaming.control import Order, Rollback, Skip, send_orders
+    from stream_app.streaming.rollback import choose_versions
+
+    orders: list[Order] = []
+    if skip_from and skip_until:
+        start, end = parse_time(skip_from), parse_time(skip_until)
+        if start >= end:
+            raise click.UsageError("--skip-from must be earlier than --skip-until")
+        orders.append(Skip(start, end, publisher))
+    elif skip_from or skip_until:
+        raise click.UsageError("--skip-from and --skip-until go together")
+    versions = {each.shard: each.version for each in choose_versions(settings, version, publisher)}
+    send_orders(settings, [*orders, *(Rollback(*each) for each in versions.items())])
+    for shard, chosen in versions.items():
+        click.echo(f"ordered: shard {shard} goes back to version {chosen}, now or when a worker next starts")

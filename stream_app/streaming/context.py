@@ -1,0 +1,69 @@
+"""What the parts of a worker share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from stream_app.errors import CowatchError
+from stream_app.serving import Metrics
+from stream_app.settings import Settings, WorkerSettings
+from stream_app.streaming.cluster import Cluster, Extent, Reopen
+from stream_app.streaming.outputs import output_roles
+from stream_app.streaming.topics import Topics
+
+
+def with_worker(settings: Settings, **changes: object) -> Settings:
+    """The settings, with those keys of `[worker]` changed and checked."""
+    try:
+        worker = msgspec.convert(msgspec.to_builtins(settings.worker) | changes, WorkerSettings)
+    except msgspec.ValidationError as error:
+        raise CowatchError(f"bad setting: {str(error).replace('`$.', '`')}") from None
+    return msgspec.structs.replace(settings, worker=worker)
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    cluster: Cluster
+    metrics: Metrics
+
+    @property
+    def shards(self) -> int:
+        return self.settings.worker.shards
+
+    @property
+    def state(self) -> Path | None:
+        return self.settings.state_folder() if self.settings.state else None
+
+    @cached_property
+    def topics(self) -> Topics:
+        return Topics.of(self.settings)
+
+    @cached_property
+    def production_control(self) -> str:
+        """The control topic of workers with no name. What was erased or pulled there binds a trial too."""
+        return Topics.of(msgspec.structs.replace(self.settings, name=None)).control
+
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        """The topics of lists, by role."""
+        return {role: getattr(self.topics, role) for role in output_roles(self.settings.similar_lists)}
+
+    def extents(self) -> dict[str, Extent]:
+        """Of every topic that a shard reads or writes, and of `production_control` if it exists."""
+        topics = self.topics
+        needed = {topics.events, topics.catalog, topics.control, topics.rejected, topics.shards}
+        needed.update(self.outputs.values())
+        extents = self.cluster.extents(needed | {self.production_control})
+        if missing := needed - extents.keys():
+            raise Reopen(f"the topic {min(missing)} is gone, or we may not see it")
+        if (count := len(extents[topics.shards].ends)) != self.shards:
+            raise CowatchError(
+                f"the topic {topics.shards} is made for {count} shard(s), and the state has {self.shards}: "
+                "give every worker the same --state, or stop them all and run `cowatch reshard`"
+            )
+        if len(extents[topics.control].ends) != 1:
+            raise CowatchError(f"the topic {topics.control} must have one partition, to keep orders in order")
+        return extents

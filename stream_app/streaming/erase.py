@@ -1,0 +1,22 @@
+"""Erasing a publisher or viewers."""
+
+from collections.abc import Sequence
+
+from stream_app.errors import CowatchError
+from stream_app.model import hash_ids
+from stream_app.settings import Settings
+from stream_app.storage import holds_model, record_erasures
+from stream_app.streaming.control import Erase, send_orders
+from stream_app.streaming.topics import Topics
+
+
+def erase(settings: Settings, publisher: str, viewers: Sequence[str], until: float, offline: bool) -> None:
+    """The control topic binds every worker and rebuild. The state folder's note binds its other readers."""
+    hashes: list[int | None] = hash_ids(viewers).tolist() if viewers else [None]
+    if (offline or settings.state) and holds_model(settings.state_folder()):
+        record_erasures(settings.state_folder(), [(publisher, viewer, until) for viewer in hashes])
+    elif offline:
+        raise CowatchError(f"{settings.state} holds no model")
+    if not offline:
+        source = Topics.of(settings).events
+        send_orders(settings, [Erase(publisher, viewer, until, source) for viewer in hashes])

@@ -1,0 +1,147 @@
+"""The events topic, decoded and in order, as deliveries that say exactly how far they go."""
+
+import logging
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from stream_app.errors import CowatchError
+from stream_app.events import EventDecoder
+from stream_app.settings import Settings
+from stream_app.streaming.clients import REMINDER_SECONDS
+from stream_app.streaming.cluster import (
+    READ_SECONDS,
+    Cluster,
+    Extent,
+    Fetch,
+    Offsets,
+    Reader,
+    Record,
+    Reopen,
+    Stopped,
+    offsets_after,
+    reached,
+    record_time,
+)
+from stream_app.streaming.merge import NO_EVENTS, Events, Merge
+
+log = logging.getLogger(__name__)
+
+# Ticks and takedowns wait for one delivery at most, so it takes well under a tenth of a second.
+DELIVERY_EVENTS = 16_384
+# Records read ahead for the merge, about 200 bytes each, before the partitions that lead are paused.
+HELD_RECORDS = 500_000
+# A partition that has a backlog and gives nothing for this long no longer holds up the others.
+PATIENCE_SECONDS = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """Once it is applied, so is every event before `offsets`, and none after."""
+
+    events: Events
+    offsets: Offsets
+    rejections: Sequence[tuple[Record, str]] = ()  # with their reasons; they may lie beyond `offsets`
+    arrived: float | None = None  # when its oldest event reached Kafka
+    parcels: Offsets = field(default_factory=dict)  # with several shards: the place in their topic
+
+
+class Feed:
+    """Reads until `stop` is set. It yields even while nothing comes, so a caller never waits long."""
+
+    def __init__(self, cluster: Cluster, settings: Settings, extent: Extent, stop: threading.Event) -> None:
+        self._cluster, self.extent, self._stop = cluster, extent, stop
+        self._decoder = EventDecoder(settings.events)
+
+    def read(self, offsets: Offsets) -> Generator[Delivery]:
+        merge, patience = Merge(), _Patience(self._cluster)
+        arrived = None
+        with closing(self._cluster.reader(self.extent, offsets)) as reader:
+            while not self._stop.is_set():
+                fetch = reader.read(READ_SECONDS)
+                events, rejections = self._decode(fetch)
+                if fetch.records and arrived is None:
+                    arrived = record_time(fetch.records[0])
+                merge.add(events)
+                due = merge.release(patience.awaited(reader, merge.heads()))
+                heads = merge.heads()
+                _pause_leaders(reader, heads)
+                yield from _in_pieces(Delivery(due, reader.offsets | heads, rejections, arrived), offsets)
+                offsets = reader.offsets | heads
+                if len(due) or not heads:
+                    arrived = None
+
+    def between(self, offsets: Offsets, ends: Offsets) -> Iterator[Delivery]:
+        """Exactly the events from `offsets` up to `ends`. Whoever read them first reported the bad ones."""
+        if reached(offsets, ends):
+            return
+        if not offsets.keys() <= self.extent.ends.keys():
+            raise Reopen(f"the topic {self.extent.topic} has new partitions")
+        with closing(self.read(offsets)) as deliveries:
+            for delivery in deliveries:
+                events = delivery.events.where(delivery.events.before(ends))
+                yield Delivery(events, {each: min(delivery.offsets[each], ends[each]) for each in offsets})
+                if reached(delivery.offsets, ends):
+                    return
+        raise Stopped
+
+    def _decode(self, fetch: Fetch) -> tuple[Events, list[tuple[Record, str]]]:
+        if not fetch.records:
+            return NO_EVENTS, []
+        while True:
+            try:
+                batch, rejections, rows = self._decoder.decode(fetch.values, time.time())
+                break
+            except CowatchError as error:  # the schema registry's fault, and none of the events'
+                log.warning("%s: retrying", error)
+                if self._stop.wait(REMINDER_SECONDS):
+                    raise Stopped from error
+        events = Events(batch, fetch.partition[rows], fetch.offset[rows])
+        return events, [(fetch.records[each.position], each.reason) for each in rejections]
+
+
+class _Patience:
+    """Decides which partitions the merge waits for: those with a backlog, unless they are out of service."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._silent: dict[int, tuple[int, float]] = {}  # by partition: its offset, and since when
+
+    def awaited(self, reader: Reader, heads: Offsets) -> set[int]:
+        now, backlogged = time.monotonic(), reader.backlogged()
+        starving = {partition: reader.offsets[partition] for partition in backlogged - heads.keys()}
+        self._silent = {
+            partition: known
+            if (known := self._silent.get(partition)) and known[0] == offset
+            else (offset, now)
+            for partition, offset in starving.items()
+        }
+        lost = {partition for partition, (_, since) in self._silent.items() if now - since > PATIENCE_SECONDS}
+        if lost and heads and not self._cluster.answers():
+            self._silent.clear()  # it is the whole cluster that is away, and the order can wait for it
+            return backlogged
+        return backlogged - lost
+
+
+def _pause_leaders(reader: Reader, heads: Offsets) -> None:
+    """Bound the merge's memory. Pausing throws away what was fetched ahead, so it is a last resort."""
+    held = {partition: reader.offsets[partition] - head for partition, head in heads.items()}
+    share = HELD_RECORDS // len(reader.offsets)
+    paused = {partition for partition in reader.paused if held.get(partition, 0) > share // 2}
+    if sum(held.values()) > HELD_RECORDS:
+        paused |= {partition for partition, count in held.items() if count > share}
+    reader.pause(paused)
+
+
+def _in_pieces(whole: Delivery, offsets: Offsets) -> Iterator[Delivery]:
+    """Cut a delivery that starts at `offsets`. Rejections go first, since no offset may pass one unsent."""
+    first = 0
+    while len(whole.events) - first > DELIVERY_EVENTS:
+        events = whole.events[first : first + DELIVERY_EVENTS]
+        offsets = offsets | offsets_after(events.partition, events.offset)
+        yield replace(whole, events=events, offsets=offsets)
+        whole = replace(whole, rejections=())
+        first += DELIVERY_EVENTS
+    yield replace(whole, events=whole.events[first:]) if first else whole

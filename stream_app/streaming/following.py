@@ -1,0 +1,66 @@
+"""The topics of rules, each with a reader of its own, so that a backlog of events never delays them."""
+
+import threading
+from contextlib import ExitStack, closing
+
+from stream_app.streaming.cluster import Extent, Offsets, Reader, read_until, scan
+from stream_app.streaming.context import Context
+from stream_app.streaming.control import Erase, Order, Takedown, read_orders
+from stream_app.streaming.position import Mark
+from stream_app.streaming.rules import Rules
+
+
+class Following:
+    """Feeds `rules` from the catalogue and control topics. `stack` closes its readers."""
+
+    def __init__(self, context: Context, extents: dict[str, Extent], rules: Rules, stack: ExitStack) -> None:
+        self._context, self._extents, self._rules, self._stack = context, extents, rules, stack
+        self.readers: dict[str, Reader] = {}  # by topic
+
+    def load(self, orders: list[Order], catalog_read: Mark, stop: threading.Event) -> None:
+        """Orders first, since an erasure or a takedown decides what becomes of a catalogue record."""
+        context, topics = self._context, self._context.topics
+        self._follow(topics.control, self._extents[topics.control].ends)
+        if context.settings.name and (production := self._extents.get(context.production_control)):
+            inherited = read_orders(scan(context.cluster, production, production.starts, stop))
+            orders = [*filter(self._binds_trial, inherited.values()), *orders]
+            self._follow(production.topic, production.ends)
+        self._rules.obey(orders)
+        self._rules.recall_takedowns(orders, catalog_read)
+        catalog = self._extents[topics.catalog]
+        for fetch in read_until(
+            self._follow(catalog.topic, catalog_read.resume(catalog)), catalog.ends, stop
+        ):
+            self._rules.read_catalog(fetch.records)
+
+    def read(self) -> list[Order] | None:
+        """Apply what has come, without waiting, and return the orders in it. None if nothing has."""
+        topics, orders, quiet = self._context.topics, list[Order](), True
+        for topic, reader in self.readers.items():
+            if not (records := reader.read(0).records):
+                continue
+            quiet = False
+            if topic == topics.catalog:
+                self._rules.read_catalog(records)
+                continue
+            news = [
+                order
+                for order in read_orders(records).values()
+                # A takedown here is only the echo of a catalogue record.
+                if not isinstance(order, Takedown) and (topic == topics.control or self._binds_trial(order))
+            ]
+            self._rules.obey(news)
+            orders += news
+        return None if quiet else orders
+
+    def mark(self, topic: str) -> Mark:
+        return Mark.at(self._extents[topic], self.readers[topic].offsets)
+
+    def _follow(self, topic: str, offsets: Offsets) -> Reader:
+        reader = self._context.cluster.reader(self._extents[topic], offsets)
+        self.readers[topic] = self._stack.enter_context(closing(reader))
+        return reader
+
+    def _binds_trial(self, order: Order) -> bool:
+        inputs = self._context.topics.events, self._context.topics.catalog
+        return isinstance(order, Erase | Takedown) and order.source in inputs

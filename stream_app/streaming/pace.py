@@ -1,0 +1,82 @@
+"""When a shard ticks and for how long, given how far behind it is; and what it says about that."""
+
+import logging
+import math
+import time
+
+from stream_app.engine import Engine
+from stream_app.streaming.cluster import Extent, Offsets, reached
+from stream_app.streaming.context import Context
+
+log = logging.getLogger(__name__)
+
+# More unread records than this, a fraction of a second's work, are a backlog and not just the flow.
+LAGGING_RECORDS = 50_000
+# Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
+LAGGING_SHARE = 0.1
+REMINDER_SECONDS = 10.0  # between two lines about a backlog
+# After the backlog that a start found, how long to wait for a moment with no list due before going on.
+QUIET_SECONDS = 30.0
+
+
+class Pace:
+    def __init__(self, context: Context, shard: int, engine: Engine, offsets: Offsets, ends: Offsets) -> None:
+        self._period, self._metrics, self._engine = context.settings.tick, context.metrics, engine
+        self._name = f"shard {shard}"
+        self._first_ends, self._first_skipped = ends, engine.skipped
+        self._tick_at = time.monotonic()
+        self._remind_at = math.inf
+        self._read_at = math.inf  # when the backlog of the start was read
+        self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
+        self.lag = _lag(offsets, ends)
+        self.waiting = 0  # lists that the last tick left for later
+        self.caught_up = False  # whether the lists know all that the topic held at the start
+        log.info(
+            "%s has %s events, and %s records to read", self._name, f"{engine.events:,}", f"{self.lag:,}"
+        )
+
+    def arrived(self, when: float | None) -> None:
+        self._oldest = self._oldest or when
+
+    def tick_due(self, offsets: Offsets, events: Extent) -> float | None:
+        """The seconds of budget for a tick, if it is time for one."""
+        now = time.monotonic()
+        self._measure_lag(offsets, events, now)
+        if now < self._tick_at:
+            return None
+        if reached(offsets, self._first_ends):
+            self._read_at = min(self._read_at, now)
+        # Ticks keep to a grid, since a timer drifts. Those that were missed are not made up for.
+        self._tick_at += self._period * (1 + (now - self._tick_at) // self._period)
+        return self._period * (LAGGING_SHARE if self.lag > LAGGING_RECORDS else 1)
+
+    def ticked(self) -> None:
+        """Its lists are acknowledged."""
+        self.waiting = self._engine.waiting
+        if self._oldest:
+            self._metrics.observe_freshness(time.time() - self._oldest)
+            self._oldest = None
+        waited = time.monotonic() - self._read_at
+        if not self.caught_up and waited >= (QUIET_SECONDS if self.waiting else 0):
+            self.caught_up = True
+            log.info("%s has caught up, with %s events", self._name, f"{self._engine.events:,}")
+            if skipped := self._engine.skipped - self._first_skipped:
+                log.info(
+                    "skipped %s events that were replayed from a file, erased or rolled back", f"{skipped:,}"
+                )
+
+    def _measure_lag(self, offsets: Offsets, events: Extent, now: float) -> None:
+        self.lag = _lag(offsets, events.ends)
+        if self.lag <= LAGGING_RECORDS:
+            self._remind_at = math.inf
+        elif now >= self._remind_at:
+            log.warning(
+                "%s lags by %s records: none is dropped, but lists are late", self._name, f"{self.lag:,}"
+            )
+            self._remind_at = now + REMINDER_SECONDS
+        else:
+            self._remind_at = min(self._remind_at, now + REMINDER_SECONDS)
+
+
+def _lag(offsets: Offsets, ends: Offsets) -> int:
+    return sum(max(0, end - offsets.get(partition, 0)) for partition, end in ends.items())

@@ -1,0 +1,132 @@
+"""A worker's hold on one shard: the threads and timers around it, from taking it up to letting it go."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+from stream_app.streaming.agents import Agents
+from stream_app.streaming.clients import REMINDER_SECONDS
+from stream_app.streaming.cluster import Extent, Stopped, Unreachable
+from stream_app.streaming.context import Context
+from stream_app.streaming.feed import Delivery
+from stream_app.streaming.shard import Shard
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+BEAT_SECONDS = 0.05  # the longest that a takedown, an order or a tick that is due waits to be noticed
+WATCH_SECONDS = 2.0  # between two looks at the topics' sizes and identities
+
+
+class Tenure:
+    """Once any step fails, no other runs, and nothing is saved: the last snapshot is still the truth."""
+
+    def __init__(self, context: Context, number: int, agents: Agents) -> None:
+        self._context, self._number, self._agents = context, number, agents
+        self._engine_thread = ThreadPoolExecutor(1, f"shard-{number}")
+        self._kafka_threads = ThreadPoolExecutor(2, f"kafka-{number}")  # one reads, one watches
+        self._stop = threading.Event()
+        self._fault: Exception | None = None
+        self.shard: Shard | None = None  # while it is fit to serve
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    async def run(self, on_change: Callable[[], None]) -> None:
+        """Until `stop`, and then save. Raises whatever ended it sooner."""
+        stack = ExitStack()
+        try:
+            await self._off_loop(self._context.cluster.prepare, self._context.settings, self._stop)
+            shard = await self._on_engine_thread(Shard, self._context, self._number, self._stop, stack)
+            self.shard = shard
+            on_change()
+            await asyncio.gather(*(self._guard(job(shard)) for job in (self._pump, self._clock, self._watch)))
+            await self._on_engine_thread(self._finish, shard)
+        finally:
+            self.shard = None
+            on_change()
+            await self._on_engine_thread(stack.close)
+            self._engine_thread.shutdown(wait=False)
+            self._kafka_threads.shutdown(wait=False)
+
+    async def apply(self, delivery: Delivery) -> None:
+        await self._step(Shard.apply, delivery)
+
+    async def beat(self) -> None:
+        await self._step(Shard.beat)
+
+    async def has_settled(self, extents: dict[str, Extent]) -> bool:
+        return bool(await self._step(Shard.has_settled, extents))
+
+    async def _step(self, action: Callable[..., T], *arguments: Any) -> T | None:
+        def attempt() -> T | None:
+            # Checked on the thread, since the step before this one may have failed while it waited.
+            if self.shard and not self._stop.is_set():
+                try:
+                    return action(self.shard, *arguments)
+                except Exception as error:
+                    self._fail(error)
+            return None
+
+        return None if self._stop.is_set() else await self._on_engine_thread(attempt)
+
+    def _fail(self, error: Exception) -> None:
+        self._fault = self._fault or error
+        self._stop.set()
+
+    def _finish(self, shard: Shard) -> None:
+        if self._fault:
+            raise self._fault
+        shard.finish()
+
+    async def _guard(self, job: Awaitable[None]) -> None:
+        try:
+            await job
+        except Stopped:
+            pass  # only reading was cut short, which leaves the shard whole
+        except Exception as error:
+            self._fail(error)
+
+    async def _pump(self, shard: Shard) -> None:
+        deliveries, last = shard.deliveries(), None
+        try:
+            while (delivery := await self._off_loop(next, deliveries, None)) is not None:
+                if delivery.rejections or (delivery.offsets, delivery.parcels) != last:
+                    await self._agents.batches.put((self, delivery))
+                    last = delivery.offsets, delivery.parcels
+        finally:
+            await self._off_loop(deliveries.close)
+
+    async def _clock(self, shard: Shard) -> None:
+        while not self._stop.is_set():
+            await self._agents.beats.put(self)
+            await asyncio.sleep(min(BEAT_SECONDS, self._context.settings.tick))
+
+    async def _watch(self, shard: Shard) -> None:
+        context, away_since, remind_at = self._context, None, 0.0
+        while not await self._off_loop(self._stop.wait, WATCH_SECONDS):
+            try:
+                await self._step(Shard.observe, await self._off_loop(context.extents))
+            except Unreachable as error:
+                away_since = away_since or time.monotonic()
+                if time.monotonic() >= remind_at:
+                    log.warning("%s: retrying", error)
+                    remind_at = time.monotonic() + REMINDER_SECONDS
+                continue
+            if away_since:
+                log.info("Kafka is back")
+                away_since, remind_at = None, 0.0
+            if context.shards == 1:  # else the routers do so
+                topics = context.topics
+                await self._off_loop(context.cluster.report, topics.group, topics.events, shard.offsets)
+
+    def _on_engine_thread(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return asyncio.wrap_future(self._engine_thread.submit(action, *arguments))
+
+    def _off_loop(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return asyncio.wrap_future(self._kafka_threads.submit(action, *arguments))
