@@ -27,8 +27,8 @@ class KafkaSettings(Section):
     mechanism: Annotated[Mechanism, Meta(description="The SASL mechanism.")] = "PLAIN"
     compression: Annotated[
         Literal["none", "gzip", "snappy", "lz4", "zstd"],
-        Meta(description="The codec of what we write. Every codec is read."),
-    ] = "lz4"
+        Meta(description="The codec of what we write, which its readers must have. We read all."),
+    ] = "none"
     connect_timeout: Annotated[
         float,
         Meta(gt=0, le=86400, description="Seconds that a command waits for Kafka. A worker never gives up."),

@@ -78,7 +78,7 @@ def wait_for_broker(settings: Settings, stop: threading.Event | None = None) -> 
     quiet = {"error_cb": faults.append, "logger": logging.getLogger("kafka")}
     probe = confluent_kafka.Producer(librdkafka_config(settings) | quiet)
     started = time.monotonic()
-    remind_at = started + 1
+    remind_at, cause = started + 1, "no answer"
     while not (stop and stop.is_set()):
         try:
             probe.list_topics(timeout=1)
@@ -86,11 +86,14 @@ def wait_for_broker(settings: Settings, stop: threading.Event | None = None) -> 
             probe.poll(0)
         else:
             return True
-        # The last fault only counts the brokers that are down; the one before says why.
-        faults[:] = [fault for fault in faults if fault.name() != "_ALL_BROKERS_DOWN"][-1:]
-        cause = faults[0].str().partition(" (after ")[0].partition(": ")[2] if faults else "no answer"
-        if faults and faults[0].name() in ("_AUTHENTICATION", "_SSL"):
-            raise CowatchError(f"no secure connection to Kafka at {settings.broker}: {cause}")
+        for fault in faults:
+            if fault.name() == "_ALL_BROKERS_DOWN":  # which only sums up the others
+                continue
+            cause = fault.str().partition(" (after ")[0].partition(": ")[2]
+            refused = fault.name() == "_AUTHENTICATION" or "certificate" in cause
+            if refused and "Disconnected" not in cause:
+                raise CowatchError(f"no secure connection to Kafka at {settings.broker}: {cause}")
+        faults.clear()
         now = time.monotonic()
         if stop is None and now > started + settings.kafka.connect_timeout:
             raise CowatchError(

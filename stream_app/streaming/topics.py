@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 CLUSTER_DEFAULT = -1  # Kafka's way to leave partitions or replicas to the cluster
 POLICY = "cleanup.policy"
+# Kafka's default of a day would hide a takedown from a worker that was stopped for a weekend.
+KEEP_TOMBSTONES = {"delete.retention.ms": str(30 * 86400 * 1000)}
 INPUTS = ("events", "catalog")
 # The last record of each key stands for good in these. In the others, every record counts.
 COMPACTED = ("catalog", "recommendations", "similar", "trending", "control")
@@ -70,7 +72,7 @@ def _create(admin: KafkaAdminClient, settings: Settings, role_of: dict[str, str]
         name: {
             "num_partitions": fixed.get(role, settings.topics.partitions or CLUSTER_DEFAULT),
             "replication_factor": CLUSTER_DEFAULT,
-            "configs": {POLICY: _policy(role)},
+            "configs": {POLICY: _policy(role)} | (KEEP_TOMBSTONES if role == "catalog" else {}),
         }
         for name, role in role_of.items()
     }

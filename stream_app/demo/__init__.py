@@ -1,0 +1,1 @@
+"""A generated audience, and the show that `cowatch demo` makes of it."""
