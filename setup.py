@@ -7,7 +7,16 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # No -march: simd.h picks vector instructions at run time, so that one wheel runs everywhere.
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast", "-Wno-psabi", "-Wno-attributes", "-Wno-sign-compare"]
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-ffp-contract=fast",
+    "-Wno-psabi",
+    "-Wno-attributes",
+    "-Wno-sign-compare",
+]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
