@@ -51,7 +51,7 @@ def read_topic(
 
 
 def read_messages(settings: Settings, topic: str) -> Iterator[list[Message]]:
-    """Chunks of the committed keys and values that `topic` holds now. Each partition's come in their order."""
+    """Chunks of the committed keys and values that `topic` holds now. A partition's come in order."""
     with (
         _open(settings, topic) as (consumer, spans),
         progress_bar(f"Reading {topic}", sum(map(len, spans.values())), "records") as bar,
@@ -65,8 +65,7 @@ def sample_topic(settings: Settings, topic: str, limit: int) -> list[bytes | Non
     """Up to `limit` of the newest values, from all partitions alike."""
     with _open(settings, topic) as (consumer, spans):
         # Short partitions first, so that what they cannot give is asked of the longer ones.
-        newest: Message = tuple[bytes | None, bytes | None]  # a key and a value
-Spans = {}
+        newest: Spans = {}
         for done, (partition, span) in enumerate(sorted(spans.items(), key=lambda item: len(item[1]))):
             share = min(len(span), limit // (len(spans) - done))
             newest[partition] = span[len(span) - share :]
