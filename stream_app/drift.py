@@ -1,7 +1,6 @@
 """How a publisher's lists differ between two moments."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
 import msgspec
 
@@ -29,8 +28,3 @@ def compare_lists(before: Lists, after: Lists) -> ListChange:
     return ListChange(
         len(shared), len(after) - len(shared), len(before) - len(shared), distance / count, new_first / count
     )
-
-
-def coverage(lists: Lists, videos: int) -> float:
-    """The share of a publisher's `videos` that are in some list."""
-    return len(set(chain.from_iterable(lists.values()))) / max(videos, 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_app.drift import ListChange, compare_lists, coverage
+from stream_app.drift import ListChange, compare_lists
 
 
 def test_drift_is_the_mean_jaccard_distance_of_the_lists_that_both_have():
@@ -8,8 +8,3 @@ def test_drift_is_the_mean_jaccard_distance_of_the_lists_that_both_have():
     after = {"same": ["a", "b"], "turned": ["b", "a"], "half": ["a", "c"], "empty": [], "x": [], "y": []}
     assert compare_lists(before, after) == ListChange(4, 2, 1, pytest.approx(2 / 3 / 4), 1 / 4)
     assert compare_lists({}, {}) == ListChange(0, 0, 0, 0, 0)
-
-
-def test_coverage_counts_each_listed_video_once():
-    assert coverage({"a": ["b", "c"], "b": ["c"]}, 8) == 0.25
-    assert coverage({}, 0) == 0

@@ -44,7 +44,7 @@ class Variant:
             exclude_watched = own.exclude_watched
         forgotten: set[str] = set()
         if own.history:
-            history = history or (recommender.history(viewer, publisher) if viewer else ())
+            history = [*(recommender.history(viewer, publisher) if viewer else ()), *history]
             if exclude_watched:  # a shorter history must not bring back what was watched before it
                 forgotten = set(history[: -own.history])
             history, viewer = history[-own.history :], None

@@ -1,0 +1,72 @@
+"""Impressions from files and messages. Ids and times are read as those of events are."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from stream_app.events import DEFAULT_PUBLISHER
+from stream_app.events.chunk import Chunk
+from stream_app.events.documents import DocumentReader
+from stream_app.events.layout import Layout, Names
+from stream_app.events.report import Report
+from stream_app.events.structured import MAX_LINE
+from stream_app.events.table import Source, name_of, read_table
+from stream_app.events.times import to_times
+from stream_app.events.values import to_ids
+from stream_app.experiments.impressions import Impression
+
+REQUIRED = ("experiment", "variant", "viewer_id", "timestamp", "videos")
+LAYOUT = Layout({name: Names() for name in (*REQUIRED, "publisher_id")}, REQUIRED)
+
+
+def read_impressions(source: Source) -> Iterator[Impression]:
+    """From any kind of table. In CSV, a cell of `videos` holds a JSON list."""
+    report = Report()
+    return _impressions(name_of(source), read_table(source, LAYOUT, report=report), report)
+
+
+def decode_impressions(
+    topic: str, messages: Iterable[Sequence[tuple[Any, bytes | None]]]
+) -> Iterator[Impression]:
+    """From chunks of a topic's keys and values."""
+    reader, sources = DocumentReader(LAYOUT.fields, MAX_LINE), {name: (name,) for name in LAYOUT.fields}
+
+    def chunks() -> Iterator[Chunk]:
+        read = 0
+        for pairs in messages:
+            cells, _ = reader.read([value or b"" for _, value in pairs])  # a faulty one has no fields
+            yield Chunk(cells, range(read + 1, read + 1 + len(pairs)), sources, f"{topic}, message")
+            read += len(pairs)
+
+    return _impressions(f"the topic {topic}", chunks(), Report())
+
+
+def _impressions(name: str, chunks: Iterable[Chunk], report: Report) -> Iterator[Impression]:
+    usable = 0
+    for chunk in chunks:
+        cells = {field: chunk.get(field) or [None] * len(chunk) for field in LAYOUT.fields}
+        columns = {field: to_ids(cells[field])[0] for field in ("experiment", "variant", "viewer_id")}
+        columns["publisher_id"] = [given or DEFAULT_PUBLISHER for given in to_ids(cells["publisher_id"])[0]]
+        columns["timestamp"] = to_times(cells["timestamp"]).tolist()
+        for row, videos in enumerate(cells["videos"]):
+            fields = {field: column[row] for field, column in columns.items()}
+            try:
+                impression = msgspec.convert(fields | {"videos": _ids(videos)}, Impression)
+            except msgspec.ValidationError as error:
+                field = str(error).rpartition("`$.")[2].rstrip("`").partition("[")[0]
+                report.reject(f"{field} is missing or unusable", chunk.describe(row))
+            else:
+                usable += 1
+                yield impression
+    report.check(name, usable, "impressions")
+    report.warn()
+
+
+def _ids(cell: Any) -> Sequence[str] | None:
+    if isinstance(cell, str):
+        try:
+            cell = msgspec.json.decode(cell)
+        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+            return None
+    return to_ids(cell)[0] if isinstance(cell, list) else None
