@@ -8,6 +8,7 @@ from walker_ext.simd cimport scramble
 
 cdef enum:
     STEM = 5  # letters of a word that count: a stemmer for every language with suffixes
+    NUMERIC = 1  # the bit of a term that marks "3", "S01E03" or "1999"
     NEWLINE = 10
     SPACE = 32
 
@@ -40,7 +41,7 @@ cdef struct Word:
     uint32_t term
     int step  # characters to the next word
     int merit
-    bint is_counter  # like "3" or "S01E03", but no year
+    bint is_counter  # a number, but no year
 
 
 cdef inline int keep_best(Scored* best, int size, int room, uint32_t item, float score) noexcept nogil:
@@ -72,7 +73,8 @@ cdef inline bint unspaced(uint32_t code) noexcept nogil:
 
 
 cdef inline uint32_t episode_term(const Document* document, int ahead) noexcept nogil:
-    return scramble(scramble(<uint64_t>document.series << 32 | document.season) + document.episode + ahead)
+    cdef uint64_t season = scramble(<uint64_t>document.series << 32 | document.season)
+    return scramble(season + document.episode + ahead) | NUMERIC
 
 
 cdef inline Word read_word(const uint32_t* codes, bint is_tag) noexcept nogil:
@@ -80,6 +82,7 @@ cdef inline Word read_word(const uint32_t* codes, bint is_tag) noexcept nogil:
     cdef int i, length = 0, digits = 0
     cdef uint64_t term = 0
     cdef Word word
+    cdef bint is_number
     if unspaced(codes[0]):
         length = 1 + unspaced(codes[1])
         word.step = 1 if length == 2 and unspaced(codes[2]) else length  # pairs overlap
@@ -92,19 +95,22 @@ cdef inline Word read_word(const uint32_t* codes, bint is_tag) noexcept nogil:
         word.merit = min(length, STEM + 1) ** 3  # in any language, the common words are the short ones
     for i in range(length if digits or is_tag else min(length, STEM)):
         term = scramble(term + codes[i])
-    word.term = term
-    word.is_counter = not is_tag and digits and length - digits <= 2 and not length == digits == 4
+    is_number = not is_tag and digits and length - digits <= 2
+    word.term = term << 1 | is_number * NUMERIC
+    word.is_counter = is_number and not length == digits == 4
     return word
 
 
+cdef inline bint are_episodes(const Document* a, const Document* b) noexcept nogil:
+    return a.series and a.series == b.series and (a.season != b.season or a.episode != b.episode)
+
+
 cdef inline float in_series(float cosine, const Document* source, const Document* target) noexcept nogil:
-    """Raise a later episode, the next one most, and lower an earlier one. Unlike texts stay unlike."""
-    cdef float earlier = 0.8, boost = 3  # the next episode's cosine c counts as 1 - (1 - c) ** (1 + boost)
+    """Raise the next episode, lower those further on, and earlier ones most. Unlike texts stay unlike."""
     cdef float seasons = target.season - source.season, steps = target.episode - source.episode
-    if not source.series or source.series != target.series or not (seasons or steps):
-        return cosine
     if seasons < 0 or not seasons and steps < 0:
-        return cosine * earlier
-    if seasons:  # a season's opener comes soonest, then "Part 2 of 3" after "Part 1 of 3"
-        steps = 2 * seasons + (target.episode / 2.0 if steps else 1)
-    return 1 - powf(1 - cosine, 1 + boost / steps)
+        return 0.75 * cosine
+    if seasons:  # a season's opener comes soonest, and "Part 2 of 3" soon after "Part 1 of 3"
+        steps = 2 * seasons + (target.episode / 2.0 if steps or target.episode == 1 else 2)
+    # The power triples a small cosine. It does little to large ones, which the factor puts in order.
+    return (1 - powf(1 - cosine, 1 + 2 / steps)) * (0.8 + 0.2 / steps)

@@ -13,8 +13,8 @@ from libc.string cimport memset
 
 from walker_ext.simd cimport prefetch, scramble
 from walker_ext.terms cimport (
-    NEWLINE, SPACE, Chain, Document, Entry, Scored, Word,
-    cell_of, episode_term, in_series, keep_best, read_word
+    NEWLINE, NUMERIC, SPACE, Chain, Document, Entry, Scored, Word,
+    are_episodes, cell_of, episode_term, in_series, keep_best, read_word
 )
 
 
@@ -247,41 +247,64 @@ cdef class Postings:
                 for j in range(self.walk(rows[i], vector, self.weigh(rows[i], sizes[i], vector), met)):
                     marks[met[j].item] = True
 
+    cdef float cosine(
+        self, const Scored* terms, float square, int32_t other, float size, uint32_t skipped
+    ) noexcept nogil:
+        """Of `other` and a vector in a small hash table, without the terms that have a `skipped` bit.
+
+        `square` is that vector's squared length without them.
+        """
+        cdef float[TERMS] vector
+        cdef float product = 0, other_square = 0
+        cdef uint32_t term
+        cdef int j
+        for j in range(self.weigh(other, size, vector)):
+            term = self.entries[other * TERMS + j].term
+            if not term & skipped:
+                product += vector[j] * terms[cell_of(terms, 4 * TERMS, term)].score
+                other_square += vector[j] * vector[j]
+        return min(product / sqrtf(square * other_square), 1) if product else square == other_square == 0
+
     def match(
         self, const int32_t[::1] rows, const float[::1] sizes,
         int32_t[:, ::1] found, float[:, ::1] onward, float[:, ::1] back,
     ):
         """Write each row's shortlist, in no order, with scores to and from it. Other cells are left alone."""
-        cdef float[TERMS] vector, other_vector
+        cdef float[TERMS] vector
         cdef Scored[4 * TERMS] terms
         cdef Scored[STEPS] met
         cdef Scored[SHORTLIST] best
         cdef Py_ssize_t i
-        cdef int j, k, length, size
-        cdef int32_t row, other
+        cdef int j, length, size
         cdef uint32_t term
-        cdef float cosine
+        cdef float cosine, square_of_words
+        cdef const Document* own
+        cdef const Document* other
         with nogil:
             for i in range(rows.shape[0]):
-                row, size = rows[i], 0
-                length = self.weigh(row, sizes[i], vector)
+                own, size, square_of_words = &self.documents[rows[i]], 0, 0
+                length = self.weigh(rows[i], sizes[i], vector)
                 memset(terms, 0, sizeof(terms))
                 for j in range(length):
-                    term = self.entries[row * TERMS + j].term
+                    term = self.entries[rows[i] * TERMS + j].term
                     terms[cell_of(terms, 4 * TERMS, term)] = Scored(term, vector[j])
-                for j in range(self.walk(row, vector, length, met)):
+                    square_of_words += 0 if term & NUMERIC else vector[j] * vector[j]
+                for j in range(self.walk(rows[i], vector, length, met)):
                     if size < SHORTLIST or met[j].score > best[SHORTLIST - 1].score:
-                        if self.documents[met[j].item].offered and <int32_t>met[j].item != row:
+                        if self.documents[met[j].item].offered and <int32_t>met[j].item != rows[i]:
                             size = keep_best(best, size, SHORTLIST, met[j].item, met[j].score)
-                for j in range(min(size, found.shape[1])):
-                    other, cosine = best[j].item, 0
-                    for k in range(self.weigh(other, sizes[i], other_vector)):
-                        term = self.entries[other * TERMS + k].term
-                        cosine += other_vector[k] * terms[cell_of(terms, 4 * TERMS, term)].score
-                    if cosine >= MIN_COSINE:
-                        found[i, j] = other
-                        onward[i, j] = in_series(min(cosine, 1), &self.documents[row], &self.documents[other])
-                        back[i, j] = in_series(min(cosine, 1), &self.documents[other], &self.documents[row])
+                for j in range(size):
+                    other = &self.documents[best[j].item]
+                    if are_episodes(own, other):  # their numbers count as an order, not as words
+                        cosine = self.cosine(terms, square_of_words, best[j].item, sizes[i], NUMERIC)
+                        if cosine >= MIN_COSINE:
+                            found[i, j] = best[j].item
+                            onward[i, j] = in_series(cosine, own, other)
+                            back[i, j] = in_series(cosine, other, own)
+                    else:
+                        cosine = self.cosine(terms, 1, best[j].item, sizes[i], 0)
+                        if cosine >= MIN_COSINE:
+                            found[i, j], onward[i, j], back[i, j] = best[j].item, cosine, cosine
 
 
 def offer(

@@ -17,8 +17,6 @@ from stream_app.model.catalog.shelf import Shelf
 from stream_app.model.catalog.windows import Key, Schedule, is_open, is_pulled, next_moment
 from stream_app.model.videos import Videos
 
-# Videos given neighbours in a tick. Each makes a list due, so this leaves most of a tick's lists to viewers.
-MATCHES_PER_TICK = 4000
 _BATCH = 2000  # records read at once, which bounds the memory for their text
 _CLOCK_SLIP = 60.0  # seconds; a smaller step back is a clock being corrected, and time stands still instead
 _NO_SLOTS = np.zeros(0, np.int32)
@@ -63,8 +61,8 @@ class Catalog:
             while batch := list(islice(remaining, _BATCH)):
                 self._shelve(publisher, batch)
 
-    def advance(self, now: float, budget: int = MATCHES_PER_TICK) -> None:
-        """Open and shut every window that is due, then find neighbours for up to `budget` videos."""
+    def advance(self, now: float, budget: int = 0) -> None:
+        """Open and shut every window that is due, then find neighbours for up to `budget` videos, if any."""
         if now < self._clock - _CLOCK_SLIP:
             self._clock = now
             for publisher, shelf in self._shelves.items():
@@ -74,8 +72,7 @@ class Catalog:
             records = self._records(publisher, videos)
             for record in records:
                 self._schedule.set((publisher, record.video_id), next_moment(record, self._clock))
-            self._make_room(publisher, [r.video_id for r in records if is_open(r, self._clock)])
-            self._enforce(publisher, records)
+            self._house(publisher, records, [r.video_id for r in records if is_open(r, self._clock)])
         if self._likeness.pending:
             self._likeness.advance(budget)
 
@@ -172,19 +169,19 @@ class Catalog:
                     outdated.append(record.video_id)
         if changed:
             self._likeness.remove(self._videos.find(publisher, outdated))
-            self._make_room(publisher, [record.video_id for record in changed if not is_pulled(record)])
-            self._enforce(publisher, changed)
+            self._house(publisher, changed, [record.video_id for record in changed if not is_pulled(record)])
 
     def _reschedule(self, publisher: str, shelf: Shelf) -> None:
         """Have every window of a shelf looked at again by the next `advance`."""
         for record in shelf:
             self._schedule.set((publisher, record.video_id), next_moment(record, -math.inf))
 
-    def _make_room(self, publisher: str, videos: list[str]) -> None:
-        missing = list(compress(videos, self._videos.find(publisher, videos) < 0))
-        if missing:
-            self._videos.ensure(publisher, missing)
-            self._follow(publisher, missing)
+    def _house(self, publisher: str, records: Sequence[CatalogRecord], wanted: list[str]) -> None:
+        """Enforce the records, with slots for the `wanted`. No pin leads to one before its rules hold."""
+        missing = list(compress(wanted, self._videos.find(publisher, wanted) < 0))
+        self._videos.ensure(publisher, missing)
+        self._enforce(publisher, records)
+        self._follow(publisher, missing)
 
     def _enforce(self, publisher: str, records: Sequence[CatalogRecord]) -> None:
         """Bring the videos that have slots in line with their records."""

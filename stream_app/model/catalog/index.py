@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from stream_app.events import CatalogRecord
 from stream_app.model.catalog.text import episode_of, fold, fold_lines
+from stream_app.model.memory import reserve, slices
 from walker_ext.text import CHAIN, DOCUMENT, ENTRY, MATCHES, ROW_TERMS, Postings, extract
 
 # Characters read of each field. A document keeps only ROW_TERMS terms, so more would add time alone.
 _MAX_TEXT = 2000
+_MAX_ROWS = 2**31 // ROW_TERMS - 1  # entries are numbered in 32 bits; above any limit on videos
+_LINKED = 1024  # documents at once; the table of chains is made ready for all their terms to be new
 _MAX_LOAD = 0.7  # of the table of chains; linear probing slows sharply beyond
 
 
@@ -22,14 +25,6 @@ class Matches(NamedTuple):
     rows: NDArray[np.int32]
     onward: NDArray[np.float32]
     back: NDArray[np.float32]
-
-
-def _grown(values: NDArray[Any], size: int) -> NDArray[Any]:
-    if size <= len(values):
-        return values
-    larger = np.zeros((max(size, 2 * len(values)), *values.shape[1:]), values.dtype)
-    larger[: len(values)] = values
-    return larger
 
 
 def _tags_line(tags: Sequence[str]) -> str:
@@ -45,11 +40,11 @@ class TextIndex:
     """
 
     def __init__(self) -> None:
-        self.documents: NDArray[np.void] = np.zeros(0, DOCUMENT)
+        self.documents: NDArray[np.void] = reserve(_MAX_ROWS, DOCUMENT)
         self.sizes = np.zeros(1, np.int32)  # documents of each owner
-        self._entries: NDArray[np.void] = np.zeros((0, ROW_TERMS), ENTRY)
+        self._entries: NDArray[np.void] = reserve((_MAX_ROWS, ROW_TERMS), ENTRY)
         self._chains: NDArray[np.void] = np.zeros(1, CHAIN)
-        self._row_after = np.zeros(0, np.int32)  # by slot: its row + 1, so that 0 is none
+        self._row_after = reserve(_MAX_ROWS, np.int32)  # by slot: its row + 1, so that 0 is none
         self._free = array("i")
         self._used = 0
         self._terms = 0
@@ -60,10 +55,7 @@ class TextIndex:
 
     def rows_of(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
         """-1 where a slot has no document, or is itself -1."""
-        rows = np.full(len(slots), -1, np.int32)
-        known = (slots >= 0) & (slots < len(self._row_after))
-        rows[known] = self._row_after[slots[known]] - 1
-        return rows
+        return self._row_after[slots] - 1  # the last cell is no slot's
 
     def owned_by(self, owners: NDArray[np.int32]) -> NDArray[np.int32]:
         """A pass over all documents."""
@@ -125,13 +117,16 @@ class TextIndex:
         }
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.documents = np.array(arrays["documents"]).view(DOCUMENT)
-        self._entries = np.array(arrays["entries"]).view(ENTRY)
+        documents = arrays["documents"].view(DOCUMENT)
+        self._used = len(documents)
+        self.documents[: self._used] = documents
+        self._entries[: self._used].view(np.uint8)[:] = arrays["entries"]
         self._chains = np.array(arrays["chains"]).view(CHAIN)
         self.sizes = np.array(arrays["sizes"])
         self._free = array("i", arrays["free"].tolist())
-        self._used, self._terms = len(self.documents), int(np.count_nonzero(self._chains["length"]))
-        self._locate(np.flatnonzero(self.documents["owner"]).astype(np.int32))
+        self._terms = int(np.count_nonzero(self._chains["length"]))
+        rows = np.flatnonzero(documents["owner"])
+        self._row_after[documents["slot"][rows]] = rows + 1
 
     def _postings(self) -> Postings:
         return Postings(self.documents, self._entries, self._chains)
@@ -142,21 +137,15 @@ class TextIndex:
     def _allocate(self, count: int) -> NDArray[np.int32]:
         rows = [self._free.pop() for _ in range(min(count, len(self._free)))]
         first, self._used = self._used, self._used + count - len(rows)
-        self.documents, self._entries = _grown(self.documents, self._used), _grown(self._entries, self._used)
         return np.array([*rows, *range(first, self._used)], np.int32)
 
     def _link(self, owner: int, slots: NDArray[np.int32], rows: NDArray[np.int32]) -> None:
         self.documents["slot"][rows], self.documents["owner"][rows] = slots, owner
-        self._locate(rows)
-        self.sizes[owner] += len(rows)
-        for part in np.split(rows, range(1024, len(rows), 1024)):  # room is made for the worst case of a part
-            cells = int((self._terms + len(part) * ROW_TERMS) / _MAX_LOAD)
-            if cells > len(self._chains):
-                old, self._chains = self._chains, np.zeros(1 << cells.bit_length(), CHAIN)
-                self._postings().rehash(old)
-            self._terms += self._postings().link(part)
-
-    def _locate(self, rows: NDArray[np.int32]) -> None:
-        slots = self.documents["slot"][rows]
-        self._row_after = _grown(self._row_after, int(slots.max(initial=-1)) + 1)
         self._row_after[slots] = rows + 1
+        self.sizes[owner] += len(rows)
+        for part in slices(len(rows), _LINKED):
+            cells = int((self._terms + len(rows[part]) * ROW_TERMS) / _MAX_LOAD)
+            if cells > len(self._chains):
+                old, self._chains = self._chains, reserve(1 << cells.bit_length(), CHAIN)
+                self._postings().rehash(old)
+            self._terms += self._postings().link(rows[part])

@@ -16,6 +16,7 @@ _STALE, _NEW = 1, 2
 # When more documents than this leave at once, their owner's rows are all made again, over the next ticks.
 # Looking for the rows that hold them would keep the takedown waiting.
 _MANY = 2000
+_MATCHED = 4096  # documents at once, which bounds the memory for their shortlists
 
 
 class Likeness:
@@ -86,14 +87,14 @@ class Likeness:
 
     def advance(self, budget: int) -> None:
         """Make the rows of up to `budget` documents."""
-        new = self._dequeue(_NEW, budget)
-        if len(new):
+        while len(new := self._dequeue(_NEW, min(budget, _MATCHED))):
             self._enter(new, self._make_rows(new))
             self._reweigh(new)
-        stale = self._dequeue(_STALE, budget - len(new))
-        if len(stale):
+            budget -= len(new)
+        while len(stale := self._dequeue(_STALE, min(budget, _MATCHED))):
             self._make_rows(stale)
             self.index.documents["waiting"][stale] = 0
+            budget -= len(stale)
 
     def state(self) -> dict[str, NDArray[Any]]:
         return self.index.state() | {
@@ -149,7 +150,7 @@ class Likeness:
         targets, at = np.unique(matches.rows[wanted], return_inverse=True)
         if len(targets):
             slots = documents["slot"][targets]
-            neighbors, scores = map(np.array, self._videos.alike(slots))
+            neighbors, scores = self._videos.alike(slots)
             offered = documents["slot"][rows[np.nonzero(wanted)[0]]]
             offer(neighbors, scores, at.astype(np.int32), offered, matches.back[wanted])
             self._videos.set_alike(slots, neighbors, scores)

@@ -12,7 +12,7 @@ from stream_app.model.catalog.titles import Titles, find_titles
 _RUN = 2048  # titles folded together for search, and again when one of them changes
 
 
-class _Card(CatalogRecord, array_like=True):
+class _Card(CatalogRecord, frozen=True, array_like=True):
     """A record as it is kept: a digest, enough to notice an edit, stands in for the description."""
 
 
@@ -21,7 +21,7 @@ _decode = msgspec.msgpack.Decoder(_Card).decode
 
 
 def _unpack(card: bytes) -> CatalogRecord:
-    return CatalogRecord(**asdict(_decode(card)) | {"description": ""})
+    return CatalogRecord(**asdict(replace(_decode(card), description="")))
 
 
 class Shelf:

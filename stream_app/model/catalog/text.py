@@ -28,8 +28,8 @@ def _fold_character(character: str) -> int:
         return ord(str(int(character)))
     if unicodedata.category(character)[0] not in "LMN":
         return _SPACE
-    base, *marks = unicodedata.normalize("NFD", character)
-    return ord(base if all(ord(mark) in _ACCENTS for mark in marks) else character)
+    parts = unicodedata.normalize("NFD", character)
+    return ord(parts[0] if all(ord(mark) in _ACCENTS for mark in parts[1:]) else character)
 
 
 def fold(texts: Iterable[str]) -> NDArray[np.uint32]:

@@ -58,9 +58,7 @@ def find_titles(text: str, *runs: Titles) -> Iterator[int]:
     seen = set()
     for parts in kinds:
         matches = (
-            (length, start + position)
-            for start, run in hopeful
-            for length, position in run.containing(parts)
+            (length, start + position) for start, run in hopeful for length, position in run.containing(parts)
         )
         while best := sorted(islice(matches, _SORTED)):
             for _, position in best:
