@@ -1,21 +1,34 @@
 """What a worker reports of itself. No label holds text that a user chose."""
 
 import time
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from stream_app.serving.backend import Backend
 
 # From well inside one tick to a backlog of an hour.
 FRESHNESS_BUCKETS = (0.1, 0.25, 0.5, 1, 1.5, 2, 3, 5, 10, 30, 60, 300, 3600)
 TICK_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+REQUEST_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 # Reasons for rejection are a few fixed phrases. This holds even if one came to quote an event.
 MAX_REASONS = 32
 
+# Fields of the engines' `Stats`, read at each scrape.
+_FROM_THE_MODEL = {
+    "publishers": (GaugeMetricFamily, "Publishers that this worker holds."),
+    "videos": (GaugeMetricFamily, "Videos that this worker holds."),
+    "edges": (GaugeMetricFamily, "Links that this worker holds."),
+    "viewers": (GaugeMetricFamily, "Viewers' trails that this worker holds."),
+    "predictions": (CounterMetricFamily, "Plays that followed a video with a published list."),
+    "hits": (CounterMetricFamily, "Plays that were in that list."),
+}
+
 
 class Metrics:
-    """The worker sets the public attributes and calls the methods, from any thread.
-
-    The HTTP server adds readiness, the size of the model and its own requests to `registry`.
-    """
+    """The worker sets the public attributes and calls the methods, from any thread."""
 
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
@@ -40,6 +53,18 @@ class Metrics:
             buckets=FRESHNESS_BUCKETS,
             registry=registry,
         )
+        self._requests = Counter(
+            "cowatch_http_requests", "Requests answered.", ["route", "status"], registry=registry
+        )
+        self._request_seconds = Histogram(
+            "cowatch_http_request_seconds",
+            "Time to answer.",
+            ["route"],
+            buckets=REQUEST_BUCKETS,
+            registry=registry,
+        )
+        self.backend: Backend | None = None  # set by the HTTP server
+        registry.register(self)
         self.last_freshness: float | None = None
         self._reasons: set[str] = set()
         self._saved_at = time.time()
@@ -63,3 +88,22 @@ class Metrics:
     def snapshot_saved(self) -> None:
         """The saved state is current: just written, or nothing has changed since it was."""
         self._saved_at = time.time()
+
+    def request_observer(self, route: str) -> Callable[[int, float], None]:
+        """A function of a request's status and seconds. `route` is ours, never the path that was asked."""
+        seconds = self._request_seconds.labels(route)
+        counter = cache(lambda status: self._requests.labels(route, status))
+
+        def observe(status: int, elapsed: float) -> None:
+            counter(status).inc()
+            seconds.observe(elapsed)
+
+        return observe
+
+    def collect(self) -> Iterator[Metric]:
+        """Readiness and the model's figures, for the registry."""
+        ready = self.backend is not None and self.backend.why_unready() is None
+        yield GaugeMetricFamily("cowatch_ready", "1 while requests can be answered.", value=ready)
+        stats = self.backend.recommender.stats() if self.backend else None
+        for name, (family, meaning) in _FROM_THE_MODEL.items():
+            yield family(f"cowatch_{name}", meaning, value=getattr(stats, name) if stats else 0)

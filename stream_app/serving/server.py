@@ -1,14 +1,42 @@
 """Starts and stops the HTTP server."""
 
+import asyncio
+import logging
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
+import msgspec
 from aiohttp import web
+from aiohttp.http_exceptions import LineTooLong
+from prometheus_client.exposition import choose_encoder
+from yarl import URL
 
-from stream_app.serving.backend import Backend
+from stream_app.errors import CowatchError
+from stream_app.events import placeholder_viewers
+from stream_app.experiments import Experiment
+from stream_app.serving.access import LOOPBACK, Gate, parse_address
+from stream_app.serving.answers import Status
+from stream_app.serving.api import Service, routes
+from stream_app.serving.backend import Backend, Unavailable
+from stream_app.serving.console import console_pages, fixed_page
+from stream_app.serving.diagnostics import Drift
+from stream_app.serving.dispatch import Answering, Dispatcher, reported
 from stream_app.serving.metrics import Metrics
+from stream_app.serving.openapi import describe
+from stream_app.serving.peers import Peers
+from stream_app.serving.questions import MAX_BODY_BYTES, MAX_URL_BYTES
+from stream_app.serving.responses import Refusal, json_response, problem_response
 from stream_app.settings import Settings
 
-DEFAULT_ADDRESS = "127.0.0.1:8080"
+log = logging.getLogger(__name__)
+
+DEFAULT_ADDRESS = f"{LOOPBACK}:8080"
+BACKLOG = 1024  # a load balancer opens its connections all at once
+SHUTDOWN_SECONDS = 2.0
+_OK = msgspec.json.encode(Status("ok"))
 
 
 @dataclass(frozen=True)
@@ -16,17 +44,106 @@ class Http:
     """A running server. `url` is where other workers, and people, reach it."""
 
     url: str
-    _runner: web.BaseRunner
-
-    async def close(self) -> None:
-        """Stop listening, and let the requests under way finish."""
-        await self._runner.cleanup()
+    close: Callable[[], Awaitable[None]]  # stops listening, and lets the requests under way finish
 
 
 async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> Http:
     """Listen on `settings.http`, on the running loop. Port 0 takes a free one."""
-    _, _, port = (settings.http or DEFAULT_ADDRESS).rpartition(":")
-    runner = web.AppRunner(web.Application())
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", int(port)).start()
-    return Http(f"http://127.0.0.1:{runner.addresses[0][1]}", runner)
+    address, advertise = settings.http or DEFAULT_ADDRESS, settings.serving.advertise
+    host, port = parse_address(address)
+    gate = Gate(settings.serving)
+    gate.check_exposure(host, *([URL(advertise).host or ""] if advertise else []))
+    metrics.backend = backend
+    loop = asyncio.get_running_loop()
+
+    async with AsyncExitStack() as stack:
+        peers = Peers(settings.serving.token)
+        stack.push_async_callback(peers.close)
+        experiment, placeholders = Experiment(settings.experiment), placeholder_viewers(settings.events)
+        dispatcher = Dispatcher(Service(backend, metrics, experiment, placeholders, peers, Drift()), gate)
+        stack.callback(dispatcher.close)
+        runner = web.AppRunner(
+            _application(backend, metrics, gate, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        assert runner.server
+        # No access log: URLs hold viewers' ids and histories.
+        connection = partial(
+            _Connection, runner.server, loop=loop, access_log=None, max_line_size=MAX_URL_BYTES
+        )
+        try:
+            listener = await loop.create_server(connection, host, port, backlog=BACKLOG)
+        except (OSError, UnicodeError) as error:
+            raise CowatchError(f"cannot serve HTTP on {address}: {error}") from None
+        stack.callback(listener.close)
+
+        reachable = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        url = advertise or str(
+            URL.build(scheme="http", host=reachable, port=listener.sockets[0].getsockname()[1])
+        )
+        log.info("HTTP and the console are at %s", url)
+        return Http(url.rstrip("/"), stack.pop_all().aclose)
+
+
+def _application(backend: Backend, metrics: Metrics, gate: Gate, dispatcher: Dispatcher) -> web.Application:
+    async def healthz(request: web.Request) -> web.Response:
+        return json_response(_OK)
+
+    async def readyz(request: web.Request) -> web.Response:
+        if reason := backend.why_unready():
+            raise Unavailable(reason)
+        return json_response(_OK)
+
+    async def prometheus(request: web.Request) -> web.Response:
+        if gate.admit(request).publisher is not None:
+            raise Refusal(403, "metrics cover every publisher, and this token is for one")
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        return web.Response(
+            body=await asyncio.to_thread(encode, metrics.registry), headers={"Content-Type": content_type}
+        )
+
+    async def unknown(request: web.Request) -> web.Response:
+        if methods := [method for method, path in table if path == request.path]:
+            response = problem_response(405, f"this path takes {' or '.join(methods)}")
+            response.headers["Allow"] = ", ".join(methods)
+            return response
+        raise Refusal(404, "no such path: /openapi.json lists them")
+
+    table: dict[tuple[str, str], Answering] = {
+        ("GET", "/healthz"): healthz,
+        ("GET", "/readyz"): readyz,
+        ("GET", "/metrics"): prometheus,
+        ("GET", "/openapi.json"): fixed_page(msgspec.json.encode(describe(routes)), "application/json"),
+        **{("GET", path): page for path, page in console_pages()},
+        **{(route.method, route.path): partial(dispatcher.answer, route) for route in routes},
+    }
+    application = web.Application(client_max_size=MAX_BODY_BYTES)
+    application.add_routes(
+        web.route(method, path, reported(metrics, "/" if path.startswith("/console/") else path, answer))
+        for (method, path), answer in table.items()
+    )
+    application.router.add_route("*", "/{path:(?s:.*)}", reported(metrics, "other", unknown))
+    return application
+
+
+class _Connection(web.RequestHandler):
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        """Answer in JSON. aiohttp would log and echo the line that it cannot parse, token and all."""
+        if isinstance(exc, LineTooLong):
+            response = problem_response(
+                414, f"the URL is over {MAX_URL_BYTES:,} bytes, or a header is too long"
+            )
+        elif status == 400:
+            response = problem_response(400, "the request is not valid HTTP")
+        else:
+            log.error("%s %r failed", request.method, request.path, exc_info=exc)
+            response = problem_response(500, "the server failed: its log has the cause")
+        response.force_close()
+        return response

@@ -1,0 +1,63 @@
+"""What the console shows of a model's health, at a cost that a large publisher does not raise."""
+
+import threading
+from collections import deque
+
+import numpy as np
+
+from stream_app.drift import Lists, compare_lists
+from stream_app.recommender import Recommender
+from stream_app.serving.answers import Map, Point
+
+DRIFT_VIDEOS = 200  # the most watched, whose lists most viewers see
+DRIFT_WINDOW = 10.0  # seconds
+DRIFT_STEP = 1.0  # seconds between the samples that are kept, however many consoles ask
+DRIFT_PUBLISHERS = 16  # remembered at once, at about 3 MB each
+
+
+class Drift:
+    """Remembers recent lists of the publishers that somebody is looking at."""
+
+    def __init__(self) -> None:
+        self._samples: dict[str, deque[tuple[float, Lists]]] = {}
+        self._lock = threading.Lock()
+
+    def measure(self, model: Recommender, publisher: str, now: float) -> float | None:
+        """How far the lists have moved since the oldest sample in the window, if there is one."""
+        lists = model.published(publisher, model.videos(publisher, DRIFT_VIDEOS))
+        if not lists:
+            return None
+        with self._lock:
+            samples = self._samples[publisher] = self._samples.pop(publisher, deque())
+            if len(self._samples) > DRIFT_PUBLISHERS:
+                del self._samples[next(iter(self._samples))]
+            while samples and samples[0][0] < now - DRIFT_WINDOW:
+                samples.popleft()
+            before = samples[0][1] if samples else None
+            if not samples or samples[-1][0] <= now - DRIFT_STEP:
+                samples.append((now, lists))
+        return None if before is None else compare_lists(before, lists).drift
+
+
+def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
+    """The most watched videos, on the first two principal components of their unit vectors."""
+    records = model.records(model.videos(publisher, count), publisher)
+    vectors = model.vectors_of([record.video_id for record in records], publisher)
+    lengths = np.linalg.norm(vectors, axis=1)
+    trained = np.flatnonzero(lengths > 0)
+    if len(trained) < 2 or vectors.shape[1] < 2:
+        return Map([], 0.0)
+    centred = vectors[trained] / lengths[trained, None]
+    centred -= centred.mean(axis=0)
+    _, spread, axes = np.linalg.svd(centred, full_matrices=False)
+    plane = centred @ axes[:2].T
+    # An axis has no sign of its own: following the most watched video keeps the map from flipping.
+    plane *= np.where(plane[0] < 0, -1, 1)
+    low, span = plane.min(axis=0), np.ptp(plane, axis=0)
+    plane = 2 * (plane - low) / np.where(span > 0, span, 1) - 1
+    points = [
+        Point(records[row].video_id, records[row].title, next(iter(records[row].tags), ""), x, y)
+        for row, (x, y) in zip(trained.tolist(), plane.astype(float).round(3).tolist(), strict=True)
+    ]
+    total = float(spread @ spread)
+    return Map(points, float(spread[:2] @ spread[:2]) / total if total else 0.0)

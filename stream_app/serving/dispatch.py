@@ -1,0 +1,106 @@
+"""The way of a request: the gate, its question, the publisher's owner, the answer."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from stream_app.errors import CowatchError
+from stream_app.events import DEFAULT_PUBLISHER
+from stream_app.serving.access import SET_A_TOKEN, Gate
+from stream_app.serving.api import Service
+from stream_app.serving.backend import Unavailable
+from stream_app.serving.metrics import Metrics
+from stream_app.serving.questions import MAX_BODY_BYTES, OfPublisher
+from stream_app.serving.responses import Refusal, json_response, problem_response
+from stream_app.serving.route import Route
+
+Answering = Callable[[web.Request], Awaitable[web.Response]]
+
+BODY_TIMEOUT = 10.0  # seconds
+# Slow requests get one thread, so that they never take more than a share of the interpreter.
+MAX_SLOW_WAITING = 64
+
+_encode = msgspec.json.Encoder().encode
+
+
+def reported(metrics: Metrics, label: str, answer: Answering) -> Answering:
+    """Turn the errors of `answer` into JSON, and count and time its requests."""
+    observe = metrics.request_observer(label)
+
+    async def handle(request: web.Request) -> web.Response:
+        started, status = time.perf_counter(), 500
+        try:
+            try:
+                response = await answer(request)
+            except Refusal as refusal:
+                response = problem_response(refusal.status, str(refusal))
+            except CowatchError as error:
+                response = problem_response(503 if isinstance(error, Unavailable) else 400, str(error))
+            status = response.status
+            return response
+        finally:
+            observe(status, time.perf_counter() - started)
+
+    return handle
+
+
+class Dispatcher:
+    """Answers the routes of the API."""
+
+    def __init__(self, service: Service, gate: Gate) -> None:
+        self._service, self._gate = service, gate
+        self._thread = ThreadPoolExecutor(1, "cowatch-http")
+        self._waiting = 0
+
+    async def answer(self, route: Route, request: web.Request) -> web.Response:
+        service, grant = self._service, self._gate.admit(request)
+        if route.kind == "write" and not grant.writes:
+            raise Refusal(401, f"a write needs a token, and this server has none: {SET_A_TOKEN}")
+        body = await _read_body(request) if route.method == "POST" else b""
+        question = route.read(request.rel_url.raw_query_string, body)
+        if isinstance(question, OfPublisher):
+            question.publisher = question.publisher or grant.publisher or DEFAULT_PUBLISHER
+            grant.check(question.publisher)
+
+        if route.kind in ("any", "write"):
+            return json_response(_encode(await route.handler(service, grant, question)))
+        if owner := service.backend.owner(question.publisher):
+            return await service.peers.forward(request, body, owner)
+        if reason := service.backend.why_unready():
+            raise Unavailable(reason)
+        # A list from an engine costs less than a hop to a thread. Any other may scan a whole model.
+        if route.kind == "list" and service.backend.recommender.engine(question.publisher):
+            return json_response(_encode(route.handler(service, grant, question)))
+        return json_response(await self._in_thread(lambda: _encode(route.handler(service, grant, question))))
+
+    async def _in_thread(self, work: Callable[[], Any]) -> Any:
+        if self._waiting >= MAX_SLOW_WAITING:
+            raise Unavailable(f"{MAX_SLOW_WAITING} searches and diagnostics are waiting already")
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        finally:
+            self._waiting -= 1
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+async def _read_body(request: web.Request) -> bytes:
+    too_large = Refusal(413, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except TimeoutError:
+        raise Refusal(408, f"the body did not arrive within {BODY_TIMEOUT:g} seconds") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise Refusal(400, "the body is cut short or badly encoded") from None

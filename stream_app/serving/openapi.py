@@ -1,0 +1,77 @@
+"""The OpenAPI description, made from the routes' own definitions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from stream_app.serving.answers import Status
+from stream_app.serving.responses import Problem
+from stream_app.serving.route import Route
+
+Schema = dict[str, Any]
+
+_ERRORS = (
+    "400: a bad request. 401: no valid token. 403: not for this token or site. "
+    "413, 414: over a limit of size. 503: try again."
+)
+
+
+def describe(routes: Sequence[Route]) -> Schema:
+    """An OpenAPI 3.1 document."""
+    types = list(dict.fromkeys([Problem, Status, *(kind for r in routes for kind in (r.question, r.answer))]))
+    found, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(types, found, strict=True))
+    errors = {"default": {"description": _ERRORS, **_json(schemas[Problem])}}
+
+    def responses(answer: Schema) -> Schema:
+        return {"200": {"description": "The answer.", **answer}, **errors}
+
+    paths: dict[str, Schema] = {}
+    for route in routes:
+        operation = {
+            "operationId": f"{route.method.lower()}_{route.handler.__name__.rstrip('_')}",
+            "summary": route.summary,
+            "responses": responses(_json(schemas[route.answer])),
+        }
+        if route.method == "GET":
+            operation["parameters"] = _parameters(components[route.question.__name__])
+        else:
+            operation["requestBody"] = {"required": True, **_json(schemas[route.question])}
+        if route.kind == "write":
+            operation["security"] = [{"token": []}]
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+
+    for path, summary in (("/healthz", "The process answers."), ("/readyz", "Requests can be answered.")):
+        paths[path] = {
+            "get": {"summary": summary, "security": [], "responses": responses(_json(schemas[Status]))}
+        }
+    text = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+    paths["/metrics"] = {"get": {"summary": "Metrics, for Prometheus.", "responses": responses(text)}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "cowatch", "version": "1"},
+        "security": [{"token": []}, {}],
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _parameters(question: Schema) -> list[Schema]:
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "required": name in question["required"],
+            "description": schema.get("description", ""),
+            "schema": schema,
+        }
+        for name, schema in question["properties"].items()
+    ]

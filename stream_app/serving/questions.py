@@ -1,0 +1,122 @@
+"""What a request may say, with its limits. A GET gives the fields as parameters, a POST as JSON."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from stream_app.experiments import Impression
+from stream_app.recommender import MAX_K
+
+MAX_HISTORY = 1000  # the ranker reads only the last few; the rest are there to be left out
+MAX_TAGS = 50
+MAX_TEXT = 1024
+MAX_BATCH = 1000  # records or impressions in one write
+MAX_BODY_BYTES = 2**20
+MAX_URL_BYTES = 2**16
+
+Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
+Id = Annotated[str, Meta(max_length=MAX_TEXT)] | int  # in JSON, 7 and "7" are one id
+Video = Annotated[Text, Meta(description="A video's id.")]
+Count = Annotated[int, Meta(ge=1, le=MAX_K, description="How many videos, at most.")]
+Tags = Annotated[tuple[Text, ...], Meta(max_length=MAX_TAGS)]
+Records = Annotated[list[dict[str, Any]], Meta(max_length=MAX_BATCH, description="Catalogue records.")]
+Impressions = Annotated[list[Impression], Meta(max_length=MAX_BATCH)]
+
+
+class Question(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """An unknown field is an error: a misspelt `country` would otherwise lift a rule in silence."""
+
+
+class OfWorkers(Question, kw_only=True):
+    """A question for every worker."""
+
+    local: Annotated[bool, Meta(description="Ask this worker alone.")] = False
+
+
+class OfPublisher(Question, kw_only=True):
+    """A question for the worker that holds a publisher."""
+
+    publisher: Annotated[
+        str, Meta(max_length=MAX_TEXT, description="By default the token's own publisher, else `default`.")
+    ] = ""
+
+
+class OfList(OfPublisher, kw_only=True):
+    """A list, under the catalogue's rules."""
+
+    k: Count = 20
+    country: Annotated[
+        str,
+        Meta(pattern=r"^([A-Za-z]{2})?$", max_length=2, description="The viewer's country, as two letters."),
+    ] = ""
+    device: Annotated[str, Meta(max_length=MAX_TEXT, description="The viewer's device, as in events.")] = ""
+    tag: Annotated[Tags, Meta(description="Only videos with one of these tags.")] = ()
+    exclude_tag: Annotated[Tags, Meta(description="No video with any of these tags.")] = ()
+
+    def context(self) -> dict[str, str]:
+        """As the Recommender takes it."""
+        context = {}
+        if self.country:
+            context["country"] = self.country.upper()
+        if self.device:
+            context["device"] = self.device
+        return context
+
+
+class OfViewer(OfList, kw_only=True):
+    """A list for one viewer."""
+
+    watched: Annotated[
+        tuple[Id, ...],
+        Meta(max_length=MAX_HISTORY, description="The history, oldest first."),
+    ] = ()
+    viewer: Annotated[Id, Meta(description="Their kept trail goes before `watched`. Sets the variant.")] = ""
+    exclude_watched: Annotated[bool, Meta(description="Leave out what is in the history.")] = True
+
+
+class OfVideoList(OfList, kw_only=True):
+    """A list for one video."""
+
+    video: Video
+
+
+class OfLinks(OfPublisher, kw_only=True):
+    """The links of one video."""
+
+    video: Video
+    k: Count = 20
+
+
+class OfPair(OfPublisher, kw_only=True):
+    """One video as the neighbour of another."""
+
+    video: Video
+    neighbor: Video
+
+
+class OfSearch(OfPublisher, kw_only=True):
+    """A search."""
+
+    q: Annotated[
+        str, Meta(max_length=200, description="Part of a title or an id. Empty gives the most watched.")
+    ] = ""
+    k: Count = 20
+
+
+class OfVideos(OfPublisher, kw_only=True):
+    """Several videos."""
+
+    video: Annotated[tuple[Text, ...], Meta(max_length=MAX_K, description="Ids of videos.")]
+
+
+class OfMap(OfPublisher, kw_only=True):
+    """The most watched videos."""
+
+    k: Count = MAX_K
+
+
+class Freeze(OfPublisher, kw_only=True):
+    """An order to hold a publisher's lists still, or to let them go."""
+
+    frozen: bool

@@ -1,0 +1,80 @@
+"""One definition of a route, from which both its handling and its OpenAPI entry follow."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, get_type_hints
+from urllib.parse import parse_qsl
+
+import msgspec
+import msgspec.inspect
+
+from stream_app.serving.responses import Refusal
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+Method = Literal["GET", "POST"]
+# `list` and `slow` are plain functions, for the publisher's owner; only a `list` may run on the event loop.
+# `any` and `write` are coroutines, for whichever worker was asked.
+Kind = Literal["list", "slow", "any", "write"]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """`handler(service, grant, question)` gives an `answer`."""
+
+    method: Method
+    path: str
+    kind: Kind
+    handler: Callable[..., Any]
+    question: Any
+    answer: Any
+    repeatable: frozenset[str]  # parameters that may be given more than once
+
+    @property
+    def summary(self) -> str:
+        return inspect.getdoc(self.handler) or ""
+
+    def read(self, query: str, body: bytes) -> Any:
+        """The question that a request asks, or a `Refusal`."""
+        try:
+            if self.method == "GET":
+                return msgspec.convert(self._parameters(query), self.question, strict=False)
+            if query:
+                raise Refusal(400, "a POST takes its fields in the JSON body, not in the URL")
+            return msgspec.json.decode(body, type=self.question)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise Refusal(400, str(error).replace("`$.", "`")) from None
+        except RecursionError:
+            raise Refusal(400, "the JSON is nested too deeply") from None
+
+    def _parameters(self, query: str) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for name, value in parse_qsl(query, keep_blank_values=True, errors="strict"):
+            if name in self.repeatable:
+                fields.setdefault(name, []).append(value)
+            elif name in fields:
+                raise Refusal(400, f"`{name}` is given more than once")
+            else:
+                fields[name] = value
+        return fields
+
+
+class Routes(list[Route]):
+    """A table of routes."""
+
+    def add(self, method: Method, path: str, kind: Kind) -> Callable[[Handler], Handler]:
+        """A decorator. The handler's annotations give the schemas, and its docstring the summary."""
+
+        def register(handler: Handler) -> Handler:
+            hints = get_type_hints(handler, include_extras=True)
+            fields = getattr(msgspec.inspect.type_info(hints["question"]), "fields", ())
+            repeatable = frozenset(field.name for field in fields if _is_sequence(field.type))
+            self.append(Route(method, path, kind, handler, hints["question"], hints["return"], repeatable))
+            return handler
+
+        return register
+
+
+def _is_sequence(kind: msgspec.inspect.Type) -> bool:
+    bare = kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
+    return isinstance(bare, msgspec.inspect.CollectionType)
