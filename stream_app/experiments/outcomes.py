@@ -70,7 +70,8 @@ SELECT plays.*, CASE WHEN started - shown.time <= {window} THEN shown.id END AS 
 FROM plays
 JOIN viewers USING (viewer)
 LEFT JOIN durations USING (video)
-ASOF LEFT JOIN shown ON plays.viewer = shown.viewer AND plays.video = shown.video AND latest_start >= shown.time
+ASOF LEFT JOIN shown
+    ON plays.viewer = shown.viewer AND plays.video = shown.video AND latest_start >= shown.time
 WHERE latest_start >= entered AND started <= (SELECT max(time) FROM impressions) + {window};
 """
 

@@ -8,7 +8,7 @@ import msgspec
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.events.chunk import Chunk
 from stream_app.events.documents import DocumentReader
-from stream_app.events.layout import Layout, Names
+from stream_app.events.layout import Layout, Names, Sources
 from stream_app.events.report import Report
 from stream_app.events.structured import MAX_LINE
 from stream_app.events.table import Source, name_of, read_table
@@ -30,7 +30,8 @@ def decode_impressions(
     topic: str, messages: Iterable[Sequence[tuple[Any, bytes | None]]]
 ) -> Iterator[Impression]:
     """From chunks of a topic's keys and values."""
-    reader, sources = DocumentReader(LAYOUT.fields, MAX_LINE), {name: (name,) for name in LAYOUT.fields}
+    reader = DocumentReader(LAYOUT.fields, MAX_LINE)
+    sources: Sources = {name: (name,) for name in LAYOUT.fields}
 
     def chunks() -> Iterator[Chunk]:
         read = 0

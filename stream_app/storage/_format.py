@@ -69,7 +69,7 @@ def write_snapshot(
     """Write to a new file, with no copy of any array, and flush it to the disk."""
     body = xxh3_64()
 
-    def append(data: bytes | NDArray[np.uint8]) -> int:
+    def append(data: bytes | memoryview) -> int:
         offset, view = file.tell(), memoryview(data)
         for start in range(0, len(view), CHUNK):
             body.update(view[start : start + CHUNK])
@@ -82,7 +82,7 @@ def write_snapshot(
         if not re.match(PLAIN_DTYPE, array.dtype.str):
             raise TypeError(f"a snapshot cannot hold {name}, an array of {array.dtype}")
         append(bytes(-file.tell() % ALIGNMENT))
-        places[name] = _Array(append(array.ravel().view(np.uint8)), array.dtype.str, array.shape)
+        places[name] = _Array(append(array.ravel().view(np.uint8).data), array.dtype.str, array.shape)
     meta_offset = append(_encode(meta))
     index = _encode(_Index(snapshot, places, meta_offset, body.intdigest()))
     preamble = PREAMBLE.pack(MAGIC, FORMAT, file.tell(), len(index), xxh3_64_intdigest(index))

@@ -119,10 +119,10 @@ def _versions_at(shards: list[Path], version: str) -> dict[Path, str]:
     named = {shard: version for shard in shards if version in map(str, snapshot_files(shard))}
     kept = {shard: list_snapshots(shard) for shard in shards}
     times = [snapshot.time for shard in named for snapshot in kept[shard] if snapshot.version == version]
-    if not named:
+    if not named and any(kept.values()):
         raise _not_kept(version)
     if not times:
-        return named  # damaged, as opening it will say
+        return named  # damaged, or there is no model at all: the caller finds out which
     for shard, snapshots in kept.items():
         if snapshots and shard not in named:
             earlier = [snapshot for snapshot in snapshots if snapshot.time <= times[0]]

@@ -45,8 +45,13 @@ def _list(folder: Path, as_json: bool) -> None:
         click.echo(msgspec.json.encode(kept))
         return
     rows = (
-        (each.version, format_time(int(each.time)), str(each.shard), decimal(each.size))
-        + tuple(f"{each.stats[name]:,}" for name in COUNTS)
+        (
+            each.version,
+            format_time(int(each.time)),
+            str(each.shard),
+            decimal(each.size),
+            *(f"{each.stats[name]:,}" for name in COUNTS),
+        )
         for each in kept
     )
     print_table(("version", "saved", "shard", "size", *COUNTS), rows, left=(1,))
