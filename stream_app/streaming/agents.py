@@ -32,6 +32,8 @@ class Target(Protocol):
 class _App(faust.App):
     """With no Kafka client, web server, table or folder of Faust's own."""
 
+    logger = logging.getLogger("faust")
+
     class BootStrategy(faust.app.BootStrategy):
         enable_kafka = False
         enable_web = False

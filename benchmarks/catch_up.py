@@ -1,0 +1,84 @@
+"""Events per CPU second while one shard reads a backlog, beside a Faust agent that only counts them."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks._service import Service, audience, wait_for
+from benchmarks.harness import Row, broker, is_quick, report
+
+PARTITIONS = 8
+EVENTS_PER_SECOND = 15_000  # of event time: 40 billion plays a month
+TARGET = 20
+
+# What Faust's manual shows. It is timed from its first event, so that its start does not count either.
+COUNTING_AGENT = """
+import os, sys, time, faust
+broker, topic, count = sys.argv[1], sys.argv[2], int(sys.argv[3])
+app = faust.App(topic + "-counter", broker="kafka://" + broker, web_enabled=False, topic_disable_leader=True)
+
+@app.agent(app.topic(topic, value_serializer="json"))
+async def counter(events):
+    seen = 0
+    async for event in events:
+        seen += 1
+        if seen == 1:
+            started = time.process_time()
+        elif seen == count:
+            print(count / (time.process_time() - started), file=sys.__stdout__, flush=True)
+            os._exit(0)
+
+faust.Worker(app, quiet=True).execute_from_commandline()
+"""
+
+
+def counting_rate(service: Service, count: int) -> float:
+    script = service.folder / "counter.py"
+    script.write_text(COUNTING_AGENT)
+    command = [sys.executable, script, service.tree["broker"], service.topics.events, str(count)]
+    done = subprocess.run(command, cwd=service.folder, stdout=subprocess.PIPE, check=True, timeout=120)
+    return float(done.stdout)
+
+
+def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, float]]:
+    """CPU seconds until every event is learned, and until every list is out too; and the last metrics."""
+    worker = service.start()
+    worker.wait_until_it_says("records to read")
+    started = worker.metrics()["process_cpu_seconds_total"]
+    read = wait_for(lambda: (now := worker.metrics())["cowatch_events_total"] == count and now, 600, 0.1)
+    worker.wait_until_it_says("caught up")
+    done = wait_for(lambda: not (now := worker.metrics())["cowatch_lists_waiting"] and now, 600, 0.1)
+    return read["process_cpu_seconds_total"] - started, done["process_cpu_seconds_total"] - started, done
+
+
+def measure(address: str, count: int, videos: int, beside: float | None) -> tuple[Row, float]:
+    with tempfile.TemporaryDirectory() as folder, Service(address, Path(folder), PARTITIONS) as service:
+        service.send(audience(count, videos, rate=EVENTS_PER_SECOND))
+        beside = beside or counting_rate(service, min(count // 4, 200_000))
+        reading, whole, metrics = catch_up(service, count)
+    ratio = count / whole / beside
+    row = Row(
+        f"Catching up on {count:,} events over {videos:,} videos, until the last list is out",
+        f"{count / whole:,.0f} events per CPU second ({count / reading:,.0f} until the last is learned)",
+        f"a Faust agent that counts: {beside:,.0f}",
+        ratio,
+        f"≥ {TARGET}×",
+        ratio >= TARGET,
+        f"every event counted; {metrics['cowatch_lists_published_total']:,.0f} lists published",
+    )
+    return row, beside
+
+
+def main() -> None:
+    cases = [(100_000, 2000)] if is_quick() else [(3_000_000, 5000), (5_000_000, 100_000)]
+    rows, beside = [], None
+    with broker() as address:
+        for count, videos in cases:
+            row, beside = measure(address, count, videos, beside)
+            rows.append(row)
+    report("catch_up", rows)
+
+
+if __name__ == "__main__":
+    main()

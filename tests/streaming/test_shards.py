@@ -1,0 +1,84 @@
+"""Several shards, and several workers."""
+
+import json
+
+import pytest
+
+from benchmarks._service import audience, differences, published, unbroken, wait_for
+from stream_app import CowatchError, Recommender
+from stream_app.storage import load_shards
+from stream_app.streaming import routing
+
+
+def assert_exact(service, events, shards):
+    model = service.settle()
+    assert not differences(model, unbroken(service.settings(), events))
+    assert service.lists() == published(model)
+    held = [engine.publishers() for engine in load_shards(service.state)]
+    assert len(held) == shards
+    assert sum(map(len, held)) == len(set(events.publisher))
+
+
+def test_two_workers_share_the_shards_and_one_takes_all_when_the_other_is_killed(make_service):
+    service = make_service(4, worker={"shards": 2, "session_timeout": 2}, snapshots={"interval": 0.5})
+    events = audience(30_000, videos=60, publishers=6)
+    first = service.start()
+    service.send(events[:10_000])
+    first.wait_until_it_says("caught up", times=2)
+    second = service.start()
+    service.send(events[10_000:15_000])
+    second.wait_until_it_says("caught up")
+    for worker in (first, second):
+        wait_for(lambda: len(json.loads(worker.get("/v1/publishers"))["publishers"]) == 6)  # noqa: B023
+        assert worker.metrics()["cowatch_shards"] == 1
+        for publisher in set(events.publisher):
+            assert json.loads(worker.get(f"/v1/recommendations?publisher={publisher}&watched=v3"))[
+                "neighbors"
+            ]
+
+    service.send(events[15_000:25_000])
+    first.kill()
+    service.send(events[25_000:])
+    service.wait_until_saved(shards=2)
+    second.stop()
+    assert_exact(service, events, shards=2)
+
+
+def test_resharding_moves_each_publisher_whole_and_reading_goes_on_exactly(
+    make_service, cowatch, monkeypatch
+):
+    monkeypatch.setattr(routing, "MAX_VALUE_BYTES", 10_000)  # so that parcels are split
+    service, events = make_service(2), audience(9000, videos=40, publishers=7)
+    service.send(events[:3000])
+    service.settle()
+    service.send(events[3000:6000])
+    with pytest.raises(CowatchError, match="cowatch reshard"):
+        service.settle(worker={"shards": 3})
+
+    assert cowatch(service, "reshard", 3).count("publishers") == 3
+    assert_exact(service, events[:6000], shards=3)
+
+    # One shard has lost its newest snapshots, so the shards stand at different offsets.
+    for snapshot in sorted(service.state.glob("*/*0*3*/*.snapshot"), key=lambda path: int(path.stem))[1:]:
+        snapshot.unlink()
+    assert sum(engine.events for engine in load_shards(service.state)) < 6000
+    cowatch(service, "reshard", 2)
+    assert not differences(Recommender.load(service.state), unbroken(service.settings(), events[:6000]))
+    service.send(events[6000:])
+    assert_exact(service, events, shards=2)
+
+
+def test_a_rebuild_reads_what_no_parcel_holds_from_the_events_topic(make_service, cowatch):
+    service, events = make_service(2, worker={"shards": 2}), audience(4000, videos=40, publishers=5)
+    service.send(events)
+    service.settle()
+    cowatch(service, "reshard", 2)  # which empties the topic of parcels
+    service.state.rename(service.folder / "lost")
+    assert_exact(service, events, shards=2)
+
+
+def test_a_worker_with_another_number_of_shards_is_refused(make_service):
+    service = make_service(worker={"shards": 2})
+    service.settle()
+    with pytest.raises(CowatchError, match="made for 2 shard"):
+        service.settle(state=str(service.folder / "other"), worker={})
