@@ -19,4 +19,4 @@ def running_leaders(
     """
 
 def fill_lists(lists: NDArray[np.int32], filler: NDArray[np.int32], banned: NDArray[np.int32]) -> None:
-    """Fill the -1s that end each list, in place, from its row of `filler`, but for repeats and `banned`."""
+    """Fill the -1s that end each list, in place, from its row of `filler`, less repeats and `banned`'s."""

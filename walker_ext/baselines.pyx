@@ -48,11 +48,9 @@ cdef inline int32_t promote(
     int32_t* leaders, int32_t size, Py_ssize_t k, int32_t cell, const double* total
 ) noexcept nogil:
     # Totals only grow, so no cell but the one just raised can enter or climb.
-    cdef Py_ssize_t place = 0
     if size == k and total[cell] < total[leaders[k - 1]]:
         return size
-    while place < size and leaders[place] != cell:
-        place += 1
+    cdef Py_ssize_t place = place_of(cell, leaders, size)
     if place == k:
         place -= 1
     elif place == size:
@@ -64,21 +62,27 @@ cdef inline int32_t promote(
     return size
 
 
-def fill_lists(int32_t[:, ::1] lists, const int32_t[:, ::1] filler, const int32_t[::1] banned):
-    cdef Py_ssize_t row, size, spare, place, k = lists.shape[1]
+def fill_lists(int32_t[:, ::1] lists, const int32_t[:, ::1] filler, const int32_t[:, ::1] banned):
+    cdef Py_ssize_t row, size, spare, k = lists.shape[1]
     cdef int32_t video
     with nogil:
         for row in range(lists.shape[0]):
-            size = 0
-            while size < k and lists[row, size] >= 0:
-                size += 1
+            size = place_of(-1, &lists[row, 0], k)
             for spare in range(filler.shape[1]):
                 video = filler[row, spare]
                 if size == k or video < 0:
                     break
-                place = 0
-                while place < size and lists[row, place] != video:
-                    place += 1
-                if place == size and video != banned[row]:
+                if (
+                    place_of(video, &lists[row, 0], size) == size
+                    and place_of(video, &banned[row, 0], banned.shape[1]) == banned.shape[1]
+                ):
                     lists[row, size] = video
                     size += 1
+
+
+cdef inline Py_ssize_t place_of(int32_t wanted, const int32_t* values, Py_ssize_t size) noexcept nogil:
+    # `size` if it is not there.
+    cdef Py_ssize_t place = 0
+    while place < size and values[place] != wanted:
+        place += 1
+    return place

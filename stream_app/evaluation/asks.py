@@ -9,7 +9,7 @@ from stream_app.evaluation.plays import NONE, Codes, Floats
 from stream_app.evaluation.protocols import GIVEN, Trial
 
 FUSION_DEPTH = 100  # places read from each of a held-out viewer's ten lists
-FUSION_OFFSET = 60  # of reciprocal rank fusion (Cormack et al. 2009): agreement outweighs one first place
+FUSION_OFFSET = 5  # a list's vote for a video is 1 / (this + its place); about as good as summing counts
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class Contenders:
 
     def _engine(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> Answer:
         k = self.asks.k
-        if self.judge.trial.protocol in ("test-file", "held-out"):
+        if not self.judge.trial.by_lists:
             return Answer(self._run(name, settings, catalog).recommended(k), "recommend(), from the history")
         note = f"published lists, tick of {duration_text(settings.tick)}"
         if settings.model.list_size < k:

@@ -56,24 +56,23 @@ class Counting:
 
     def most_watched(self, half_life: float) -> Codes:
         """The publisher's top videos, whatever the viewer just watched."""
-        empty = np.full((len(self._asks), self._asks.depth), NONE, np.int32)
-        return self._asks.combine(self._filled(empty, half_life))
+        return self._filled(np.full((len(self._trial), self._asks.k), NONE, np.int32), half_life)
 
     def linked(self, method: Method) -> Iterator[tuple[float, Codes]]:
         """The lists at each half-life. Short ones are filled from trending."""
-        links = self._links(method)
-        # Like the engine, counters hold no list for a video that nobody has played.
-        unseen = self._plays.first_played()[self._asks.video] >= self._cutoffs
+        asks, links = self._asks, self._links(method)
+        # Like the engine's topic, counters hold no list for a video that nobody has played.
+        unseen = (self._plays.first_played()[asks.video] >= self._cutoffs) & self._trial.by_lists
         for half_life in HALF_LIVES:
-            lists = links.leaders(self._asks.video, self._cutoffs, half_life, self._asks.depth)
+            lists = asks.combine(links.leaders(asks.video, self._cutoffs, half_life, asks.depth))
             lists = self._filled(lists, half_life)
-            lists[unseen] = NONE
-            yield half_life, self._asks.combine(lists)
+            lists[unseen[:: asks.per_case]] = NONE
+            yield half_life, lists
 
     def _filled(self, lists: Codes, half_life: float) -> Codes:
-        asked = self._asks.video
-        publishers = self._plays.videos.publisher[asked]
-        trending = self._views.leaders(publishers, self._cutoffs, half_life, self._asks.depth + 1)
+        k, each = self._asks.k, self._asks.per_case
+        trending = self._views.leaders(self._trial.publisher, self._cutoffs[::each], half_life, k + each)
+        asked = self._asks.video.reshape(-1, each)
         fill_lists(lists, trending, np.full_like(asked, NONE) if self._trial.repeats else asked)
         return lists
 

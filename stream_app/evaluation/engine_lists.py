@@ -16,11 +16,13 @@ from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model import hash_ids
 from stream_app.model.lists import Tick
+from stream_app.model.memory import slices
 from stream_app.progress import progress_bar
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings
 
 Hashes = NDArray[np.uint64]
+_EVENTS_PER_UPDATE = 4096  # of the progress bar
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # spreads a publisher's hash, so that swapping the two ids differs
 
 
@@ -66,7 +68,7 @@ class EngineRun:
         trial, videos, k = self.trial, self.trial.plays.videos, len(places)
         publisher, history = videos.publishers[trial.publisher[case]], videos.ids(trial.history(case))
         # These cases are moves to another video, which may be one watched before.
-        moves_on = trial.protocol in ("stream", "time-split")
+        moves_on = trial.by_lists
         answer = recommender.recommend(
             history, k=k + moves_on, publisher=publisher, exclude_watched=trial.protocol == "held-out"
         )
@@ -92,9 +94,10 @@ class EngineRun:
             for batch in self.batches():
                 training = self.trial.training[row : row + len(batch)]
                 row += len(batch)
-                if training.any():
-                    yield batch if training.all() else batch[np.flatnonzero(training)]
-                    bar.update(int(training.sum()))
+                kept = batch if training.all() else batch[np.flatnonzero(training)]
+                for part in slices(len(kept), _EVENTS_PER_UPDATE):
+                    yield kept[part]
+                    bar.update(len(kept.timestamp[part]))
 
     def _audit(self) -> Audit:
         return Audit(self.name, self.trial.learned, self.catalog)

@@ -72,6 +72,11 @@ class Trial:
         return self.time if self.protocol == "stream" else np.full(len(self), np.inf)
 
     @property
+    def by_lists(self) -> bool:
+        """Whether a case is a move to another video, looked up in the published lists."""
+        return self.protocol in ("stream", "time-split")
+
+    @property
     def repeats(self) -> bool:
         """Whether a target may be the video just watched, as in papers' splits."""
         return self.protocol == "test-file"

@@ -1,5 +1,6 @@
 """The result of a backtest. `cowatch backtest --json` prints it as it stands."""
 
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -111,9 +112,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """The breakdowns that say more than the whole does."""
         return {name: parts for name, parts in self.breakdowns.items() if parts[0].cases < self.cases}
 
-    def compared(self) -> list[str]:
-        """The rows to show where all would be too many: ours, and the baseline with the best hit rate."""
+    def compared(self, measures: Sequence[str] = LEADS) -> list[str]:
+        """The rows to show where all would be too many: ours, and the best baseline in each measure."""
         ours = [name for name, row in self.rows.items() if row.kind == "engine" or name == "no-catalog"]
-        others = [name for name in self.rows if name not in ours]
-        others.sort(key=lambda name: (self.rows[name].kind, self.rows[name].measures["hit_rate"].value))
-        return ours + others[-1:]
+        best = [name for measure in measures if (name := best_baseline(self.rows, measure))]
+        return list(dict.fromkeys(ours + best)) or list(self.rows)
+
+
+def best_baseline(rows: Mapping[str, Row], measure: str) -> str | None:
+    baselines = (name for name, row in rows.items() if row.kind == "baseline")
+    return max(baselines, key=lambda name: rows[name].measures[measure].value or 0, default=None)

@@ -9,7 +9,7 @@ from stream_app.evaluation.breakdowns import divide
 from stream_app.evaluation.measures import Figure, Group, Judge
 from stream_app.evaluation.plays import NONE, Codes
 from stream_app.evaluation.protocols import GIVEN, Trial
-from stream_app.evaluation.report import LEADS, Kind, Lead, Report, Row, Sample, Slice, Video
+from stream_app.evaluation.report import LEADS, Kind, Lead, Report, Row, Sample, Slice, Video, best_baseline
 from stream_app.events import CatalogRecord
 from stream_app.settings import Settings
 
@@ -69,9 +69,9 @@ def summarise(
 
 
 def _add_leads(judge: Judge, entries: Mapping[str, Entry], rows: Mapping[str, Row]) -> None:
-    baselines = [name for name, row in rows.items() if row.kind == "baseline"]
-    for measure in LEADS if baselines else ():
-        best = max(baselines, key=lambda name: rows[name].measures[measure].value or 0)
+    for measure in LEADS:
+        if (best := best_baseline(rows, measure)) is None:
+            return
         bar = judge.by_case(entries[best].lists)[measure]
         for name in rows.keys() - {best}:
             difference = judge.everyone.mean(judge.by_case(entries[name].lists)[measure] - bar)

@@ -95,10 +95,17 @@ class _Model:
 
         vectors = self._word2vec.wv[list(map(str, touched.tolist()))]
         self._index.add_items(vectors, touched)
-        nearest = self._index.knn_query(vectors, min(k + 1, self._index.element_count))[0].astype(np.intp)
+        nearest = self._nearest(vectors, min(k + 1, self._index.element_count))
         itself_last = np.argsort(nearest == touched[:, None], axis=1, kind="stable")
         neighbors = np.take_along_axis(nearest, itself_last, axis=1)[:, :-1]
         return Published(self._videos[touched], np.full(len(touched), now), self._videos[neighbors])
+
+    def _nearest(self, vectors: np.ndarray, k: int) -> np.ndarray:
+        try:
+            return self._index.knn_query(vectors, k)[0].astype(np.intp)
+        except RuntimeError:  # updates have cut some nodes off, and a small index no longer reaches k
+            nodes = np.array(self._index.get_ids_list())
+            return nodes[np.argsort(-vectors @ self._index.get_items(nodes).T, axis=1)[:, :k]]
 
     def _walk(self, starts: np.ndarray) -> list[list[str]]:
         """All walkers step together, each to a link drawn by its weight."""

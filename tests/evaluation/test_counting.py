@@ -40,14 +40,14 @@ def test_running_leaders_agree_with_sorting_each_row_anew(seed, additions, k):
 some_videos = st.lists(st.integers(0, 7), unique=True, max_size=5)
 
 
-@given(some_videos, some_videos, st.integers(NONE, 7))
-def test_filling_adds_neither_a_repeat_nor_the_banned_video(own, filler, banned):
+@given(some_videos, some_videos, some_videos)
+def test_filling_adds_neither_a_repeat_nor_a_banned_video(own, filler, banned):
     def padded(videos):
         return (videos + [NONE] * 5)[:5]
 
     lists = int32([padded(own)])
-    fill_lists(lists, int32([padded(filler)]), int32([banned]))
-    assert lists[0].tolist() == padded(own + [v for v in filler if v not in own and v != banned])
+    fill_lists(lists, int32([padded(filler)]), int32([padded(banned)]))
+    assert lists[0].tolist() == padded(own + [v for v in filler if v not in own + banned])
 
 
 @given(st.integers(0, 2**32), st.integers(1, 5))
