@@ -43,7 +43,7 @@ class Titles(msgspec.Struct):
 
 
 class Point(msgspec.Struct):
-    """A video on the map. `x` and `y` lie between -1 and 1."""
+    """A video on the map, with the last of its tags. `x` and `y` lie between -1 and 1."""
 
     video_id: str
     title: str

@@ -48,7 +48,7 @@ def recommendations(service: Service, grant: Grant, question: questions.OfViewer
     variant = service.experiment.assign(publisher, viewer)
     recommend = partial(variant.recommend, model) if variant else model.recommend
     neighbors = recommend(
-        question.watched,
+        [str(video) for video in question.watched],
         question.k,
         publisher,
         question.exclude_watched,

@@ -56,7 +56,7 @@ def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
     low, span = plane.min(axis=0), np.ptp(plane, axis=0)
     plane = 2 * (plane - low) / np.where(span > 0, span, 1) - 1
     points = [
-        Point(records[row].video_id, records[row].title, next(iter(records[row].tags), ""), x, y)
+        Point(records[row].video_id, records[row].title, "".join(records[row].tags[-1:]), x, y)
         for row, (x, y) in zip(trained.tolist(), plane.astype(float).round(3).tolist(), strict=True)
     ]
     total = float(spread @ spread)

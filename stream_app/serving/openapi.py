@@ -29,7 +29,7 @@ def describe(routes: Sequence[Route]) -> Schema:
 
     paths: dict[str, Schema] = {}
     for route in routes:
-        operation = {
+        operation: Schema = {
             "operationId": f"{route.method.lower()}_{route.handler.__name__.rstrip('_')}",
             "summary": route.summary,
             "responses": responses(_json(schemas[route.answer])),

@@ -68,9 +68,12 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         assert runner.server
-        # No access log: URLs hold viewers' ids and histories.
         connection = partial(
-            _Connection, runner.server, loop=loop, access_log=None, max_line_size=MAX_URL_BYTES
+            _Connection,
+            runner.server,
+            loop=loop,
+            max_line_size=MAX_URL_BYTES,
+            access_log=None,  # type: ignore[arg-type]  # URLs hold viewers' ids and histories
         )
         try:
             listener = await loop.create_server(connection, host, port, backlog=BACKLOG)

@@ -5,7 +5,7 @@ import { byId, compact, nameOf, shorten, showKeyed, svg } from "./dom.js";
 export const LINKS_SHOWN = 8;
 const MIDDLE = { x: 360, y: 125 };
 const ROW = 30;
-const REACH = 165; // from the middle to a column of neighbours
+const REACH = 105; // from the middle to a column of neighbours
 const THICKEST = 11;
 
 export function showLinks(video, { incoming, outgoing }, choose) {
@@ -16,7 +16,7 @@ export function showLinks(video, { incoming, outgoing }, choose) {
 
   const make = (end) => {
     const press = (event) => event.key === "Enter" && choose(end);
-    const label = svg("text", { x: MIDDLE.x + end.side * (REACH + 12) }, shorten(nameOf(end), 27));
+    const label = svg("text", { x: MIDDLE.x + end.side * (REACH + 12) }, shorten(nameOf(end), 38));
     const kind = end.side < 0 ? "in" : "out";
     const attributes = { class: `link ${kind}`, role: "button", tabindex: 0, click: () => choose(end), keydown: press };
     return svg("g", attributes, svg("title"), svg("path"), svg("circle", { cx: MIDDLE.x + end.side * REACH, r: 5 }), label);
@@ -32,18 +32,9 @@ export function showLinks(video, { incoming, outgoing }, choose) {
     label.setAttribute("y", y);
   };
 
-  const drawing = byId("links");
-  if (!drawing.children.length) drawing.append(svg("g"), svg("g"));
-  const [sides, middle] = drawing.children;
+  const [sides, middle] = byId("links").children;
   showKeyed(sides, ends, (end) => `${end.side} ${end.video_id}`, make, update);
-  middle.replaceChildren(...(video ? centre(video, ends.length) : []));
-}
-
-function centre(video, links) {
-  const { x, y } = MIDDLE;
-  return [
-    svg("circle", { class: "centre", cx: x, cy: y, r: 15 }),
-    svg("path", { class: "play", d: `M${x - 4} ${y - 7}l11 7-11 7z` }),
-    svg("text", { class: "caption", x, y: y + 32 }, links ? shorten(nameOf(video), 20) : "No links yet"),
-  ];
+  middle.classList.toggle("absent", !ends.length);
+  byId("links-title").textContent = video ? `Links of ${nameOf(video)}` : "Links";
+  byId("links-note").textContent = ends.length ? "Watched before, and after. Thicker is stronger" : "None yet";
 }
