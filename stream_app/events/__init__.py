@@ -11,9 +11,9 @@ from stream_app.events.log import EventLog
 from stream_app.events.mapping import placeholder_viewers
 from stream_app.events.ratings import Ratings, read_ratings
 from stream_app.events.record import CatalogRecord
-from stream_app.events.report import Report
-from stream_app.events.table import read_table
-from stream_app.events.times import format_time, parse_time
+from stream_app.events.report import Report, printable
+from stream_app.events.table import Source, name_of, read_table
+from stream_app.events.times import format_time, parse_time, to_times
 from stream_app.events.values import to_ids, to_numbers
 
 __all__ = [
@@ -28,16 +28,20 @@ __all__ = [
     "Ratings",
     "Rejection",
     "Report",
+    "Source",
     "decode_catalog",
     "encode_catalog",
     "encode_events",
     "format_time",
+    "name_of",
     "parse_time",
     "placeholder_viewers",
+    "printable",
     "read_catalog",
     "read_events",
     "read_ratings",
     "read_table",
     "to_ids",
     "to_numbers",
+    "to_times",
 ]

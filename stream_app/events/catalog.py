@@ -12,7 +12,7 @@ from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.documents import past_limits
 from stream_app.events.record import CatalogRecord
 from stream_app.events.report import printable
-from stream_app.events.times import format_time, is_ambiguous, to_time
+from stream_app.events.times import format_time, hidden_date, is_ambiguous, to_time
 from stream_app.events.values import is_blank, to_flag, to_ids, to_number, to_text
 from stream_app.messages import join_key, split_key
 
@@ -21,6 +21,8 @@ MAX_LIST = 1000  # tags, countries, or pinned or blocked videos of one record
 # Times are kept within years 1 and 9999, which is all that ISO 8601 can write.
 EARLIEST, LATEST = -62_135_510_400.0, 253_402_214_400.0
 
+# Of a list that Python or PostgreSQL wrote: in single quotes, in double quotes, or bare.
+_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"((?:[^"\\]|\\.)*+)"?|([^,\s][^,]*)""", re.DOTALL)
 _NO_TAG = "(no genres listed)"  # MovieLens
 
 
@@ -88,10 +90,9 @@ def to_list(cell: Any) -> list[Any]:
         try:
             return msgspec.json.decode(text, type=list[Any])
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            quoted = re.findall(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\"""", text[: MAX_BYTES // 64])
-            if quoted and text[0] == "[":
-                return [re.sub(r"\\(['\"\\])", r"\1", single or double) for single, double in quoted]
-            return [item.strip(' "') for item in text[1:-1].split(",")]
+            return [
+                re.sub(r"\\(['\"\\])", r"\1", "".join(item).strip()) for item in _ITEM.findall(text[1:-1])
+            ]
     return [item.strip() for item in text.split(next((mark for mark in "|;" if mark in text), ","))]
 
 
@@ -110,6 +111,8 @@ def _flag(cell: Any) -> bool:
 
 
 def _time(cell: Any) -> float:
+    if isinstance(cell, str) and hidden_date(to_number(cell)):
+        raise ValueError("could be a date or epoch seconds (write 2027-01-31T18:00:00Z)")
     if math.isnan(seconds := to_time(cell)):
         doubt = "could have the day or the month first" if is_ambiguous(cell) else "is not a time"
         raise ValueError(f"{doubt} (write 2027-01-31T18:00:00Z)")

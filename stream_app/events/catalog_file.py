@@ -1,5 +1,6 @@
 """Catalogue files, as records."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import UNSET
@@ -15,6 +16,7 @@ from stream_app.events.table import Source, name_of, read_table
 from stream_app.events.values import is_blank
 
 MIN_FLAGS = 5  # so many columns of 0 and 1 are tags, as the genres of MovieLens 100K are
+NO_ID = (None, "", UNSET)
 
 CATALOG = Layout(
     {
@@ -46,34 +48,51 @@ def read_catalog(
 ) -> list[CatalogRecord]:
     """The records of a file, in its order. `publisher` is for those that name none.
 
-    A row with no id is skipped and logged. One whose rules cannot be read is an error, since without its
-    record the video would be available to all.
+    A row with no id is skipped and logged. One that is malformed, or whose rules cannot be read, is an
+    error: without its record, the video would be available to all.
     """
-    report, records = Report(), []
-    for chunk in read_table(
-        source, CATALOG, columns=columns, delimiter=delimiter, report=report, others=True
-    ):
-        cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
-        cells["tags"] = _tags(chunk)
-        for row, values in enumerate(zip(*cells.values(), strict=True)):
-            fields = dict(zip(cells, values, strict=True))
-            if is_blank(fields.get("publisher_id")):
-                fields["publisher_id"] = publisher
-            if fields.get("video_id") in (None, "", UNSET):
-                report.reject("no video_id", chunk.describe(row))
-                continue
-            try:
-                records.append(to_record(fields))
-            except CowatchError as error:
-                raise CowatchError(f"{chunk.where(row)}: {error}") from None
-    report.check(name_of(source), len(records), "catalogue records")
+    report = Report()
+    records: list[CatalogRecord] = []
+    chunks = read_table(
+        source, CATALOG, columns=columns, delimiter=delimiter, report=report, strict=True, others=True
+    )
+    for chunk in chunks:
+        records += _records(chunk, publisher, report)
+    name = name_of(source)
+    report.check(name, len(records), "catalogue records")
+    if not columns and report.headerless:
+        report.note(
+            f"{name} has no header that we know, and is read as video_id,title. --columns overrides that"
+        )
     if garbled := [record for record in records if "\ufffd" in record.title + record.description]:
         report.note(
-            f"{name_of(source)} is not all UTF-8: {len(garbled)} records, the first that of video "
-            f"{garbled[0].video_id!r}, have \ufffd for some letters. Convert it, as with iconv -f latin1"
+            f"{name} is not all UTF-8: {len(garbled)} records, the first that of video "
+            f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
         )
     report.warn()
     return records
+
+
+def _records(chunk: Chunk, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:
+    cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
+    cells["tags"] = _tags(chunk)
+    for row, values in enumerate(zip(*cells.values(), strict=True)):
+        fields = dict(zip(cells, values, strict=True))
+        if fields.get("publisher_id") in NO_ID:
+            fields["publisher_id"] = publisher
+        if fields.get("video_id") in NO_ID:
+            report.reject("no video_id", chunk.describe(row))
+            continue
+        try:
+            record = to_record(fields)
+        except CowatchError as error:
+            raise CowatchError(f"{chunk.where(row)}: {error}") from None
+        if row == len(chunk) - 1 and record.video_id in ("Total", "TOTAL") and fields.get("title") == "":
+            report.reject("a row of totals", chunk.describe(row))
+            continue
+        if record.duration is None and not is_blank(fields.get("duration")):
+            report.note("some durations are not seconds, H:MM:SS or ISO 8601, and count as unknown")
+        yield record
 
 
 def _tags(chunk: Chunk) -> list[list[Any]]:

@@ -98,6 +98,9 @@ class _Context(msgspec.Struct, omit_defaults=True, gc=False):
     variant: str = ""
 
 
+_NO_CONTEXT = _Context()
+
+
 class _Event(msgspec.Struct, omit_defaults=True, gc=False):
     viewer_id: str
     video_id: str
@@ -119,9 +122,10 @@ def encode_events(batch: EventBatch) -> list[bytes]:
     if any(column is not None for column in (batch.country, batch.device, batch.autoplay, batch.variant)):
         autoplay = repeat(False, len(batch)) if batch.autoplay is None else batch.autoplay.tolist()
         blank = [""] * len(batch)
-        contexts = list(
-            map(_Context, batch.country or blank, batch.device or blank, autoplay, batch.variant or blank)
+        filled = map(
+            _Context, batch.country or blank, batch.device or blank, autoplay, batch.variant or blank
         )
+        contexts = [None if context == _NO_CONTEXT else context for context in filled]
     columns = (batch.viewer, batch.video, batch.timestamp.tolist(), batch.publisher, progress)
     events = map(_Event, *columns, batch.play or repeat(""), contexts, repeat(1))
     return list(map(msgspec.json.encode, events))

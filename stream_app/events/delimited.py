@@ -13,6 +13,7 @@ from stream_app.errors import CowatchError
 from stream_app.events.chunk import Rows
 from stream_app.events.files import File
 from stream_app.events.layout import Layout
+from stream_app.events.report import NO_HEADER
 from stream_app.events.values import Column
 
 DELIMITERS = ("\t", "::", ",", ";", "|", " ")  # where several fit, the first is likeliest to be meant
@@ -39,7 +40,7 @@ class DelimitedTable:
         self._open_quotes = 0
         with self._open() as text:
             lines = list(islice(iter(lambda: self._line(text), ""), SAMPLE_LINES))
-        if any("\0" in line for line in lines[:2]):
+        if lines and "\0" in lines[0]:
             raise CowatchError(f"{file.name} is not text in UTF-8. If it is UTF-16, save it as UTF-8")
         candidates = [SPELLED.get(delimiter.lower(), delimiter)] if delimiter else DELIMITERS
         samples = {one: [_cells(line, one) for line in lines] for one in candidates}
@@ -48,7 +49,7 @@ class DelimitedTable:
             lines, samples[self._delimiter], layout, header
         )
         self.format = f"text separated by {self._delimiter!r}, " + (
-            f"with its header on line {self._skip}" if self._header else "with no header"
+            f"with its header on line {self._skip}" if self._header else NO_HEADER
         )
 
     def read(self, names: Collection[str]) -> Iterator[Rows]:
@@ -73,19 +74,21 @@ class DelimitedTable:
         """The names of the columns, the number of lines before the data, and the header if there is one."""
         filled = [at for at, row in enumerate(rows) if any(row) and not _REMARK.match(lines[at])]
         known = [at for at, row in enumerate(rows) if layout.recognises(row) == len(layout.required)]
+        if self._delimiter == " ":  # the mark of a remark would be taken for a column
+            known = [at for at in known if at in filled]
         if not filled and not known:
             return [], len(lines), []
         width = _usual_width([rows[at] for at in filled])
         least = min(width, max(2, len(layout.required)))
         first = next((at for at in filled if sum(map(bool, rows[at])) >= least), filled[0] if filled else 0)
-        by_place = layout.header or (() if layout.named else layout.order)
+        by_place = layout.header or (() if layout.named else layout.order[: max(width, len(layout.required))])
         # With few names to go by, a later row that happens to hold them is data, and a narrow one a title.
         known = [at for at in known if at <= first or not by_place or len(rows[first]) < width]
         if header is not False and known:
-            first = next((at for at in known if len(rows[at]) >= width), known[0])
+            first = max(known, key=lambda at: (layout.familiar(rows[at]), len(rows[at]) >= width, -at))
             names = list(layout.header or rows[first])
             return _padded(names, len(rows[first])), first + 1, rows[first]
-        if not by_place:
+        if not by_place or (header is None and not layout.header and layout.familiar(rows[first])):
             first = max(filled, key=lambda at: (layout.recognises(rows[at]), len(rows[at]) >= width, -at))
             return rows[first], first + 1, rows[first]
         if layout.header and width < len(layout.required):
@@ -98,8 +101,10 @@ class DelimitedTable:
     def _split(self, block: str, line: int, places: dict[str, int]) -> Rows | None:
         """The rows of a block that has no quotes and nothing odd, at three times the speed of `csv`."""
         delimiter, width = self._delimiter, len(self.names)
-        odd = ['"', f"\n{delimiter * (width - 1)}\n", *self._header[:1], *["  ", "\t"] * (delimiter == " ")]
-        if any(text in f"\n{block}" for text in odd if text):
+        odd = ['"', f"\n{delimiter * (width - 1)}\n", *[f"\n{name}{delimiter}" for name in self._header[:1]]]
+        if delimiter == " ":
+            odd += ["  ", "\t", "\n ", "\n#", "\n%"]
+        if any(map(f"\n{block}".__contains__, odd)):
             return None
         count = block.count("\n")
         cells = block.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
@@ -107,13 +112,15 @@ class DelimitedTable:
             return None
         columns: dict[str, Column] = {name: cells[place :: width + 1] for name, place in places.items()}
         if " " in block:
-            columns = {name: list(map(str.strip, column)) for name, column in columns.items()}
+            columns = {name: [cell.strip(" ") for cell in column] for name, column in columns.items()}
         return Rows(columns, range(line, line + count))
 
     def _parse(self, lines: list[str], text: IO[str], line: int, places: dict[str, int]) -> Rows:
         rows, numbers, malformed = [], [], []
         width = len(self.names)
         for at, row in self._records(lines, text):
+            if (not row or len(row) == 1 or self._delimiter == " ") and _REMARK.match(lines[at]):
+                continue
             if row is None:
                 malformed.append((line + at, "a quote is never closed", lines[at].rstrip()))
             elif len(row) > width and "".join(row[width:]).strip():
@@ -121,7 +128,7 @@ class DelimitedTable:
             elif "".join(row).strip() and row != self._header:  # files that were joined repeat their header
                 rows.append(row if len(row) >= width else row + [""] * (width - len(row)))
                 numbers.append(line + at)
-        columns = {name: [row[place].strip() for row in rows] for name, place in places.items()}
+        columns = {name: [row[place].strip(" ") for row in rows] for name, place in places.items()}
         return Rows(columns, numbers, malformed)
 
     def _records(self, lines: list[str], text: IO[str]) -> Iterator[tuple[int, list[str] | None]]:
@@ -184,13 +191,13 @@ def _usual_width(rows: list[list[str]]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(rows: list[list[str]], layout: Layout, delimiter: str) -> tuple[bool, bool, int]:
+def _fit(rows: list[list[str]], layout: Layout, delimiter: str) -> tuple[bool, bool, int, int]:
     """How well a delimiter explains the sample: it shows a header, or gives rows of one width."""
     width = _usual_width(rows)
     header = any(len(row) >= max(2, width) and layout.recognises(row) == len(layout.required) for row in rows)
     regular = sum(len(row) == width for row in rows) if width > 1 else 0
     # Spaces also stand inside cells, so they count only where nothing else separates.
-    return header and delimiter != " ", regular > 0 and delimiter != " ", regular
+    return header and delimiter != " ", regular > 0 and delimiter != " ", regular, width
 
 
 def _padded(names: list[str], width: int) -> list[str]:

@@ -19,6 +19,12 @@ from urllib.parse import unquote
 
 from stream_app.errors import CowatchError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 # What a folder of exports holds beside its tables: _SUCCESS, .part-0.crc, README.txt, manifest.
 _NO_TABLE = re.compile(r"[._]|(readme|licen[cs]e|manifest)\b|.*\.(crc|md)$", re.IGNORECASE)
 
@@ -42,7 +48,7 @@ class File:
         try:
             with ExitStack() as stack:
                 yield stack.enter_context(self._unpack(stack.enter_context(self.path.open("rb"))))
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
             raise CowatchError(f"cannot read {self.name}: {getattr(error, 'strerror', 0) or error}") from None
 
     def _unpack(self, packed: IO[bytes]) -> IO[bytes]:
@@ -55,11 +61,6 @@ class File:
         if magic == b"\xfd7zXZ\0":
             return lzma.open(packed)
         if magic.startswith(b"\x28\xb5\x2f\xfd"):
-            if sys.version_info >= (3, 14):
-                from compression import zstd
-            else:
-                from backports import zstd
-
             return cast(IO[bytes], zstd.open(packed))
         if magic.startswith(b"PK\3\4"):
             return self._only_member(zipfile.ZipFile(packed))

@@ -16,13 +16,12 @@ from stream_app.events.log import EventLog
 from stream_app.events.mapping import OVERSHOOT, EventMapping
 from stream_app.events.report import Report, printable
 from stream_app.events.table import Source, name_of, pinned, read_table
-from stream_app.events.times import is_ambiguous, orders_of
+from stream_app.events.times import DAY, hidden_date, is_ambiguous, orders_of
 from stream_app.events.values import Column, is_blank, to_numbers
 from stream_app.progress import progress_bar
 from stream_app.settings import EventSettings
 
 SAMPLE = 200  # cells that show how a column is written
-SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064; as epoch seconds, the morning of 1 January 1970
 
 _SET_FORMAT = "Set events.time_format, or COWATCH_EVENTS_TIME_FORMAT, to"
 
@@ -53,11 +52,15 @@ def scan_events(
 ) -> Iterator[EventBatch]:
     """The events in the order of the source."""
     mapping, now = EventMapping(settings, report, columns), time.time()
+    latest = -1.0
     for chunk in settled_chunks(source, mapping, mapping.layout, report, delimiter):
         _settle_progress(chunk, mapping, report)
         mapped = mapping.apply(chunk, now)
         report_faults(chunk, mapped.faults, report)
+        latest = mapped.batch.timestamp.max(initial=latest)
         yield mapped.batch
+    if 0 <= latest < DAY and mapping.time_format == "auto":
+        report.note("every event is on 1 January 1970: check that the timestamp comes from the right column")
     if mapping.settings.types and "type" not in report.columns and report.columns:
         report.note("no column holds the event's type, so events.types left nothing out")
 
@@ -93,15 +96,11 @@ def _time_format(first: Chunk, read_again: Callable[[], Iterable[Chunk]]) -> str
     numbers = to_numbers(sample)
     if len(numbers := numbers[np.isfinite(numbers)]) > len(sample) / 2:
         low, middle, high = np.sort(numbers)[[len(numbers) // 10, len(numbers) // 2, -1 - len(numbers) // 10]]
-        doubt = f"{first.where(0)}: times such as {middle:.15g} could be"
-        if SPREADSHEET_DAYS[0] < low and high < SPREADSHEET_DAYS[1]:
-            raise CowatchError(f"{doubt} a spreadsheet's dates. {_SET_FORMAT} spreadsheet or seconds")
-        if all(
-            re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?", f"{n:.15g}")
-            for n in (low, middle, high)
-        ):
-            pattern = "%Y%m%d" if middle < 1e8 else "%Y%m%d%H%M%S"
-            raise CowatchError(f"{doubt} dates. {_SET_FORMAT} {pattern} or seconds")
+        if (other := hidden_date(middle)) and hidden_date(low) == hidden_date(high) == other:
+            raise CowatchError(
+                f"{first.where(0)}: times such as {middle:.15g} could be dates or epoch seconds. "
+                f"{_SET_FORMAT} {other} or seconds"
+            )
         return "nanoseconds" if middle >= 5e17 else "microseconds" if middle >= 5e14 else "auto"
     doubtful = next((cell for cell in sample if is_ambiguous(cell)), None)
     for chunk in read_again() if doubtful else [first]:
@@ -140,6 +139,8 @@ def _settle_progress(chunk: Chunk, mapping: EventMapping, report: Report) -> Non
         if name in mapping.scales or mapping.scales_itself(name):
             continue
         numbers = to_numbers(column)
+        if np.isnan(numbers).all() and _sample(column):
+            report.note(f"'{printable(name)}' holds no numbers, so progress is unknown")
         if not len(numbers := numbers[np.isfinite(numbers) & (numbers > 0)]):
             continue
         named = re.search("percent|pct", plain(name))

@@ -66,6 +66,10 @@ class Layout:
             for name in self.required
         )
 
+    def familiar(self, row: Sequence[str]) -> int:
+        """For how many of all the fields this row has a name."""
+        return replace(self, required=tuple(self.fields)).recognises(row)
+
     def in_path(self, partitions: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
         """The parts of a file's path that give an optional field which the file itself lacks."""
         optional = [
@@ -95,7 +99,7 @@ class Layout:
         if missing := [
             one for one in self.required if not found[one] and (complete or one not in self.mapped)
         ]:
-            for_headless = f" or, if it has no header, its names in order: {','.join(self.required)}"
+            for_headless = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
             pairs = ",".join(f"{name}=NAME" for name in missing)
             raise CowatchError(
                 f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. Pass --columns {pairs}"

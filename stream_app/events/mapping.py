@@ -78,9 +78,9 @@ class EventMapping:
         """A null viewer is a placeholder. A missing key is more likely a wrong mapping, and is rejected."""
         ids, faults = _first_id(chunk, "viewer_id", self._nobody)
         if not all(ids):
-            absent = set(range(len(chunk)))
+            absent = [row for row, viewer in enumerate(ids) if not viewer]
             for column in chunk.columns("viewer_id").values():
-                absent = {row for row in absent if column[row] is msgspec.UNSET}
+                absent = [row for row in absent if column[row] is msgspec.UNSET]
             faults |= dict.fromkeys(absent, "no viewer_id")
         return ids, faults
 

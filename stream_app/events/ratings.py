@@ -18,6 +18,8 @@ from stream_app.events.table import Source, name_of
 from stream_app.events.values import to_numbers
 from stream_app.settings import EventSettings
 
+_MOVIELENS = ("viewer_id", "video_id", "rating", "timestamp")  # for a file with no header
+_TOP_RATING = 1000  # a third column that goes higher is something else, such as a time
 _UNREAD = {"progress", "duration", "play_id", "country", "device", "autoplay", "variant"}
 
 
@@ -48,7 +50,7 @@ def read_ratings(
     """Like `read_events`, but it keeps a rating and needs no time. Placeholder viewers are left out."""
     report, now = Report(), time.time()
     mapping = EventMapping(settings or EventSettings(), report, columns)
-    layout = replace(mapping.layout, required=("viewer_id", "video_id"), unread=_UNREAD)
+    layout = replace(mapping.layout, required=("viewer_id", "video_id"), order=_MOVIELENS, unread=_UNREAD)
     codes: dict[str, dict[str, int]] = {
         name: defaultdict(count().__next__) for name in ("viewer", "video", "publisher")
     }
@@ -77,10 +79,17 @@ def read_ratings(
         for name, column in numbers.items():
             parts[name].append(column[keep])
     report.check(name_of(source), sum(map(len, parts["viewer"])), "ratings")
-    report.warn()
     arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     if len({len(array) for array in arrays.values()}) > 1:
         raise CowatchError(f"only some of the files in {name_of(source)} have ratings or times")
+    if not columns and report.headerless:
+        if arrays.get("rating", np.zeros(1)).max() > _TOP_RATING:
+            raise CowatchError(
+                f"{name_of(source)} has no header, and its third column is no rating: pass --columns"
+            )
+        names = ",".join(_MOVIELENS[: len(report.columns)])
+        report.note(f"{name_of(source)} has no header that we know, and is read as {names}")
+    report.warn()
     return Ratings(
         arrays["viewer"],
         arrays["video"],

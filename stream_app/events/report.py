@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from stream_app.errors import CowatchError
 
+NO_HEADER = "with no header"  # how the format of such a file ends
 SAMPLE_LENGTH = 240  # enough to recognise a row, and short enough for one line of a message
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,10 @@ class Report:
     formats: list[str] = field(default_factory=list)
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # where each field was found
     unused: list[str] = field(default_factory=list)  # the other columns
+
+    @property
+    def headerless(self) -> bool:
+        return any(text.endswith(NO_HEADER) for text in self.formats)
 
     def reject(self, reason: str, sample: str) -> None:
         self.rejected[reason] += 1

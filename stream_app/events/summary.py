@@ -46,7 +46,9 @@ class Summary(msgspec.Struct, kw_only=True):
     def lines(self) -> list[str]:
         """The same, for a terminal."""
         rows = [("Format", text) for text in self.formats]
-        rows += [(name, "← " + ", else ".join(map(printable, found))) for name, found in self.columns.items()]
+        rows += [
+            (name, "from " + ", else ".join(map(printable, found))) for name, found in self.columns.items()
+        ]
         if self.unused:
             rows.append(("Not used", printable(", ".join(self.unused))))
         counts = {

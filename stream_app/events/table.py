@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,21 +31,23 @@ def read_table(
     delimiter: str | None = None,
     header: bool | None = None,
     report: Report | None = None,
+    strict: bool = False,
     others: bool = False,
 ) -> Iterator[Chunk]:
     """The rows of `source` in its own order, a few thousand at a time.
 
     `header` says whether delimited text has one; None tells by its names. A malformed row is counted in
-    `report`, and is an error without one. With `others`, chunks also carry the columns that hold no field.
+    `report`; without one, or if `strict`, it is an error. With `others`, chunks also carry the columns that
+    hold no field.
     """
-    layout = layout.with_columns(columns)
+    layout, strict = layout.with_columns(columns), strict or report is None
+    read = partial(_chunks, layout=layout, report=report or Report(), strict=strict, others=others)
     with pinned(source) as found:
         if not isinstance(found, Files):
-            yield from _chunks(FrameTable(found), "the data frame", {}, layout, report, others)
+            yield from read(FrameTable(found), "the data frame", {})
             return
         for file in found:
-            table = _open_table(file, layout, delimiter, header)
-            yield from _chunks(table, file.name, file.partitions, layout, report, others)
+            yield from read(_open_table(file, layout, delimiter, header), file.name, file.partitions)
 
 
 class Files(list[File]):
@@ -83,8 +86,10 @@ def _chunks(
     table: Table,
     name: str,
     partitions: Mapping[str, str],
+    *,
     layout: Layout,
-    report: Report | None,
+    report: Report,
+    strict: bool,
     others: bool,
 ) -> Iterator[Chunk]:
     if not table.names:
@@ -101,12 +106,11 @@ def _chunks(
     }
     used = dict.fromkeys(root for root, _ in paths.values() if root not in fixed)
     unused = unused_columns(table.names, sources)
-    if report is not None:
-        _describe(report, table, sources, unused, [*table.names, *fixed])
+    _describe(report, table, sources, unused, [*table.names, *fixed])
     origin = f"{name}, {table.unit}"
     for rows in table.read([*used, *unused] if others else list(used)):
         for line, reason, text in rows.malformed:
-            if report is None:
+            if strict:
                 raise CowatchError(f"{origin} {line}: {reason}: {printable(text)}")
             report.reject(reason, f"{origin} {line}: {text}")
         if rows.lines:

@@ -19,6 +19,7 @@ ORDERS = ("day-first", "month-first")
 FIRST_MILLISECOND = 5e11
 DAY = 86_400
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in a spreadsheet's count of days
+SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064
 LONGEST = 64  # characters of a written time
 
 _EPOCH = datetime(1970, 1, 1)
@@ -29,8 +30,8 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
-_ONE_READING = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y")
-_BY_ORDER = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:end]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for end in (3, 4, None)}
 
 
 def parse_time(text: str) -> float:
@@ -75,6 +76,15 @@ def is_ambiguous(cell: Any) -> bool:
     return len(orders_of(cell)) == len(ORDERS) and math.isnan(_spelled(cell, "auto"))
 
 
+def hidden_date(number: float) -> str | None:
+    """The time format in which a number is a likelier time than as epoch seconds."""
+    if SPREADSHEET_DAYS[0] < number < SPREADSHEET_DAYS[1]:
+        return "spreadsheet"
+    if digits := re.fullmatch(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(\d{6})?", f"{number:.15g}"):
+        return "%Y%m%d%H%M%S" if digits[1] else "%Y%m%d"
+    return None
+
+
 def _counted(column: Column, time_format: str) -> NDArray[np.float64]:
     numbers = to_numbers(column)
     numbers[np.abs(numbers) > 1e30] = np.nan  # no time in any unit, and arithmetic on it could overflow
@@ -86,6 +96,8 @@ def _counted(column: Column, time_format: str) -> NDArray[np.float64]:
 
 
 def _written(cell: Any, time_format: str) -> float:
+    if type(cell) is int and "%" in time_format:
+        cell = str(cell)
     if isinstance(cell, str):
         if len(cell) > LONGEST:
             return math.nan
@@ -104,7 +116,7 @@ def _written(cell: Any, time_format: str) -> float:
 
 
 def _spelled(text: str, order: str) -> float:
-    """The day is read apart from the clock, because a log has few days and strptime is slow."""
+    """The day is read apart from the clock, since a log has few days and they can be remembered."""
     if len(text) > LONGEST:
         return math.nan
     if not (clock := _CLOCK.search(text)):
@@ -123,23 +135,26 @@ def _spelled(text: str, order: str) -> float:
 
 @lru_cache(maxsize=16_384)
 def _midnight(text: str, order: str) -> float:
-    words = re.findall(r"\d+|[^\W\d]+", _FILLER.sub("", text.lower()).replace("sept ", "sep "))
+    """NaN unless the day has exactly one reading."""
+    words = re.findall(r"\d+|[^\W\d]+", _FILLER.sub("", text.lower()))
     if len(words) != 3:
         return math.nan
-    if order not in ORDERS and text.count(".") == 2:
-        order = "day-first"  # 01.02.2024 is February wherever dates have dots
-    day = " ".join(words)
-    readings = _readings(day, _ONE_READING) or _readings(
-        day, _BY_ORDER.get(order) or sum(_BY_ORDER.values(), ())
-    )
-    return readings.pop() if len(readings) == 1 else math.nan
+    a, b, c = words
+    if len(a) == 4 and a.isdecimal():
+        return _date(a, b, c)
+    # 01.02.2024 is in February wherever dates have dots.
+    if b in _MONTHS or (order not in ORDERS and a not in _MONTHS and text.count(".") == 2):
+        return _date(c, b, a)
+    if a in _MONTHS:
+        return _date(c, a, b)
+    readings = {"day-first": _date(c, b, a), "month-first": _date(c, a, b)}
+    possible = {seconds for seconds in readings.values() if not math.isnan(seconds)}
+    return readings.get(order, possible.pop() if len(possible) == 1 else math.nan)
 
 
-def _readings(day: str, formats: tuple[str, ...]) -> set[float]:
-    found = set()
-    for pattern in formats:
-        try:
-            found.add((datetime.strptime(day, pattern) - _EPOCH).total_seconds())
-        except ValueError:
-            continue
-    return found
+def _date(year: str, month: str, day: str) -> float:
+    try:
+        full = {2: (int(year) - 69) % 100 + 1969, 4: int(year)}[len(year)]  # as POSIX reads two digits
+        return (datetime(full, _MONTHS.get(month) or int(month), int(day)) - _EPOCH).total_seconds()
+    except (KeyError, ValueError, OverflowError):
+        return math.nan

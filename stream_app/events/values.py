@@ -23,7 +23,8 @@ FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "off"})
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # also what a byte that is not UTF-8 is read as
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # but for 1,234, which could be either
-_THOUSANDS = re.compile(r"\d{1,3}((,\d{3}){2,}(\.\d+)?|,\d{3}\.\d+)")
+# Thousands and a fraction, or several groups of thousands: 1,234.5 or 1.234,5 or 1 234 567.
+_GROUPED = re.compile(r"(\d{1,3}([,. '\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 
 
 def is_blank(cell: Any) -> bool:
@@ -69,11 +70,15 @@ def to_numbers(column: Column) -> NDArray[np.float64]:
             return np.fromiter(map(float, column), np.float64, len(column))
     except (ValueError, OverflowError):
         pass
-    nan = math.nan
-    return np.array(
-        [cell if type(cell) is float else nan if cell is UNSET else to_number(cell) for cell in column],
-        np.float64,
-    )
+    cells = [
+        cell
+        if type(cell) is float or (type(cell) is int and 0 <= cell < 2**64)
+        else math.nan
+        if cell is UNSET or cell is None
+        else to_number(cell)
+        for cell in column
+    ]
+    return np.array(cells, np.float64)
 
 
 def to_number(cell: Any) -> float:
@@ -88,7 +93,10 @@ def to_number(cell: Any) -> float:
         return to_number(cell[:-1].strip()) / 100
     if _DECIMAL_COMMA.fullmatch(cell):
         return float(cell.replace(",", "."))
-    return float(cell.replace(",", "")) if _THOUSANDS.fullmatch(cell) else math.nan
+    grouped = _GROUPED.fullmatch(cell)
+    if not grouped or (grouped[2] == "," and cell.count(",") == 1 and not grouped[3]):
+        return math.nan
+    return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
 
 
 def to_flag(cell: Any) -> bool | None:
@@ -101,7 +109,7 @@ def to_flags(column: Column, *, other: bool) -> NDArray[np.bool_]:
     """False where blank, and `other` where a cell holds something that is neither yes nor no."""
 
     def read(cell: Any) -> bool:
-        if not cell or is_blank(cell):
+        if not cell or is_blank(cell) or cell in ("[]", "{}"):
             return False
         flag = to_flag(cell)
         return other if flag is None else flag

@@ -126,7 +126,7 @@ def _suggest(variable: str, known: Iterable[str]) -> str:
     near = [name for name in bare if name.endswith(f"_{wanted}")] or difflib.get_close_matches(
         wanted, bare, 1, 0.7
     )
-    return f". Did you mean {PREFIX}{near[0]}?" if near else ""
+    return f". Did you mean {PREFIX}{min(near, key=len)}?" if near else ""
 
 
 def _keys(
