@@ -102,7 +102,7 @@ class Walks:
         figures = {"mean": mean, "std": np.average((sizes - mean) ** 2, weights=tally[sizes]) ** 0.5}
         for name, share in {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "max": 1}.items():
             figures[name] = np.quantile(sizes, share, weights=tally[sizes], method="inverted_cdf")
-        listing = ", ".join(f"{name} {round(figure, 2):g}" for name, figure in figures.items())
+        listing = ", ".join(f"{name} {round(float(figure), 2):g}" for name, figure in figures.items())
         return f"Unique nodes per walk, over {self.sentences:,} walks: {listing}"
 
 
@@ -120,7 +120,8 @@ class Baskets:
 
     def __init__(self, likes: Likes, min_count: int = 5) -> None:
         """Items that fewer than `min_count` viewers liked are left out."""
-        matrix, self.labels = likes.matrix(min_count)
+        matrix, ids = likes.matrix(min_count)
+        self.labels: Sequence[str] = ids
         self._liked = matrix[np.random.default_rng(0).permutation(matrix.shape[0])]
         self.sentences, self.tokens = matrix.shape[0], matrix.nnz
         self.epochs = _epochs(SETTLED_ITEM * len(self.labels), self.tokens, 2 * FREE_TOKENS)

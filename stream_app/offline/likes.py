@@ -13,6 +13,7 @@ from stream_app.events import read_ratings
 from stream_app.offline.graphs import Graph
 from stream_app.progress import progress_bar
 
+ITEM2VEC_USER_RATINGS = (30, 400)  # fewer say little of a taste, and more are no longer one taste
 BLOCK_PAIRS = 1 << 24  # counted at a time; about 200 MB before the rare ones are dropped
 
 
@@ -35,7 +36,7 @@ class Likes:
         items = np.flatnonzero(np.bincount(liked.indices) >= max(min_count, 1))
         if len(items) < 2:
             raise CowatchError(f"fewer than two items have {min_count} likes: lower --min-count")
-        return liked[:, items], [self.item_ids[item] for item in items]
+        return liked[:, items], [self.item_ids[item] for item in items.tolist()]
 
     def by_viewer(self) -> dict[str, list[str]]:
         order = np.argsort(self.viewer, kind="stable")

@@ -29,6 +29,7 @@ def draw_map(library: Library, path: Path, marked: Sequence[str] = (), seed: int
     """t-SNE of the `marked` items and the most frequent ones. Titles are drawn where there is room."""
     check_plot(path)
     from matplotlib.figure import Figure
+    from matplotlib.transforms import Bbox
     from sklearn.manifold import TSNE
 
     vectors = library.vectors
@@ -44,13 +45,16 @@ def draw_map(library: Library, path: Path, marked: Sequence[str] = (), seed: int
     axes = figure.add_axes((0.02, 0.02, 0.96, 0.96))
     axes.set_axis_off()
     axes.margins(0.08, 0.02)
-    axes.scatter(*places.T, s=12, color="#8fb3d9", linewidths=0)
-    axes.scatter(*places[: len(marked)].T, s=28, color="#d1495b", linewidths=0)
+    x, y = places.T
+    axes.scatter(x, y, s=12, color="#8fb3d9", linewidths=0)
+    axes.scatter(x[: len(marked)], y[: len(marked)], s=28, color="#d1495b", linewidths=0)
     axes.autoscale_view()
-    taken = []
+    taken: list[Bbox] = []
     for item, place in zip(items[: 4 * LABELS], places, strict=False):
         title = library.title(item)[:LABEL_LENGTH]
-        label = axes.text(*place, f" {title}", size=8, verticalalignment="center", parse_math=False)
+        label = axes.text(
+            place[0], place[1], f" {title}", size=8, verticalalignment="center", parse_math=False
+        )
         box = label.get_window_extent()
         if len(taken) == LABELS or box.count_overlaps(taken):
             label.remove()

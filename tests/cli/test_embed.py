@@ -59,7 +59,7 @@ def test_similar_finds_by_id_or_title_in_either_format_and_draws(folder):
         ("embed -i karate.edgelist -o model --min-rating 3", "--min-rating has no meaning"),
         ("embed -i karate.edgelist -o model --plot map.doc", ".png"),
         ("embed -i karate.edgelist -o model --p 0", "p and q"),
-        ("similar karate.edgelist 0", "neither a gensim model"),
+        ("similar karate.edgelist 0", "no vectors"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(folder, line, cause):

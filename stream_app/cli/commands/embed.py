@@ -26,7 +26,6 @@ WALKING = ("num_walks", "walk_length", "p", "q")
 GRAPHS = (*WALKING, "save_graph", "stats")
 RATINGS = ("min_rating", "min_count", "min_average", "user_ratings", "publisher", "evaluate")
 UNUSED_BY = {"edges": RATINGS, "co-like": ("undirected",), "item2vec": (*GRAPHS, "undirected")}
-ITEM2VEC_USER_RATINGS = (30, 400)  # fewer say little of a taste, and more are no longer one taste
 
 option = functools.partial(click.option, show_default=True)
 log = logging.getLogger(__name__)
@@ -132,7 +131,7 @@ def _pick(options: Options, *names: str) -> Options:
 
 
 def _likes(options: Options) -> "Likes":
-    from stream_app.offline import read_likes
+    from stream_app.offline.likes import ITEM2VEC_USER_RATINGS, read_likes
 
     usual = ITEM2VEC_USER_RATINGS if options["recipe"] == "item2vec" else None
     reading = _pick(options, "min_rating", "min_average", "publisher", "columns", "delimiter")
