@@ -24,6 +24,7 @@ cdef packed struct Document:
     uint32_t series
     int32_t season
     int32_t episode
+    uint32_t serial  # one more than that of the video whose id comes just before
     float floor
     uint8_t offered
     uint8_t waiting
@@ -105,6 +106,11 @@ cdef inline bint are_episodes(const Document* a, const Document* b) noexcept nog
     return a.series and a.series == b.series and (a.season != b.season or a.episode != b.episode)
 
 
+cdef inline float raised(float cosine, float steps) noexcept nogil:
+    """The power triples a small cosine at one step. Large ones it leaves for the factor to put in order."""
+    return (1 - powf(1 - cosine, 1 + 2 / steps)) * (0.8 + 0.2 / steps)
+
+
 cdef inline float in_series(float cosine, const Document* source, const Document* target) noexcept nogil:
     """Raise the next episode, lower those further on, and earlier ones most. Unlike texts stay unlike."""
     cdef float seasons = target.season - source.season, steps = target.episode - source.episode
@@ -112,5 +118,9 @@ cdef inline float in_series(float cosine, const Document* source, const Document
         return 0.75 * cosine
     if seasons:  # a season's opener comes soonest, and "Part 2 of 3" soon after "Part 1 of 3"
         steps = 2 * seasons + (target.episode / 2.0 if steps or target.episode == 1 else 2)
-    # The power triples a small cosine. It does little to large ones, which the factor puts in order.
-    return (1 - powf(1 - cosine, 1 + 2 / steps)) * (0.8 + 0.2 / steps)
+    return raised(cosine, steps)
+
+
+cdef inline float in_id_order(float cosine, const Document* source, const Document* target) noexcept nogil:
+    """Parts of a course or a story seldom have numbered titles, but tend to get consecutive ids."""
+    return raised(cosine, 1) if target.serial == source.serial + 1 else cosine

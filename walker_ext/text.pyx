@@ -14,7 +14,7 @@ from libc.string cimport memset
 from walker_ext.simd cimport prefetch, scramble
 from walker_ext.terms cimport (
     NEWLINE, NUMERIC, SPACE, Chain, Document, Entry, Scored, Word,
-    are_episodes, cell_of, episode_term, in_series, keep_best, read_word
+    are_episodes, cell_of, episode_term, in_id_order, in_series, keep_best, read_word
 )
 
 
@@ -37,8 +37,8 @@ cdef float HANDSHAKE = 1e-6  # weight of a term that only lets consecutive episo
 
 ENTRY = np.dtype([("term", "u4"), ("weight", "f4"), ("newer", "i4"), ("older", "i4")])
 DOCUMENT = np.dtype([
-    ("slot", "i4"), ("owner", "i4"), ("series", "u4"), ("season", "i4"), ("episode", "i4"), ("floor", "f4"),
-    ("offered", "u1"), ("waiting", "u1"),
+    ("slot", "i4"), ("owner", "i4"), ("series", "u4"), ("season", "i4"), ("episode", "i4"),
+    ("serial", "u4"), ("floor", "f4"), ("offered", "u1"), ("waiting", "u1"),
 ])
 CHAIN = np.dtype([("key", "u8"), ("length", "i4"), ("newest", "i4")])
 ROW_TERMS, MATCHES = TERMS, SHORTLIST
@@ -277,7 +277,7 @@ cdef class Postings:
         cdef Py_ssize_t i
         cdef int j, length, size
         cdef uint32_t term
-        cdef float cosine, square_of_words
+        cdef float cosine, to, fro, square_of_words
         cdef const Document* own
         cdef const Document* other
         with nogil:
@@ -297,14 +297,12 @@ cdef class Postings:
                     other = &self.documents[best[j].item]
                     if are_episodes(own, other):  # their numbers count as an order, not as words
                         cosine = self.cosine(terms, square_of_words, best[j].item, sizes[i], NUMERIC)
-                        if cosine >= MIN_COSINE:
-                            found[i, j] = best[j].item
-                            onward[i, j] = in_series(cosine, own, other)
-                            back[i, j] = in_series(cosine, other, own)
+                        to, fro = in_series(cosine, own, other), in_series(cosine, other, own)
                     else:
                         cosine = self.cosine(terms, 1, best[j].item, sizes[i], 0)
-                        if cosine >= MIN_COSINE:
-                            found[i, j], onward[i, j], back[i, j] = best[j].item, cosine, cosine
+                        to, fro = in_id_order(cosine, own, other), in_id_order(cosine, other, own)
+                    if cosine >= MIN_COSINE:
+                        found[i, j], onward[i, j], back[i, j] = best[j].item, to, fro
 
 
 def offer(

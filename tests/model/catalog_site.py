@@ -58,7 +58,7 @@ class Site:
     def tick(self, after=1.0, **options):
         """Returns the keys that were written, tombstones too."""
         self.now += after
-        tick, written = self.engine.tick(self.now, **options), []
+        tick, written = self.engine.tick(np.float64(self.now), **options), []
         for name, topic in self.topics.items():
             for key, value in getattr(tick, name).messages():
                 written.append(split_key(key))

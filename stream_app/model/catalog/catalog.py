@@ -63,6 +63,7 @@ class Catalog:
 
     def advance(self, now: float, budget: int = 0) -> None:
         """Open and shut every window that is due, then find neighbours for up to `budget` videos, if any."""
+        now = float(now)  # a numpy scalar could not be saved
         if now < self._clock - _CLOCK_SLIP:
             self._clock = now
             for publisher, shelf in self._shelves.items():

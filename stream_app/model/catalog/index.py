@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import CatalogRecord
-from stream_app.model.catalog.text import episode_of, fold, fold_lines
+from stream_app.model.catalog.text import episode_of, fold, fold_lines, serial_of
 from stream_app.model.memory import reserve, slices
 from walker_ext.text import CHAIN, DOCUMENT, ENTRY, MATCHES, ROW_TERMS, Postings, extract
 
@@ -67,7 +67,7 @@ class TextIndex:
         rows = self._allocate(len(slots))
         titles = [record.title[:_MAX_TEXT] for record in records]
         episodes = map(episode_of, fold_lines(titles).split("\n"))
-        self.documents[rows] = [(0, 0, *next(episodes), 0, False, 0) for _ in records]
+        self.documents[rows] = [(0, 0, *next(episodes), serial_of(r.video_id), 0, False, 0) for r in records]
         texts = (
             text
             for title, record in zip(titles, records, strict=True)

@@ -71,3 +71,9 @@ def episode_of(title: str) -> Episode:
     season = int(before.pop(-2)) if len(before) > 1 else 0
     name = "/".join(before)
     return Episode(xxh32_intdigest((name if name.strip(" /") else after).encode()) or 1, season, episode)
+
+
+def serial_of(video: str) -> int:
+    """32 bits that count up as the number at the end of an id does: "clip-9", "clip-10"."""
+    stem = video.rstrip("0123456789")
+    return (xxh32_intdigest(stem.encode()) + int(video[len(stem) :][-18:] or 0)) % 2**32
