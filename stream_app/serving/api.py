@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from stream_app.messages import Neighbor, join_key
 from stream_app.recommender import Explanation, Recommender
 from stream_app.serving import answers, questions
 from stream_app.serving.access import Grant
-from stream_app.serving.backend import Backend
+from stream_app.serving.backend import Backend, Unavailable
 from stream_app.serving.diagnostics import Drift, embedding_map
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
@@ -60,9 +61,11 @@ def recommendations(service: Service, grant: Grant, question: questions.OfViewer
     version = _version(model, publisher)
     if not (variant and viewer):
         return answers.Neighbors(version, neighbors)
-    service.backend.write_impressions(
-        [variant.impression(publisher, viewer, neighbors, version, time.time())]
-    )
+    impression = variant.impression(publisher, viewer, neighbors, version, time.time())
+    with suppress(
+        Unavailable
+    ):  # the backend logs the cause, and a viewer's list matters more than its record
+        service.backend.write_impressions([impression])
     return answers.Neighbors(version, neighbors, variant.experiment, variant.name)
 
 
@@ -107,8 +110,7 @@ def search(service: Service, grant: Grant, question: questions.OfSearch) -> answ
     model, publisher, text = service.backend.recommender, question.publisher, question.q.strip()
     if not text:
         return _titles(model.records(model.videos(publisher, question.k), publisher))
-    found = [*model.search(text, question.k, publisher)]
-    found[:0] = model.records([text], publisher)
+    found = model.records([text], publisher) + model.search(text, question.k, publisher)
     if len(found) < question.k:
         part = text.casefold()
         ids = [video for video in model.videos(publisher, SEARCHED_IDS) if part in video.casefold()]

@@ -49,8 +49,9 @@ def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
         return Map([], 0.0)
     centred = vectors[trained] / lengths[trained, None]
     centred -= centred.mean(axis=0)
-    _, spread, axes = np.linalg.svd(centred, full_matrices=False)
-    plane = centred @ axes[:2].T
+    # einsum, since a matrix product would wake the threads of BLAS, which spin for longer than this takes.
+    variances, axes = np.linalg.eigh(np.einsum("vi,vj->ij", centred, centred))
+    plane = np.einsum("vi,ij->vj", centred, axes[:, [-1, -2]])
     # An axis has no sign of its own: following the most watched video keeps the map from flipping.
     plane *= np.where(plane[0] < 0, -1, 1)
     low, span = plane.min(axis=0), np.ptp(plane, axis=0)
@@ -59,5 +60,4 @@ def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
         Point(records[row].video_id, records[row].title, "".join(records[row].tags[-1:]), x, y)
         for row, (x, y) in zip(trained.tolist(), plane.astype(float).round(3).tolist(), strict=True)
     ]
-    total = float(spread @ spread)
-    return Map(points, float(spread[:2] @ spread[:2]) / total if total else 0.0)
+    return Map(points, float(variances[-2:].sum() / (variances.sum() or 1)))

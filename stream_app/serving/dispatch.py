@@ -11,6 +11,7 @@ from aiohttp import web
 
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
+from stream_app.recommender import Recommender
 from stream_app.serving.access import SET_A_TOKEN, Gate
 from stream_app.serving.api import Service
 from stream_app.serving.backend import Unavailable
@@ -22,8 +23,7 @@ from stream_app.serving.route import Route
 Answering = Callable[[web.Request], Awaitable[web.Response]]
 
 BODY_TIMEOUT = 10.0  # seconds
-# Slow requests get one thread, so that they never take more than a share of the interpreter.
-MAX_SLOW_WAITING = 64
+MAX_SLOW_WAITING = 64  # ten consoles' worth
 
 _encode = msgspec.json.Encoder().encode
 
@@ -54,6 +54,7 @@ class Dispatcher:
 
     def __init__(self, service: Service, gate: Gate) -> None:
         self._service, self._gate = service, gate
+        # One thread, so that slow requests never take more than a share of the interpreter.
         self._thread = ThreadPoolExecutor(1, "cowatch-http")
         self._waiting = 0
 
@@ -73,14 +74,14 @@ class Dispatcher:
             return await service.peers.forward(request, body, owner)
         if reason := service.backend.why_unready():
             raise Unavailable(reason)
-        # A list from an engine costs less than a hop to a thread. Any other may scan a whole model.
-        if route.kind == "list" and service.backend.recommender.engine(question.publisher):
+        # A list from an engine costs less than a hop to a thread. One from `embed` scans every vector.
+        if route.kind == "list" and type(service.backend.recommender) is Recommender:
             return json_response(_encode(route.handler(service, grant, question)))
         return json_response(await self._in_thread(lambda: _encode(route.handler(service, grant, question))))
 
     async def _in_thread(self, work: Callable[[], Any]) -> Any:
         if self._waiting >= MAX_SLOW_WAITING:
-            raise Unavailable(f"{MAX_SLOW_WAITING} searches and diagnostics are waiting already")
+            raise Unavailable(f"{MAX_SLOW_WAITING} slow requests are waiting already")
         self._waiting += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work)

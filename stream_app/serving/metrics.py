@@ -22,8 +22,8 @@ _FROM_THE_MODEL = {
     "videos": (GaugeMetricFamily, "Videos that this worker holds."),
     "edges": (GaugeMetricFamily, "Links that this worker holds."),
     "viewers": (GaugeMetricFamily, "Viewers' trails that this worker holds."),
-    "predictions": (CounterMetricFamily, "Plays that followed a video with a published list."),
-    "hits": (CounterMetricFamily, "Plays that were in that list."),
+    "predictions": (CounterMetricFamily, "Plays that followed another."),
+    "hits": (CounterMetricFamily, "Plays that were in the published list of the one before."),
 }
 
 

@@ -10,6 +10,7 @@ from stream_app.recommender import MAX_K
 
 MAX_HISTORY = 1000  # the ranker reads only the last few; the rest are there to be left out
 MAX_TAGS = 50
+MAX_PARAMETERS = 2 * MAX_HISTORY  # more than any valid URL has; refused before they are parsed
 MAX_TEXT = 1024
 MAX_BATCH = 1000  # records or impressions in one write
 MAX_BODY_BYTES = 2**20
@@ -25,7 +26,7 @@ Impressions = Annotated[list[Impression], Meta(max_length=MAX_BATCH)]
 
 
 class Question(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """An unknown field is an error: a misspelt `country` would otherwise lift a rule in silence."""
+    """An unknown field is an error: a misspelt `exclude_tag` would otherwise lift a rule in silence."""
 
 
 class OfWorkers(Question, kw_only=True):

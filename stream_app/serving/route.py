@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 import msgspec
 import msgspec.inspect
 
+from stream_app.serving.questions import MAX_HISTORY, MAX_PARAMETERS
 from stream_app.serving.responses import Refusal
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -48,6 +49,10 @@ class Route:
             raise Refusal(400, "the JSON is nested too deeply") from None
 
     def _parameters(self, query: str) -> dict[str, Any]:
+        if not query.isascii():
+            raise Refusal(400, "the URL must be percent-encoded")
+        if query.count("&") >= MAX_PARAMETERS:
+            raise Refusal(400, f"too many parameters: a history may hold {MAX_HISTORY:,} videos at most")
         fields: dict[str, Any] = {}
         for name, value in parse_qsl(query, keep_blank_values=True, errors="strict"):
             if name in self.repeatable:
