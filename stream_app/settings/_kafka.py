@@ -11,7 +11,7 @@ TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 
-class KafkaSettings(Section):
+class KafkaSettings(Section, frozen=True):
     """How to reach the cluster."""
 
     tls: Annotated[
@@ -58,7 +58,7 @@ class KafkaSettings(Section):
         return f"KafkaSettings({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"
 
 
-class TopicSettings(Section):
+class TopicSettings(Section, frozen=True):
     """Topic names. `name` is put before the group and every topic but `events` and `catalog`."""
 
     events: Annotated[TopicName, Meta(description="In: watch events.")] = "watch-events"

@@ -17,8 +17,10 @@ from stream_app.errors import CowatchError
 from stream_app.settings import KafkaSettings, Settings
 
 log = logging.getLogger(__name__)
-# kafka-python logs each attempt of each connection. We say it once, in `wait_for_broker`.
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
+# kafka-python logs each attempt of each connection, which `wait_for_broker` says once. The last two stay
+# silent even for one who turns the first up: they would dump the bytes of a login.
+for _name in ("kafka", "kafka.net", "kafka.protocol"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 CLIENT_ID = "cowatch"
 REMINDER_SECONDS = 10  # between two lines about a broker that is still away

@@ -1,7 +1,8 @@
 """Sending events and catalogue records to their topics."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import cycle
 from typing import Self
@@ -57,7 +58,7 @@ class Sender:
 
     def send_log(self, log: EventLog) -> None:
         sent = 0
-        with progress_bar("Sending", log.count) as bar:
+        with progress_bar("Sending", log.count) as bar, _no_collection():
             for batch in log.batches():
                 try:
                     self.send_events(batch)
@@ -84,6 +85,16 @@ class Sender:
                 for delivery in deliveries:
                     if delivery.failed():
                         raise delivery.exception
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Each record has a future. They form no cycles, yet collecting them would take half of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @lru_cache(maxsize=1 << 16)

@@ -116,7 +116,7 @@ def _read(settings: Settings, consumer: Consumer, topic: str, spans: Spans) -> I
             if partition not in ends:
                 continue
             # Offsets have gaps, so the last one may never come: the end of the log or a later one tells.
-            if error or message.offset() >= ends[partition]:
+            if error or (message.offset() or 0) >= ends[partition]:
                 del ends[partition]
                 consumer.pause([TopicPartition(topic, partition)])
             else:
