@@ -18,8 +18,9 @@ LEAVES = 0.12
 BINGES = 0.75  # goes on to the next episode
 STAYS_ON_TOPIC = 0.7
 PICKS_A_SERIES = 0.2  # where the topic has one
-HEARS_THE_NEWS = 0.7  # turns to a story that has just broken
-STORY_HALF_LIFE = 15_000  # plays, after which that chance has halved
+FOLLOWS_THE_NEWS = 0.95  # turns from the news to a story that has just broken
+HEARS_THE_NEWS = 0.15  # turns to it from anything else
+STORY_HALF_LIFE = 15_000  # plays, after which those two have halved
 
 SAMPLE_START = 1736121600.0  # a Monday's midnight, so that one seed always gives the same sample
 SAMPLE_PLAYS = 30_000  # in a day, which leaves each viewer about 20 minutes a play
@@ -47,7 +48,7 @@ class Audience:
 
     def break_story(self) -> CatalogRecord:
         """A video that nobody has watched yet, and that many will from now on."""
-        self._story, self._buzz = next(self._stories), HEARS_THE_NEWS
+        self._story, self._buzz = next(self._stories), 1.0
         return self._story
 
     def watch(self, plays: int, start: float, end: float) -> EventBatch:
@@ -78,7 +79,8 @@ class Audience:
         last = viewer.watching
         if last and last.video_id in _NEXT_EPISODE and self._happens(BINGES):
             return _NEXT_EPISODE[last.video_id]
-        if last and self._story and self._story.video_id not in viewer.seen and self._happens(self._buzz):
+        interest = FOLLOWS_THE_NEWS if last and "news" in last.tags else HEARS_THE_NEWS
+        if self._story and self._story.video_id not in viewer.seen and self._happens(interest * self._buzz):
             return self._story
         topic = last.tags[-1] if last and self._happens(STAYS_ON_TOPIC) else self._random.choice(list(CLIPS))
         if topic in SERIES and self._happens(PICKS_A_SERIES):
