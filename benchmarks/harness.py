@@ -60,8 +60,9 @@ def is_quick() -> bool:
 
 def report(name: str, rows: Sequence[Row]) -> None:
     """Print the rows, and keep them for the table of all benchmarks."""
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    (RESULTS / f"{name}.json").write_bytes(msgspec.json.encode(list(rows)))
+    folder = RESULTS / ("quick" if "--quick" in sys.argv else "full")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.json").write_bytes(msgspec.json.encode(list(rows)))
     print_rows(rows)
 
 
