@@ -38,12 +38,14 @@ def test_a_log_beyond_its_memory_is_sorted_on_disk_to_the_same_order(temporary, 
         assert not any(temporary.iterdir())
 
 
-def test_a_source_that_fails_leaves_no_files(temporary):
+def test_a_source_that_fails_leaves_no_files(temporary, monkeypatch):
+    monkeypatch.setattr("stream_app.events.log.EVENT_BYTES", 2**30)
+
     def failing():
         yield unsorted(10, 0)
         assert any(temporary.iterdir())
         raise OSError("gone")
 
     with pytest.raises(OSError, match="gone"):
-        EventLog(failing(), memory_mb=0)
+        EventLog(failing())
     assert not any(temporary.iterdir())
