@@ -85,13 +85,15 @@ def paths_in(cell: Any, path: str, depth: int = 3) -> Iterator[str]:
 
 def past_limits(values: Sequence[bytes], max_bytes: int) -> Faults:
     """The values that are too large or too deep to parse."""
-    faults = {}
-    shallow = 2 * MAX_DEPTH  # a shorter value has no room for more levels, and is spared the count
-    for row in np.flatnonzero(np.fromiter(map(len, values), np.int64, len(values)) > shallow).tolist():
-        value = values[row]
-        if len(value) > max_bytes:
-            faults[row] = f"larger than {max_bytes} bytes"
-        elif value.count(b"{") + value.count(b"[") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    faults = dict.fromkeys(np.flatnonzero(sizes > max_bytes).tolist(), f"larger than {max_bytes} bytes")
+    # Depth is measured only where there is room for too many levels, and there are enough brackets.
+    roomy = np.flatnonzero((sizes > 2 * MAX_DEPTH) & (sizes <= max_bytes))
+    text = np.frombuffer(b"".join([values[row] for row in roomy.tolist()]), np.uint8)
+    opening = np.flatnonzero(text | 0x20 == ord("{"))  # `[` differs from `{` in that bit alone
+    brackets = np.diff(np.searchsorted(opening, sizes[roomy].cumsum()), prepend=0)
+    for row in roomy[brackets > MAX_DEPTH].tolist():
+        if _depth(values[row]) > MAX_DEPTH:
             faults[row] = f"nested deeper than {MAX_DEPTH} levels"
     return faults
 

@@ -17,6 +17,7 @@ from stream_app.events.database import connect, exactly
 from stream_app.events.report import Report
 
 BATCH = 1 << 16  # events
+THREAD_MB = 128  # what a thread of the database needs in order to sort
 EVENT_BYTES = 100  # in memory while sorting, apart from text
 TEXT_BYTES = 60  # of a string, apart from its characters
 
@@ -89,9 +90,12 @@ class EventLog:
 
     def _sort_on_disk(self, batches: Iterator[EventBatch], memory_mb: int, threads: int) -> None:
         """The result goes to a file, so that the database's memory is free while the events are used."""
+        threads = max(1, min(threads, memory_mb // THREAD_MB))
         with (
             ExitStack() as stack,
-            connect("sort the events", threads=threads, memory_mb=memory_mb) as database,
+            connect(
+                "sort the events in events.sort_memory_mb", threads=threads, memory_mb=memory_mb
+            ) as database,
         ):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cowatch-"))) / "sorted"
             schema = ", ".join(f"{name} {kind}" for name, (kind, _) in _COLUMNS.items())

@@ -2,8 +2,10 @@
 
 import math
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
+from operator import contains, sub
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,8 @@ def to_time(cell: Any) -> float:
 
 def to_times(column: Column, time_format: str = "auto") -> NDArray[np.float64]:
     """NaN where a cell is blank, unreadable or ambiguous. `time_format` is as in the settings."""
+    if "%" not in time_format and (uniform := _all_iso(column)) is not None:
+        return uniform
     first = column[0] if column else None
     if isinstance(first, datetime) or (isinstance(first, str) and ":" in first) or "%" in time_format:
         written = np.array([_written(cell, time_format) for cell in column], np.float64)
@@ -85,6 +89,18 @@ def hidden_date(number: float) -> str | None:
     return None
 
 
+def _all_iso(column: Column) -> NDArray[np.float64] | None:
+    """The usual column of ISO 8601, all with a zone or all without, with no Python call per cell."""
+    try:
+        if not column or not all(map(contains, column, repeat(":"))) or max(map(len, column)) > LONGEST:
+            return None
+        moments = list(map(datetime.fromisoformat, column))
+        epoch = _EPOCH.replace(tzinfo=UTC) if moments[0].tzinfo else _EPOCH
+        return np.fromiter(map(timedelta.total_seconds, map(sub, moments, repeat(epoch))), np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
 def _counted(column: Column, time_format: str) -> NDArray[np.float64]:
     numbers = to_numbers(column)
     numbers[np.abs(numbers) > 1e30] = np.nan  # no time in any unit, and arithmetic on it could overflow
@@ -104,7 +120,7 @@ def _written(cell: Any, time_format: str) -> float:
         try:
             if "%" in time_format:
                 cell = datetime.strptime(cell, time_format)
-            elif cell[4:5] == "-" or cell[8:9] == "T":  # else it would take plain numbers for dates
+            elif ":" in cell or cell[8:9] == "T":  # else it would take plain numbers for dates
                 cell = datetime.fromisoformat(cell)
             else:
                 return _spelled(cell, time_format)
