@@ -262,6 +262,15 @@ def test_pins_and_blocks_wait_for_videos_that_are_not_known_yet(site, move):
     assert "rival" not in site.listed("v1")
 
 
+def test_a_pinned_premiere_takes_its_place_when_its_window_opens(site):
+    site.describe("v1", pinned=("premiere",))
+    site.describe("premiere", available_from=site.now + DAY)
+    site.settle()
+    assert not site.shows("premiere")
+    site.tick(DAY)
+    assert site.listed("v1")[0] == "premiere"
+
+
 def test_pins_and_blocks_hold_after_both_ends_were_evicted():
     site = Site(model={"max_videos": 16})
     site.watch("a", "pin", "block")

@@ -113,7 +113,7 @@ class Catalog:
         self._likeness.adopt(self._owners[publisher], here, other._likeness, there)
         self._clock = max(self._clock, other._clock)
         self._reschedule(publisher, shelf)
-        self._enforce(publisher, list(shelf))
+        self._house(publisher, list(shelf), [])
 
     def state(self) -> dict[str, NDArray[Any]]:
         shelves = {publisher: shelf.contents() for publisher, shelf in self._shelves.items()}
@@ -182,7 +182,7 @@ class Catalog:
         missing = list(compress(wanted, self._videos.find(publisher, wanted) < 0))
         self._videos.ensure(publisher, missing)
         self._enforce(publisher, records)
-        self._follow(publisher, missing)
+        self._follow(publisher, [record.video_id for record in records])
 
     def _enforce(self, publisher: str, records: Sequence[CatalogRecord]) -> None:
         """Bring the videos that have slots in line with their records."""
@@ -220,12 +220,14 @@ class Catalog:
             slots = self._videos.find(record.publisher_id, others)
             return slots[slots >= 0]
 
+        # Without its unavailable pins, so that the list changes, and goes out, when one of them comes back.
+        pinned = slots_of([video for video in record.pinned if video not in record.blocked])
         self._videos.set_rules(
             slot,
             countries=record.countries,
             tags=record.tags,
             until=_iso(record.available_until),
             duration=record.duration,
-            pinned=slots_of([video for video in record.pinned if video not in record.blocked]),
+            pinned=pinned[self._videos.are_available(pinned)] if len(pinned) else pinned,
             blocked=slots_of(record.blocked),
         )

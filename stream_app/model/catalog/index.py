@@ -89,7 +89,7 @@ class TextIndex:
         self._terms -= self._postings().unlink(rows)
         self._row_after[self.documents["slot"][rows]] = 0
         np.subtract.at(self.sizes, self.documents["owner"][rows], 1)
-        self.documents[rows] = 0
+        self.documents[rows] = self._entries[rows] = 0
         self._free.extend(rows.tolist())
 
     def match(self, rows: NDArray[np.int32]) -> Matches:
