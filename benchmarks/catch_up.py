@@ -29,7 +29,7 @@ async def counter(events):
             print(count / (time.process_time() - started), file=sys.__stdout__, flush=True)
             os._exit(0)
 
-faust.Worker(app, quiet=True).execute_from_commandline()
+faust.Worker(app, quiet=True, loglevel="warning").execute_from_commandline()
 """
 
 
@@ -38,7 +38,7 @@ def counting_rate(service: Service, count: int) -> float:
     script.write_text(COUNTING_AGENT)
     command = [sys.executable, script, service.tree["broker"], service.topics.events, str(count)]
     done = subprocess.run(command, cwd=service.folder, stdout=subprocess.PIPE, check=True, timeout=120)
-    return float(done.stdout)
+    return float(done.stdout.split()[-1])
 
 
 def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, float]]:

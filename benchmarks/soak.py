@@ -21,7 +21,7 @@ LONGEST_LIFE = 0.6  # seconds, from when a worker has its shard
 def soak(service: Service, kills: int, seed: int = 0) -> list[str]:
     """Returns what is wrong afterwards. Each life also gets one unusable event."""
     chance = random.Random(seed)
-    events = audience(kills * EVENTS_PER_KILL, videos=150, publishers=3, seed=seed)
+    events = audience(kills * EVENTS_PER_KILL, videos=150, publishers=5, seed=seed)
     for life in range(kills):
         part = events[life * EVENTS_PER_KILL : (life + 1) * EVENTS_PER_KILL]
         service.send(part[: len(part) // 2])  # a backlog to start with, and the rest while it runs
@@ -38,8 +38,10 @@ def soak(service: Service, kills: int, seed: int = 0) -> list[str]:
     wrong = differences(model, unbroken(service.settings(), events))
     if service.lists() != published(model):
         wrong.append("the topic's lists are not the model's")
-    if (rejected := len(service.records("rejected"))) != kills:
-        wrong.append(f"{rejected} rejections, not {kills}")
+    rejected = [tuple(record.headers) for record in service.records("rejected")]
+    may_repeat = service.settings().worker.shards > 1
+    if len(set(rejected) if may_repeat else rejected) != kills:
+        wrong.append(f"{len(rejected)} rejections, not {kills}")
     newest: dict[bytes, float] = {}
     for record in service.records("recommendations"):
         if record.value:
@@ -50,18 +52,23 @@ def soak(service: Service, kills: int, seed: int = 0) -> list[str]:
     return wrong
 
 
-def main() -> None:
-    kills = 3 if is_quick() else 50
+def measure(address: str, kills: int, shards: int) -> Row:
     with (
-        broker() as address,
         tempfile.TemporaryDirectory() as folder,
-        Service(address, Path(folder), PARTITIONS, **BUSY) as service,
+        Service(address, Path(folder), PARTITIONS, worker={"shards": shards}, **BUSY) as service,
     ):
         wrong = soak(service, kills)
-    work = f"{kills} random kills over {kills * EVENTS_PER_KILL:,} events"
+    work = f"{kills} random kills over {kills * EVENTS_PER_KILL:,} events, {shards} shard(s)"
     measured = "; ".join(wrong) or "counts, graph, lists and rejections exact"
-    report("soak", [Row(work, measured, "an unbroken run", target="exact", met=not wrong)])
-    raise SystemExit(bool(wrong))
+    return Row(work, measured, "an unbroken run", target="exact", met=not wrong)
+
+
+def main() -> None:
+    cases = [(3, 1)] if is_quick() else [(50, 1), (12, 2)]
+    with broker() as address:
+        rows = [measure(address, kills, shards) for kills, shards in cases]
+    report("soak", rows)
+    raise SystemExit(not all(row.met for row in rows))
 
 
 if __name__ == "__main__":

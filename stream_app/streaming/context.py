@@ -1,5 +1,6 @@
 """What the parts of a worker share."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +51,13 @@ class Context:
     def outputs(self) -> dict[str, str]:
         """The topics of lists, by role."""
         return {role: getattr(self.topics, role) for role in output_roles(self.settings.similar_lists)}
+
+    def mend_topics(self, stop: threading.Event) -> None:
+        """Create again any that has been deleted."""
+        try:
+            self.extents()
+        except Reopen:
+            self.cluster.prepare(self.settings, stop)
 
     def extents(self) -> dict[str, Extent]:
         """Of every topic that a shard reads or writes, and of `production_control` if it exists."""

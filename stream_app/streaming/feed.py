@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from stream_app.errors import CowatchError
 from stream_app.events import EventDecoder
@@ -21,7 +22,6 @@ from stream_app.streaming.cluster import (
     Record,
     Reopen,
     Stopped,
-    offsets_after,
     reached,
     record_time,
 )
@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 DELIVERY_EVENTS = 16_384
 # Records read ahead for the merge, about 200 bytes each, before the partitions that lead are paused.
 HELD_RECORDS = 500_000
-# A partition that has a backlog and gives nothing for this long no longer holds up the others.
-PATIENCE_SECONDS = 10.0
+# A partition that has a backlog and gives nothing in so many reads, ten seconds' worth, is not waited for.
+PATIENCE_ROUNDS = round(10 / READ_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,20 +57,21 @@ class Feed:
 
     def read(self, offsets: Offsets) -> Generator[Delivery]:
         merge, patience = Merge(), _Patience(self._cluster)
-        arrived = None
+        due, arrived = NO_EVENTS, None
         with closing(self._cluster.reader(self.extent, offsets)) as reader:
             while not self._stop.is_set():
-                fetch = reader.read(READ_SECONDS)
-                events, rejections = self._decode(fetch)
-                if fetch.records and arrived is None:
-                    arrived = record_time(fetch.records[0])
-                merge.add(events)
-                due = merge.release(patience.awaited(reader, merge.heads()))
+                rejections: Sequence[tuple[Record, str]] = ()
+                if len(due) < DELIVERY_EVENTS:  # else more is ripe already
+                    fetch = reader.read(READ_SECONDS)
+                    events, rejections = self._decode(fetch)
+                    merge.add(events)
+                    if len(events) and arrived is None:
+                        arrived = record_time(fetch.records[0])
+                due = merge.release(patience.awaited(reader, merge.heads()), DELIVERY_EVENTS)
                 heads = merge.heads()
                 _pause_leaders(reader, heads)
-                yield from _in_pieces(Delivery(due, reader.offsets | heads, rejections, arrived), offsets)
-                offsets = reader.offsets | heads
-                if len(due) or not heads:
+                yield Delivery(due, reader.offsets | heads, rejections, arrived)
+                if len(due):
                     arrived = None
 
     def between(self, offsets: Offsets, ends: Offsets) -> Iterator[Delivery]:
@@ -107,18 +108,13 @@ class _Patience:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._silent: dict[int, tuple[int, float]] = {}  # by partition: its offset, and since when
+        self._silent: Counter[tuple[int, int]] = Counter()  # rounds spent waiting, by partition and offset
 
     def awaited(self, reader: Reader, heads: Offsets) -> set[int]:
-        now, backlogged = time.monotonic(), reader.backlogged()
-        starving = {partition: reader.offsets[partition] for partition in backlogged - heads.keys()}
-        self._silent = {
-            partition: known
-            if (known := self._silent.get(partition)) and known[0] == offset
-            else (offset, now)
-            for partition, offset in starving.items()
-        }
-        lost = {partition for partition, (_, since) in self._silent.items() if now - since > PATIENCE_SECONDS}
+        backlogged = reader.backlogged()
+        starving = [(partition, reader.offsets[partition]) for partition in backlogged - heads.keys()]
+        self._silent = Counter({place: self._silent[place] + 1 for place in starving})
+        lost = {partition for (partition, _), rounds in self._silent.items() if rounds > PATIENCE_ROUNDS}
         if lost and heads and not self._cluster.answers():
             self._silent.clear()  # it is the whole cluster that is away, and the order can wait for it
             return backlogged
@@ -133,15 +129,3 @@ def _pause_leaders(reader: Reader, heads: Offsets) -> None:
     if sum(held.values()) > HELD_RECORDS:
         paused |= {partition for partition, count in held.items() if count > share}
     reader.pause(paused)
-
-
-def _in_pieces(whole: Delivery, offsets: Offsets) -> Iterator[Delivery]:
-    """Cut a delivery that starts at `offsets`. Rejections go first, since no offset may pass one unsent."""
-    first = 0
-    while len(whole.events) - first > DELIVERY_EVENTS:
-        events = whole.events[first : first + DELIVERY_EVENTS]
-        offsets = offsets | offsets_after(events.partition, events.offset)
-        yield replace(whole, events=events, offsets=offsets)
-        whole = replace(whole, rejections=())
-        first += DELIVERY_EVENTS
-    yield replace(whole, events=whole.events[first:]) if first else whole

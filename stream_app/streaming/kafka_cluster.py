@@ -16,6 +16,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.streaming.clients import librdkafka_config, wait_for_broker
 from stream_app.streaming.cluster import Extent, Offsets, Stopped, Unreachable
@@ -39,9 +40,15 @@ class KafkaCluster:
         self._admin = AdminClient(self._config)
 
     def prepare(self, settings: Settings, stop: threading.Event) -> None:
-        if not wait_for_broker(settings, stop):
-            raise Stopped
-        ensure_topics(settings)
+        while wait_for_broker(settings, stop):
+            try:
+                ensure_topics(settings)
+            except CowatchError:
+                if self.answers():  # else it went away meanwhile
+                    raise
+            else:
+                return
+        raise Stopped
 
     def answers(self) -> bool:
         try:

@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 # Enough to spread the cost of a call, and few enough that decoding holds the GIL for a few milliseconds.
 READ_RECORDS = 16_384
+# So few records, come since the last read, are the live flow and no backlog.
+TRICKLE_RECORDS = 256
 # How long a writer that was told to stop still waits for acknowledgements.
 GRACE_SECONDS = 5.0
 ANSWER_SECONDS = 3.0
@@ -76,7 +78,7 @@ _REFUSED = {
 class KafkaReader:
     def __init__(self, config: dict[str, Any], extent: Extent, offsets: Offsets) -> None:
         self.offsets = dict(offsets)
-        self._extent = extent
+        self._topic, self._ends = extent.topic, extent.ends
         self._drained: set[int] = set()
         self.paused: set[int] = set()
         self._consumer = Consumer(config | _READING)
@@ -98,10 +100,12 @@ class KafkaReader:
         return fetch
 
     def backlogged(self) -> set[int]:
+        known, self._ends = self._ends, {partition: self._end(partition) for partition in self.offsets}
         return {
             partition
             for partition, offset in self.offsets.items()
-            if partition not in self._drained and offset < self._end(partition)
+            if partition not in self._drained
+            and offset < max(known[partition], self._ends[partition] - TRICKLE_RECORDS)
         }
 
     def pause(self, partitions: Collection[int]) -> None:
@@ -117,10 +121,10 @@ class KafkaReader:
     def _end(self, partition: int) -> int:
         (place,) = self._places([partition])
         _, heard = self._consumer.get_watermark_offsets(place, cached=True)
-        return max(heard, self._extent.ends[partition])
+        return max(heard, self._ends[partition])
 
     def _places(self, partitions: Iterable[int]) -> list[TopicPartition]:
-        return [TopicPartition(self._extent.topic, partition) for partition in partitions]
+        return [TopicPartition(self._topic, partition) for partition in partitions]
 
     def _heed(self, notice: Any) -> None:
         error, partition = notice.error(), notice.partition()
@@ -129,11 +133,11 @@ class KafkaReader:
                 self.offsets[partition] = notice.offset()
                 self._drained.add(partition)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET or error.code() in _TOPIC_GONE:
-            raise Reopen(f"the topic {self._extent.topic} no longer holds what we were about to read")
+            raise Reopen(f"the topic {self._topic} no longer holds what we were about to read")
         elif error.code() in _REFUSED:
-            raise CowatchError(f"cannot read the topic {self._extent.topic}: {error.str()}")
+            raise CowatchError(f"cannot read the topic {self._topic}: {error.str()}")
         else:
-            log.warning("reading the topic %s: %s", self._extent.topic, error.str())
+            log.warning("reading the topic %s: %s", self._topic, error.str())
 
 
 class KafkaWriter:

@@ -1,5 +1,6 @@
 """Partitions merged into one stream by time, each keeping its own order."""
 
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -62,58 +63,84 @@ def group_rows(labels: NDArray[np.integer]) -> dict[int, slice | NDArray[np.intp
 
 
 class _Queue:
-    """One partition's events that have not had their turn."""
+    """One partition's events that have not had their turn.
 
-    def __init__(self, events: Events) -> None:
-        self._events, self._first = events, 0
-        turns = events.batch.timestamp.copy()
-        for step in (1 << power for power in range(LOOK_AHEAD.bit_length() - 1)):
-            turns[:-step] = np.minimum(turns[:-step], turns[step:])
-        self.turns = np.maximum.accumulate(turns)  # when each goes: never falling, so the order holds
+    They stay in the parts that they came in: to copy a list of ids is to touch each one in memory.
+    """
+
+    def __init__(self) -> None:
+        self._parts: deque[Events] = deque()
+        self._first = 0  # the rows of the first part that are gone
+        self._times = np.empty(0)
+        self.turns = np.empty(0)  # when each goes: never falling, so that the order holds
 
     @property
     def head(self) -> int:
-        return int(self._events.offset[self._first])
+        return int(self._parts[0].offset[self._first])
 
     @property
     def horizon(self) -> float:
         """The last turn that events still to come cannot bring forward."""
         return float(self.turns[max(0, len(self.turns) - LOOK_AHEAD)])
 
-    def take(self, count: int) -> Events:
-        self._first += count
-        self.turns = self.turns[count:]
-        return self._events[self._first - count : self._first]
+    def add(self, events: Events) -> None:
+        self._parts.append(events)
+        self._times = np.concatenate([self._times, events.batch.timestamp])
+        turns = self._times.copy()
+        for step in (1 << power for power in range(LOOK_AHEAD.bit_length() - 1)):
+            turns[:-step] = np.minimum(turns[:-step], turns[step:])
+        self.turns = np.maximum.accumulate(turns)
+
+    def take(self, count: int) -> list[Events]:
+        self._times, self.turns = self._times[count:], self.turns[count:]
+        taken = []
+        while count:
+            part = self._parts[0]
+            stop = min(self._first + count, len(part))
+            taken.append(part if stop - self._first == len(part) else part[self._first : stop])
+            count, self._first = count - (stop - self._first), stop % len(part)
+            if not self._first:
+                self._parts.popleft()
+        return taken
 
 
 class Merge:
     """For sorted partitions the result is the sorted log, however they were cut into fetches."""
 
     def __init__(self) -> None:
-        self._queues: dict[int, _Queue] = {}
+        self._queues: dict[int, _Queue] = defaultdict(_Queue)
 
     def add(self, events: Events) -> None:
         for partition, rows in group_rows(events.partition).items():
-            held = self._queues.get(partition)
-            earlier = held.take(len(held.turns)) if held else NO_EVENTS
-            self._queues[partition] = _Queue(Events.join([earlier, events[rows]]))
+            self._queues[partition].add(events[rows])
 
     def heads(self) -> dict[int, int]:
         """The offset of the first event that is held back, in each partition that has one."""
         return {partition: queue.head for partition, queue in self._queues.items()}
 
-    def release(self, awaited: Collection[int]) -> Events:
-        """The events that nothing still to come from the `awaited` partitions should precede."""
-        if any(partition not in self._queues for partition in awaited):
+    def release(self, awaited: Collection[int], limit: int) -> Events:
+        """Up to `limit` events that nothing still to come from the `awaited` partitions should precede."""
+        if not self._queues or any(partition not in self._queues for partition in awaited):
             return NO_EVENTS
         horizon, slowest = min(((self._queues[each].horizon, each) for each in awaited), default=(np.inf, 0))
-        parts, turns = [], []
-        for partition, queue in sorted(self._queues.items()):
-            # Of equal times, the lower partition's go first.
-            if count := int(queue.turns.searchsorted(horizon, "right" if partition <= slowest else "left")):
-                turns.append(queue.turns[:count])
-                parts.append(queue.take(count))
+        queues = sorted(self._queues.items())
+        # Of equal times, the lower partition's go first.
+        ripe = [
+            queue.turns[
+                : min(limit, queue.turns.searchsorted(horizon, "right" if each <= slowest else "left"))
+            ]
+            for each, queue in queues
+        ]
+        firsts = np.argsort(np.concatenate(ripe), kind="stable")[:limit]
+        sources = np.repeat(np.arange(len(queues)), list(map(len, ripe)))[firsts]
+        counts = np.bincount(sources, minlength=len(queues)).tolist()
+        parts = []
+        for (partition, queue), count in zip(queues, counts, strict=True):
+            parts += queue.take(count)
             if not len(queue.turns):
                 del self._queues[partition]
         events = Events.join(parts)
-        return events if len(parts) <= 1 else events[np.argsort(np.concatenate(turns), kind="stable")]
+        if np.count_nonzero(counts) <= 1:
+            return events
+        turns = np.concatenate([each[:count] for each, count in zip(ripe, counts, strict=True)])
+        return events[np.argsort(turns, kind="stable")]

@@ -1,5 +1,6 @@
 """Taking up a shard: its lock, and the model and position to go on from."""
 
+import gc
 import logging
 import threading
 import time
@@ -51,7 +52,8 @@ def restore(
     for order in new_orders(orders, position, extents[context.topics.control]):
         if isinstance(order, Rollback) and order.shard == store.shard:
             version = order.version
-            saved = None  # so that two models are never in memory at once
+            saved = None
+            gc.collect()  # so that two models are never in memory at once
             try:
                 return _roll_back(context, store, version, extents[context.topics.events])
             except CowatchError as error:

@@ -5,6 +5,7 @@ import math
 import time
 
 from stream_app.engine import Engine
+from stream_app.streaming.clients import REMINDER_SECONDS
 from stream_app.streaming.cluster import Extent, Offsets, reached
 from stream_app.streaming.context import Context
 
@@ -13,8 +14,7 @@ log = logging.getLogger(__name__)
 # More unread records than this, a fraction of a second's work, are a backlog and not just the flow.
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
-LAGGING_SHARE = 0.1
-REMINDER_SECONDS = 10.0  # between two lines about a backlog
+LAGGING_SHARE = 0.05
 # After the backlog that a start found, how long to wait for a moment with no list due before going on.
 QUIET_SECONDS = 30.0
 

@@ -6,10 +6,11 @@ import signal
 import sys
 
 from stream_app.settings import Settings
+from stream_app.streaming.clients import kafka_errors
 from stream_app.streaming.worker import Worker
 
 # A batch is tens of thousands of short-lived objects with no cycles. By default the collector would look at
-# them all, over and over, and take a quarter of the time.
+# them all, over and over.
 GC_THRESHOLD = 200_000
 # Seconds that a request waits for the GIL behind a thread that is decoding. The default is 5 ms.
 SWITCH_SECONDS = 0.001
@@ -20,7 +21,8 @@ def run_worker(settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)
     sys.setswitchinterval(SWITCH_SECONDS)
-    asyncio.run(_serve(Worker(settings)))
+    with kafka_errors(settings):
+        asyncio.run(_serve(Worker(settings)))
 
 
 async def _serve(worker: Worker) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from stream_app.messages import split_key
 from stream_app.streaming.cluster import Extent, Reopen, Unreachable, reached, scan
 from stream_app.streaming.context import Context
-from stream_app.streaming.control import Order, Republish, Rollback, read_orders
+from stream_app.streaming.control import Freeze, Order, Republish, Rollback, read_orders
 from stream_app.streaming.feed import Delivery, Feed
 from stream_app.streaming.following import Following
 from stream_app.streaming.opening import lock_store, new_orders, restore
@@ -102,6 +102,12 @@ class Shard:
                 raise Reopen(f"the topic {topic} has changed")
         self.extents = extents
 
+    def report(self) -> None:
+        """Tell lag monitors how far it is. From any thread. With several shards, the routers do so."""
+        context = self._context
+        if context.shards == 1:
+            context.cluster.report(context.topics.group, context.topics.events, self.offsets)
+
     def has_settled(self, extents: dict[str, Extent]) -> bool:
         """Whether all that the topics held then is in the model, and all that follows from it is out."""
         topics = self._context.topics
@@ -122,6 +128,7 @@ class Shard:
             self._writer.flush()
             with suppress(Unreachable, Reopen):
                 self.observe(self._context.extents())  # so that the next owner has nothing to write again
+                self.report()
             self._saver.finish(self.engine, self._position())
 
     def _tick(self, seconds: float) -> None:
@@ -134,7 +141,10 @@ class Shard:
             self._rules.withdrawn.clear()
             self._writer.flush()
         self._unticked = False
+        was_behind = not self.pace.caught_up
         self.pace.ticked()
+        if self._saver and self._saver.changed and was_behind and self.pace.caught_up:
+            self._saver.hurry()  # so that a crash does not read the whole backlog again
 
     def _save_if_due(self) -> None:
         """The one sequence that exactness rests on. Nothing is applied or sent while it runs."""
@@ -160,7 +170,7 @@ class Shard:
         """Beyond what `Rules` does with them."""
         if any(isinstance(order, Republish) for order in orders):
             self._outputs.republish()
-        if self._saver and orders:
+        if self._saver and any(isinstance(order, Freeze | Rollback) for order in orders):
             self._saver.hurry()
 
     def _is_mine(self, publisher: str) -> bool:

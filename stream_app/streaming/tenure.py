@@ -1,22 +1,18 @@
 """A worker's hold on one shard: the threads and timers around it, from taking it up to letting it go."""
 
 import asyncio
-import logging
 import threading
-import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from stream_app.streaming.agents import Agents
-from stream_app.streaming.clients import REMINDER_SECONDS
 from stream_app.streaming.cluster import Extent, Stopped, Unreachable
 from stream_app.streaming.context import Context
 from stream_app.streaming.feed import Delivery
 from stream_app.streaming.shard import Shard
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BEAT_SECONDS = 0.05  # the longest that a takedown, an order or a tick that is due waits to be noticed
@@ -41,14 +37,14 @@ class Tenure:
         """Until `stop`, and then save. Raises whatever ended it sooner."""
         stack = ExitStack()
         try:
-            await self._off_loop(self._context.cluster.prepare, self._context.settings, self._stop)
+            await self._off_loop(self._context.mend_topics, self._stop)
             shard = await self._on_engine_thread(Shard, self._context, self._number, self._stop, stack)
             self.shard = shard
             on_change()
             await asyncio.gather(*(self._guard(job(shard)) for job in (self._pump, self._clock, self._watch)))
             await self._on_engine_thread(self._finish, shard)
         finally:
-            self.shard = None
+            self.shard = self._fault = None  # an agent may keep us a while, and must not keep the model
             on_change()
             await self._on_engine_thread(stack.close)
             self._engine_thread.shutdown(wait=False)
@@ -108,22 +104,10 @@ class Tenure:
             await asyncio.sleep(min(BEAT_SECONDS, self._context.settings.tick))
 
     async def _watch(self, shard: Shard) -> None:
-        context, away_since, remind_at = self._context, None, 0.0
         while not await self._off_loop(self._stop.wait, WATCH_SECONDS):
-            try:
-                await self._step(Shard.observe, await self._off_loop(context.extents))
-            except Unreachable as error:
-                away_since = away_since or time.monotonic()
-                if time.monotonic() >= remind_at:
-                    log.warning("%s: retrying", error)
-                    remind_at = time.monotonic() + REMINDER_SECONDS
-                continue
-            if away_since:
-                log.info("Kafka is back")
-                away_since, remind_at = None, 0.0
-            if context.shards == 1:  # else the routers do so
-                topics = context.topics
-                await self._off_loop(context.cluster.report, topics.group, topics.events, shard.offsets)
+            with suppress(Unreachable):  # which the worker says
+                await self._step(Shard.observe, await self._off_loop(self._context.extents))
+                await self._off_loop(shard.report)
 
     def _on_engine_thread(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return asyncio.wrap_future(self._engine_thread.submit(action, *arguments))

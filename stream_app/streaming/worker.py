@@ -1,6 +1,7 @@
 """The service: joins the workers' group, and runs whichever shards Kafka deals it."""
 
 import asyncio
+import gc
 import logging
 import threading
 import time
@@ -16,13 +17,14 @@ from stream_app.settings import Settings
 from stream_app.storage import shard_count
 from stream_app.streaming.agents import Agents
 from stream_app.streaming.backend import WorkerBackend
+from stream_app.streaming.clients import REMINDER_SECONDS
 from stream_app.streaming.cluster import Cluster, Extent, Offsets, Reopen, Stopped, Unreachable
 from stream_app.streaming.context import Context, with_worker
 from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.router import Router
 from stream_app.streaming.seat import take_seat
 from stream_app.streaming.shard import Shard
-from stream_app.streaming.tenure import Tenure
+from stream_app.streaming.tenure import WATCH_SECONDS, Tenure
 
 log = logging.getLogger(__name__)
 
@@ -101,9 +103,20 @@ class Worker:
         with suppress(Unreachable, Reopen):
             await _on_own_thread(context.extents)  # which refuses to join workers that have other shards
         duties = [_on_own_thread(self._attend_group, asyncio.get_running_loop())]
+        duties.append(_on_own_thread(self._watch_cluster))
         if context.shards > 1:
             duties.append(_on_own_thread(lambda: Router(context, self._member, self._stop).run()))
         await asyncio.wait([self._spawn(duty) for duty in duties])
+
+    def _watch_cluster(self) -> None:
+        """The clients retry by themselves, and in silence."""
+        away = False
+        while not self._stop.wait(REMINDER_SECONDS if away else WATCH_SECONDS):
+            was_away, away = away, not self._context.cluster.answers()
+            if away:
+                log.warning("cannot reach Kafka at %s: retrying", self._context.settings.broker)
+            elif was_away:
+                log.info("Kafka answers again")
 
     def _attend_group(self, loop: asyncio.AbstractEventLoop) -> None:
         """The group waits for each callback, so a shard is saved and let go before another worker gets it."""
@@ -137,8 +150,10 @@ class Worker:
             self._wanted |= shards
             for shard in shards - self._holding.keys():
                 self._holding[shard] = self._spawn(self._hold(shard))
-            self._backend.joined = True
+            was_lost, self._backend.joined = not self._backend.joined, True
             self._show_shards()
+            if was_lost:
+                gc.collect()  # the engines that were served meanwhile
 
     async def _let_go(self, shards: set[int], lost: bool) -> None:
         if lost and shards:
@@ -155,12 +170,14 @@ class Worker:
             try:
                 await tenure.run(self._show_shards)
             except (Reopen, Unreachable) as error:
-                log.warning("shard %d starts again from its snapshot: %s", shard, error)
+                log.warning("shard %d starts again from its snapshot: %s", shard, str(error))
                 await asyncio.sleep(RETRY_SECONDS)
             except Stopped:
                 log.warning("shard %d was let go unsaved: its next owner reads on from its snapshot", shard)
             finally:
                 del self._tenures[shard]
+            if not self._stop.is_set():
+                gc.collect()  # an engine has cycles, and its memory is needed for the next
 
     def _show_shards(self) -> None:
         if self._backend.joined:

@@ -22,9 +22,11 @@ def merged(logs, random):
         first = read[partition]
         merge.add(events_of(partition, logs[partition][first : first + size], first))
         read[partition] = min(first + size, len(logs[partition]))
-        due = merge.release([each for each in backlogged if read[each] < len(logs[each])])
-        assert list(due.batch.video) == [f"{p}:{o}" for p, o in zip(due.partition, due.offset, strict=True)]
-        out += zip(due.batch.timestamp.tolist(), due.partition.tolist(), due.offset.tolist(), strict=True)
+        awaited = [each for each in backlogged if read[each] < len(logs[each])]
+        while len(due := merge.release(awaited, limit=random.randint(1, 60))):
+            places = list(zip(due.partition.tolist(), due.offset.tolist(), strict=True))
+            assert list(due.batch.video) == [f"{each}:{at}" for each, at in places]
+            out += [(time, *place) for time, place in zip(due.batch.timestamp.tolist(), places, strict=True)]
     assert not merge.heads()
     return out
 
@@ -46,8 +48,8 @@ def test_each_partition_keeps_its_order_whatever_its_times(logs, random):
 def test_an_idle_partition_holds_nothing_up():
     merge = Merge()
     merge.add(events_of(0, [5, 6, 7]))
-    assert not len(merge.release(awaited=[1]))
-    assert len(merge.release(awaited=[])) == 3
+    assert not len(merge.release([1], 1000))
+    assert len(merge.release([], 1000)) == 3
 
 
 def test_one_wrong_timestamp_holds_up_neither_its_partition_nor_the_others():
@@ -56,5 +58,5 @@ def test_one_wrong_timestamp_holds_up_neither_its_partition_nor_the_others():
         times[30] = wrong
         merge = Merge()
         merge.add(Events.join([events_of(0, times), events_of(1, np.arange(100.0))]))
-        merge.release(awaited=[0, 1])
+        merge.release([0, 1], 1000)
         assert min(merge.heads().values()) >= 100 - LOOK_AHEAD

@@ -171,14 +171,15 @@ def test_frozen_lists_stand_still_but_for_takedowns_and_move_when_thawed(service
     cowatch(service, "freeze", "p0")
     service.send(audience(3000, videos=50, seed=1))
     service.settle()
-    assert service.lists() == before
+    assert before.items() <= service.lists().items()
 
     describe(service, "v1", {"available": False})
     service.settle()
     assert "v1" not in anywhere(service)
+    assert service.lists()["p0", "v24"][0] == "v0"
     cowatch(service, "freeze", "p0", "--thaw")
     service.settle()
-    assert len(service.lists()) == 49
+    assert service.lists()["p0", "v24"][0] == "v25"
 
 
 def test_a_running_worker_rolls_back_without_the_bad_events_and_keeps_takedowns(make_service, cowatch):

@@ -1,13 +1,17 @@
 """Several shards, and several workers."""
 
+import asyncio
+import gc
 import json
+import weakref
 
 import pytest
 
 from benchmarks._service import audience, differences, published, unbroken, wait_for
 from stream_app import CowatchError, Recommender
-from stream_app.storage import load_shards
+from stream_app.storage import kept_versions, load_shards
 from stream_app.streaming import routing
+from stream_app.streaming.worker import Worker
 
 
 def assert_exact(service, events, shards):
@@ -82,3 +86,29 @@ def test_a_worker_with_another_number_of_shards_is_refused(make_service):
     service.settle()
     with pytest.raises(CowatchError, match="made for 2 shard"):
         service.settle(state=str(service.folder / "other"), worker={})
+
+
+def test_a_worker_that_stops_hands_over_at_once_and_one_that_reopens_frees_the_old_model(
+    make_service, cowatch
+):
+    service, events = make_service(worker={"session_timeout": 40}), audience(1000, videos=25)
+    service.send(events)
+    owner = service.start()
+    owner.wait_until_it_says("caught up")
+
+    async def take_over():
+        async with Worker(service.settings(worker={"session_timeout": 3})) as worker:
+            await worker.settled()
+            assert not worker.recommender.publishers()
+            await asyncio.to_thread(owner.stop)
+            await asyncio.to_thread(wait_for, lambda: worker.recommender.publishers(), 30)
+            old = weakref.ref(worker.recommender.engine("p0"))
+            await asyncio.to_thread(cowatch, service, "rollback", kept_versions(service.state)[-1].version)
+            await asyncio.to_thread(wait_for, lambda: not old() and worker.recommender.publishers(), 30)
+
+    gc.disable()  # as good as it is in a worker
+    try:
+        asyncio.run(take_over())
+    finally:
+        gc.enable()
+    assert_exact(service, events, shards=1)

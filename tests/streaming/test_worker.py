@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 import time
 from contextlib import closing
 
@@ -11,7 +12,9 @@ from kafka import KafkaConsumer, TopicPartition
 from benchmarks._service import audience, differences, published, unbroken, wait_for
 from stream_app import Recommender, Settings
 from stream_app.events import EventBatch, encode_events
-from stream_app.streaming import feed
+from stream_app.settings import Limits
+from stream_app.streaming import feed, pace
+from stream_app.streaming.librdkafka import KafkaReader
 from stream_app.streaming.memory import MemoryCluster
 from stream_app.streaming.worker import Worker
 
@@ -76,12 +79,48 @@ def test_the_same_agents_run_with_no_broker():
 def test_partitions_far_apart_in_time_give_the_graph_of_the_sorted_log(make_service, monkeypatch):
     # Viewers are spread over the partitions here, so that only the merge can keep their plays in order.
     monkeypatch.setattr(feed, "HELD_RECORDS", 4000)  # so that the partitions that lead are paused
+    paused, pause = set(), KafkaReader.pause
+    monkeypatch.setattr(KafkaReader, "pause", lambda reader, some: (paused.update(some), pause(reader, some)))
     service, events = make_service(partitions=4), audience(60_000, videos=100)
     rows = range(len(events))
     service.send_values(encode_events(events), [row % 2 if row < 30_000 else 2 * (row % 2) for row in rows])
     model = service.settle()
     assert not differences(model, unbroken(service.settings(), events))
     assert service.lists() == published(model)
+    assert 2 in paused
+
+
+def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(pace, "REMINDER_SECONDS", 0)
+    flowing, events = threading.Event(), audience(200_000, videos=50)
+    cluster = MemoryCluster(lambda role, pairs: flowing.wait())  # nothing is acknowledged until then
+    cluster.send_events([b"unusable", *encode_events(events)])
+
+    async def run():
+        async with Worker(Settings(tick=0.02), cluster) as worker:
+            await asyncio.sleep(0.5)
+            backlog = cluster.backlog
+            flowing.set()
+            await worker.settled()
+            assert backlog > 100_000
+            assert worker.recommender.engine("p0").events == len(events)
+
+    asyncio.run(run())
+    assert "lags by" in caplog.text
+
+
+def test_one_publishers_spike_does_not_hold_up_anothers_lists():
+    keys = []
+    cluster = MemoryCluster(lambda role, pairs: keys.extend(key for key, _ in pairs))
+    spike = encode_events(audience(8000, videos=2000))
+    cluster.send_events([*spike, *(play("u", video, 1e9, publisher_id="small") for video in "ab")])
+
+    async def run():
+        async with Worker(Settings(tick=0.02, limits=Limits(lists_per_second=2500)), cluster) as worker:
+            await worker.settled()
+
+    asyncio.run(run())
+    assert keys.index(b"small/a") < 200 < 1000 < len(keys)
 
 
 def test_unusable_events_go_to_the_rejected_topic_with_reason_and_place(service):

@@ -1,5 +1,7 @@
 """`cowatch worker`."""
 
+import signal
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -23,6 +25,7 @@ def command(settings: "Settings", accept_gap: bool) -> None:
     Creates missing topics, and with no saved state reads from the earliest event. Further workers with the
     same --state stand by, or share its shards. SIGTERM saves and exits.
     """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until it runs, there is nothing to save
     from stream_app.streaming.context import with_worker
     from stream_app.streaming.process import run_worker
 
