@@ -16,7 +16,7 @@ from stream_app.engine import Engine
 from stream_app.storage import Store
 
 USUAL_VIDEOS = 40_000
-EVENTS_PER_VIDEO = 25
+EVENTS_PER_VIDEO = 20
 PARTS = 10  # in which the events arrive, so that their ids never fill the memory
 REPEATS = 3
 MB = 1e6

@@ -14,6 +14,7 @@ from stream_app.events import CatalogRecord, EventBatch
 from stream_app.events.database import connect
 from stream_app.experiments.impressions import Impression
 from stream_app.model import hash_ids
+from stream_app.progress import progress_bar
 from stream_app.settings import ExperimentSettings
 
 MEMORY_MB = 2048  # beyond which the join spills to disk
@@ -118,9 +119,11 @@ def join_outcomes(
     with connect("join impressions with plays", memory_mb=MEMORY_MB) as database:
         database.execute(_TABLES)
         publishers: set[str] = set()
-        for chunk in _chunks(settings, impressions):
-            publishers.update(impression.publisher_id for impression in chunk)
-            _add_impressions(database, chunk, list(settings.variants))
+        with progress_bar("joining", None, "impressions") as bar:
+            for chunk in _chunks(settings, impressions):
+                publishers.update(impression.publisher_id for impression in chunk)
+                _add_impressions(database, chunk, list(settings.variants))
+                bar.update(len(chunk))
         if not publishers:
             raise CowatchError(f"there is no impression of the experiment {settings.name!r}")
         for batch in events:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.events.chunk import Chunk
 from stream_app.events.documents import DocumentReader
@@ -20,10 +21,15 @@ REQUIRED = ("experiment", "variant", "viewer_id", "timestamp", "videos")
 LAYOUT = Layout({name: Names() for name in (*REQUIRED, "publisher_id")}, REQUIRED)
 
 
-def read_impressions(source: Source) -> Iterator[Impression]:
+def read_impressions(source: Source, columns: str | None = None) -> Iterator[Impression]:
     """From any kind of table. In CSV, a cell of `videos` holds a JSON list."""
     report = Report()
-    return _impressions(name_of(source), read_table(source, LAYOUT, report=report), report)
+    try:
+        yield from _impressions(
+            name_of(source), read_table(source, LAYOUT, columns=columns, report=report), report
+        )
+    except CowatchError as error:  # the reader's advice names the option that describes the events
+        raise CowatchError(str(error).replace("--columns", "--impression-columns")) from None
 
 
 def decode_impressions(

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 PATIENCE = 30.0  # seconds; the ledger is held for a rename or two, so its holder must by then be stuck
 POLL = 0.005  # seconds between two tries of a lock
-# Lists name a version before it is saved. Without the ledger those are unknown, so we leap well past them.
+# Lists name a version before it is saved. To a lost ledger those are unknown, so we leap well past them.
 LEAP = 1000
 
 
@@ -60,15 +60,16 @@ def hold_ledger(folder: Path) -> Iterator[Ledger]:
         try:
             ledger = msgspec.json.decode(stored, type=Ledger)
         except (msgspec.MsgspecError, UnicodeDecodeError):
-            ledger = _rebuild(folder)
+            ledger = Ledger(0, {})
+        _catch_up(folder, ledger)
         yield ledger
         if (changed := msgspec.json.encode(ledger)) != stored:
             replace_file(path, changed)
 
 
-def _rebuild(folder: Path) -> Ledger:
-    saved = [version for shard in shard_folders(folder) for version in snapshot_files(shard)]
-    if not saved:
-        return Ledger(0, {})
-    log.warning("the ledger of %s is missing or damaged: versions go on from %d", folder, max(saved) + LEAP)
-    return Ledger(max(saved) + LEAP, {})
+def _catch_up(folder: Path, ledger: Ledger) -> None:
+    """A ledger that was lost, or backed up before the snapshots, would number new ones below the old."""
+    saved = max((version for shard in shard_folders(folder) for version in snapshot_files(shard)), default=0)
+    if saved > ledger.version:
+        ledger.version = saved + LEAP
+        log.warning("the ledger of %s is lost or out of date: versions go on from %d", folder, ledger.version)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,7 @@ def list_snapshots(shard: Path) -> list[Snapshot]:
         except FileNotFoundError:
             continue  # pruned since we listed it
         except DamagedError as error:
-            log.warning("%s", error)
+            _warn_once(str(error))
     return snapshots
 
 
@@ -128,6 +129,12 @@ def _versions_at(shards: list[Path], version: str) -> dict[Path, str]:
             earlier = [snapshot for snapshot in snapshots if snapshot.time <= times[0]]
             named[shard] = (earlier[-1] if earlier else snapshots[0]).version
     return dict(sorted(named.items(), key=lambda item: shards.index(item[0])))
+
+
+@lru_cache(maxsize=256)
+def _warn_once(message: str) -> None:
+    """Servers poll the list of snapshots, and would repeat themselves."""
+    log.warning("%s", message)
 
 
 def _not_kept(version: str | int) -> CowatchError:

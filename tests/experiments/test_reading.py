@@ -43,6 +43,13 @@ def test_other_kinds_of_table_give_the_same(tmp_path):
     assert list(read_impressions(tmp_path)) == [SHOWN, SHOWN]
 
 
+def test_a_column_with_another_name_can_be_named(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text(json.dumps(FIELDS).replace("viewer_id", "uid"))
+    with pytest.raises(CowatchError, match="--impression-columns viewer_id="):
+        list(read_impressions(path))
+    assert list(read_impressions(path, "viewer_id=uid")) == [SHOWN]
+
+
 def test_unusable_impressions_are_counted_and_too_many_are_an_error(caplog):
     changes = [
         {"viewer_id": ""},

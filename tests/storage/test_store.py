@@ -90,9 +90,10 @@ def test_lists_name_the_snapshot_that_will_hold_them(folder, engine, watch, save
 def test_versions_never_repeat_after_a_crash_a_rollback_or_a_lost_ledger(folder, engine):
     with Store(folder).lock() as store:
         used = [store.save(engine, {}).version, store.save(engine, {}).version, engine.version]
-    for version, lose_ledger in [(None, False), ("1", False), (None, True)]:
-        if lose_ledger:
-            (folder / "ledger.json").write_bytes(b"\xff{")
+    backed_up = (folder / "ledger.json").read_bytes()
+    for version, ledger in [(None, None), ("1", None), (None, b"\xff{"), (None, backed_up)]:
+        if ledger:
+            (folder / "ledger.json").write_bytes(ledger)
         with Store(folder).lock() as store:
             engine, _ = store.load(version=version)
             used += [store.save(engine, {}).version, engine.version]
@@ -121,6 +122,14 @@ def test_a_damaged_snapshot_falls_back_and_says_so(folder, engine, watch, damage
             load_shards(folder, "2")
         newest = store.save(engine, {}).version
     assert sorted(path.stem for path in folder.rglob("*.snapshot")) == ["1", newest]
+
+
+def test_a_listing_names_a_damaged_index_once_however_often_it_is_polled(folder, engine, damage, caplog):
+    with Store(folder).lock() as store:
+        store.save(engine, {})
+        damage(store.save(engine, {}).version, -1)
+    assert kept(folder) == kept(folder) == ["1"]
+    assert caplog.text.count("2.snapshot is damaged") == 1
 
 
 def test_with_every_snapshot_damaged_there_is_never_a_fresh_start(folder, engine, damage):

@@ -17,6 +17,7 @@ NOT_SHARES = ("watch_time", "plays")
 
 @click.command("experiment")
 @click.option("--impressions", metavar="FILE", help="What viewers were shown.  [default: the topic]")
+@click.option("--impression-columns", metavar="NAMES", help="As --columns, for --impressions.")
 @click.option("--events", metavar="FILE", help="What they watched.  [default: the topic]")
 @click.option(
     "--catalog", metavar="FILE", help="Durations.  [default: the topic, if events come from theirs]"
@@ -29,6 +30,7 @@ NOT_SHARES = ("watch_time", "plays")
 def command(
     settings: "Settings",
     impressions: str | None,
+    impression_columns: str | None,
     events: str | None,
     catalog: str | None,
     start: str | None,
@@ -53,7 +55,7 @@ def command(
     first, end = parse_time(start) if start else -math.inf, parse_time(until) if until else math.inf
     topics = Topics.of(settings)
     if impressions:
-        shown = read_impressions(impressions)
+        shown = read_impressions(impressions, impression_columns)
     else:
         shown = decode_impressions(topics.impressions, read_messages(settings, topics.impressions))
     records = read_catalog(catalog) if catalog else [] if events else list(_catalog_topic(settings))
@@ -105,7 +107,7 @@ def _rows(report: "Report") -> "Iterator[tuple[str, ...]]":
     titles = {"watch_time": f"{report.watch_time_unit} watched / viewer", "plays": "plays / viewer"}
     for key, control in report.variants[report.control].measures.items():
         title = titles.get(key, key.replace("_", " ")) + " *" * control.guardrail
-        style = ",.2f" if key in NOT_SHARES else ".2%"
+        style = ",.3f" if key in NOT_SHARES else ".2%"
         yield title, report.control, _figure(control.value, control.high, style), "", ""
         for name, variant in report.variants.items():
             own = variant.measures[key]
