@@ -127,6 +127,15 @@ def test_rules_hold_after_eviction_and_stay_off_the_slots_next_video(limit):
     assert "local" not in site.answered(context={"country": "US"})
 
 
+def test_a_list_is_removed_when_its_video_is_evicted_after_all_its_neighbours():
+    site = Site(model={"max_videos": 16})
+    site.watch("a", "b")
+    site.tick()
+    site.watch(*(f"crowd{number}" for number in range(40)))
+    site.tick()
+    assert not {"a", "b"} & site.on_topics()
+
+
 def test_a_takedown_outlives_its_publishers_eviction():
     site = Site(limits={"publishers": 2})
     site.gather_audience()
@@ -346,10 +355,11 @@ def test_no_order_of_plays_records_evictions_and_moves_breaks_a_rule(steps):
             if not (r.available and (r.available_from or 0) <= site.now < (r.available_until or math.inf))
         }
         assert not shut & site.on_topics()
-        served = {video for publisher, video in site.topics["lists"] if publisher == "default"}
-        assert len(served) < 2 or site.on_topics() - {None} == served
+        served = set(site.model.videos())
+        assert site.on_topics() - {None} <= served
         for video in served & records.keys():
-            record, row = records[video], site.listed(video)
+            record, row = records[video], ids(site.topics["lists"].get(("default", video), []))
+            assert row or served <= {video, *record.blocked}
             pins = [v for v in dict.fromkeys(record.pinned) if v in served - {video, *record.blocked}]
             assert row[: len(pins)] == pins
             assert not {video, *record.blocked} & set(row)
