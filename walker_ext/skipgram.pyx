@@ -7,7 +7,7 @@ most rows that a step touches are in the first-level cache. Threads may share th
 
 import numpy as np
 
-from libc.math cimport sqrtf
+from libc.math cimport logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from walker_ext.simd cimport (
@@ -15,15 +15,18 @@ from walker_ext.simd cimport (
 )
 
 cdef enum:
-    CONTEXTS = 20  # most that one step takes, which bounds the weight of a negative
-    BATCH = 32  # room for a step's contexts and negatives; a multiple of LANES
+    NEGATIVES = 12  # in a step; fewer cost quality, and more gain little
+    BATCH = 32  # most rows in a step, which bounds the weight of a negative; a multiple of LANES
     AHEAD = 2  # steps between asking memory for a row and using it
     RING = 32  # room for the negatives in use and on their way; a power of two
     BLOCK = 8  # vectors of the centre and its gradient that fit the registers together
 
-cdef float ADAGRAD_RATE = 0.5
-cdef float ADAGRAD_FLOOR = 1.0  # added to a row's squared gradients, so that a new row's steps are bounded
-cdef float ADAGRAD_MEMORY = 0.999  # per update of a row, so that an old row never freezes
+# Weight of the negatives per context. Offline it is word2vec's. Online, 1 lets every frequent link saturate
+# long before the order of a video's links is learned.
+cdef float OFFLINE_ODDS = 5, ONLINE_ODDS = 30
+cdef float ADAGRAD_RATE = 0.8
+cdef float ADAGRAD_FLOOR = 0.5  # added to a row's squared gradients, so that a new row's steps are bounded
+cdef float ADAGRAD_MEMORY = 0.9999  # per update of a row, so that an old row never freezes
 
 
 cdef struct Model:
@@ -35,8 +38,14 @@ cdef struct Model:
     int window
     bint symmetric  # contexts on both sides, nearer ones more often, as in word2vec; or else only ahead
     float odds  # weight of the negatives, per context
-    int negatives  # in use at a time
-    int fresh  # of those, replaced after each step
+    float shift  # taken off each score. log(odds) makes it noise-contrastive estimation, with no offset
+    int fresh  # negatives that are replaced after each step
+
+
+cdef struct Step:  # output rows that meet one input row: NEGATIVES, and then contexts
+    int32_t[BATCH] targets
+    float[BATCH] weights  # of the contexts
+    int count
 
 
 cdef struct Noise:
@@ -61,14 +70,15 @@ def train_online(
     after the end. noise_rows: [n, 2], the start and length of the part of `noise` that a walk's negatives
     come from; a walk whose part is empty is skipped. O(tokens * (window + negatives) * dimensions).
 
-    input(A) . output(B) + log(B's share of that part) tends to log P(B is in the window after A).
+    input(A) . output(B) + log(B's share of that part) tends to log P(B is in the window after A), where a
+    video n steps on counts 1 / n**2.
     """
     cdef Model model = model_of(inputs, outputs, window)
     cdef Py_ssize_t count = walks.shape[0], i, length
     if rates.shape[0] != inputs.shape[0] or seeds.shape[0] != count or noise_rows.shape[0] != count:
         raise ValueError("each vector needs its rates, and each walk a seed and a noise row")
-    model.rates, model.rate, model.odds = &rates[0, 0], ADAGRAD_RATE, 1
-    model.negatives, model.fresh = 5, 2
+    model.rates, model.rate = &rates[0, 0], ADAGRAD_RATE
+    model.odds, model.shift, model.fresh = ONLINE_ODDS, logf(ONLINE_ODDS), NEGATIVES // 2
     cdef Noise source
     with nogil:
         for i in range(count):
@@ -100,7 +110,7 @@ def train_offline(
     cdef Py_ssize_t count = seeds.shape[0], i, position, length
     if offsets.shape[0] != count + 1 or keep.shape[0] != inputs.shape[0] or not noise.shape[0]:
         raise ValueError("each sentence needs a seed, each vector a chance to be kept, and negatives a table")
-    model.symmetric, model.odds, model.negatives, model.fresh = True, 5, 12, 4
+    model.symmetric, model.odds, model.fresh = True, OFFLINE_ODDS, NEGATIVES // 3
     cdef int32_t[::1] kept = np.empty(np.diff(offsets).max(initial=1), np.int32)
     cdef Noise source = Noise(&noise[0], noise.shape[0], 0)
     with nogil:
@@ -143,10 +153,12 @@ cdef inline void slide_window(
     const Model* model, Noise* noise, const int32_t* tokens, Py_ssize_t length, Py_ssize_t size
 ) noexcept nogil:
     cdef int32_t[RING] ring
-    cdef int32_t[BATCH] targets
+    cdef Step step
+    cdef float weight, mass
     cdef Py_ssize_t centres = length if model.symmetric else length - 1
     cdef Py_ssize_t centre, context, last, reach, i, drawn = 0, retired = 0
-    cdef int contexts
+    for i in range(BATCH):
+        step.weights[i] = 0
     for i in range(min(model.window + 1, length)):
         fetch(model.outputs + tokens[i] * size, size)
     for centre in range(centres):
@@ -157,19 +169,24 @@ cdef inline void slide_window(
         last = min(centre + reach, length - 1)
         last -= last == centre
         while context <= last:
-            while drawn < retired + model.negatives + min(AHEAD, centres - 1 - centre) * model.fresh:
+            while drawn < retired + NEGATIVES + min(AHEAD, centres - 1 - centre) * model.fresh:
                 ring[drawn & RING - 1] = draw_negative(noise)
                 fetch(model.outputs + ring[drawn & RING - 1] * size, size)
+                if model.rates:
+                    prefetch(model.rates + 2 * <size_t>ring[drawn & RING - 1])
                 drawn += 1
-            for i in range(model.negatives):
-                targets[i] = ring[retired + i & RING - 1]
+            for i in range(NEGATIVES):
+                step.targets[i] = ring[retired + i & RING - 1]
             retired += model.fresh
-            contexts = 0
-            while context <= last and contexts < CONTEXTS:
-                targets[model.negatives + contexts] = tokens[context]
-                contexts += context != centre
+            step.count, mass = NEGATIVES, 0
+            while context <= last and step.count < BATCH:
+                if context != centre:
+                    weight = 1 if model.symmetric else <float>1 / ((context - centre) * (context - centre))
+                    step.targets[step.count], step.weights[step.count] = tokens[context], weight
+                    step.count += 1
+                    mass += weight
                 context += 1
-            learn(model, tokens[centre], targets, contexts, size)
+            learn(model, tokens[centre], &step, model.odds * mass / NEGATIVES, size)
 
 
 cdef inline int32_t draw_negative(Noise* noise) noexcept nogil:
@@ -184,34 +201,39 @@ cdef inline void fetch(const float* row, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void learn(
-    const Model* model, Py_ssize_t token, const int32_t* targets, int contexts, Py_ssize_t size
+    const Model* model, Py_ssize_t token, const Step* step, float negative_weight, Py_ssize_t size
 ) noexcept nogil:
-    """One gradient step on a token's input row and on its targets' output rows: negatives, then contexts."""
+    """One gradient step on a token's input row and on its targets' output rows."""
     cdef float* centre = model.inputs + token * size
-    cdef int negatives = model.negatives, count = negatives + contexts, t, group
-    cdef float weight = model.odds * contexts / negatives, chance, square
-    cdef float[BATCH] scores, errors, steps
+    cdef const int32_t* targets = &step.targets[0]
+    cdef int count = step.count, groups = (count + LANES - 1) // LANES, t, group
+    cdef float chance, square, weight
+    cdef float[BATCH] scores, squares, errors, moves
     cdef Py_ssize_t block, first
-    for group in range((count + LANES - 1) // LANES):
+    for group in range(BATCH // LANES):
         store(scores + group * LANES, splat(0))
+        store(squares + group * LANES, splat(0))
     for t in range(count):
         scores[t] = dot(centre, model.outputs + targets[t] * size, size)
-    for group in range((count + LANES - 1) // LANES):
+    for group in range(groups):
         for t in range(group * LANES, group * LANES + LANES):
-            chance = sigmoid(scores[t])
-            errors[t] = -weight * chance if t < negatives else <float>1 - chance
-            steps[t] = model.rate * errors[t]
+            chance, weight = sigmoid(scores[t] - model.shift), step.weights[t]
+            errors[t] = -negative_weight * chance if t < NEGATIVES else weight - weight * chance
+            moves[t] = model.rate * errors[t]
     if model.rates:
         square = dot(centre, centre, size)
         for t in range(count):
-            steps[t] *= adagrad(model.rates + 2 * <Py_ssize_t>targets[t] + 1, errors[t] * errors[t] * square)
+            squares[t] = remember(model.rates + 2 * <size_t>targets[t] + 1, errors[t] * errors[t] * square)
+        for group in range(groups):
+            for t in range(group * LANES, group * LANES + LANES):
+                moves[t] *= damping(squares[t])
     for block in range((size + BLOCK * LANES - 1) // (BLOCK * LANES)):
         first = block * BLOCK * LANES
-        descend(model, token, targets, errors, steps, count, size, first, min(BLOCK, (size - first) // LANES))
+        descend(model, token, targets, errors, moves, count, size, first, min(BLOCK, (size - first) // LANES))
 
 
 cdef inline void descend(
-    const Model* model, Py_ssize_t token, const int32_t* targets, const float* errors, const float* steps,
+    const Model* model, Py_ssize_t token, const int32_t* targets, const float* errors, const float* moves,
     int count, Py_ssize_t size, Py_ssize_t first, Py_ssize_t width,
 ) noexcept nogil:
     """Move `width` * LANES dimensions, from `first` on, of the token's row and of its targets' rows."""
@@ -219,30 +241,34 @@ cdef inline void descend(
     cdef float* outputs = model.outputs + first
     cdef float* row
     cdef lanes[BLOCK] held, gradient
-    cdef lanes part, error, step
+    cdef lanes part, error, move
     cdef float rate = model.rate
     cdef Py_ssize_t i, t
     for i in range(width):
         held[i], gradient[i] = load(centre + i * LANES), splat(0)
     for t in range(count):
-        row, error, step = outputs + targets[t] * size, splat(errors[t]), splat(steps[t])
+        row, error, move = outputs + targets[t] * size, splat(errors[t]), splat(moves[t])
         for i in range(width):
             part = load(row + i * LANES)
             gradient[i] = gradient[i] + error * part
-            store(row + i * LANES, part + step * held[i])
+            store(row + i * LANES, part + move * held[i])
     if model.rates:
         part = splat(0)
         for i in range(width):
             part = part + gradient[i] * gradient[i]
-        rate *= adagrad(model.rates + 2 * token, total(part))
+        rate *= damping(remember(model.rates + 2 * token, total(part)))
     for i in range(width):
         store(centre + i * LANES, held[i] + splat(rate) * gradient[i])
 
 
-cdef inline float adagrad(float* squares, float square) noexcept nogil:
-    """Add a squared gradient to a row's sum, and return the factor of its step."""
+cdef inline float remember(float* squares, float square) noexcept nogil:
+    """Add a squared gradient to a row's fading sum."""
     squares[0] = ADAGRAD_MEMORY * squares[0] + square
-    return <float>1 / sqrtf(squares[0] + ADAGRAD_FLOOR)
+    return squares[0]
+
+
+cdef inline float damping(float squares) noexcept nogil:
+    return <float>1 / sqrtf(squares + ADAGRAD_FLOOR)
 
 
 cdef inline float sigmoid(float x) noexcept nogil:

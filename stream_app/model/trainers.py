@@ -6,11 +6,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_app.model.threads import Threads
 from walker_ext.skipgram import train_online
 
 Vectors = NDArray[np.float32]
 
-WALKS_PER_THREAD = 256  # fewer are done before another thread wakes
+SHARED_WALKS = 256  # fewer are done before another thread wakes
 GENSIM_RATE = 0.15  # constant, as a stream has no end to decay towards
 GENSIM_PAIRS = 5000  # gensim silently drops what a batch holds beyond 10,000 tokens
 GENSIM_FLOOR = -4.0  # gensim skips a pair that scores under -6, so it could never take up such a new habit
@@ -34,7 +35,8 @@ class Trainer(Protocol):
         walks: [n, length] slots, -1 after the end. seeds: [n].
         noise_rows: [n, 2], the start and length of the part of `noise` that holds the walk's publisher.
 
-        input(A) . output(B) + log(B's share of that part) tends to log P(B soon after A).
+        input(A) . output(B) + log(B's share of that part) tends to log P(B soon after A), where a video
+        n steps on counts 1 / n**2.
         """
 
 
@@ -43,8 +45,7 @@ class KernelTrainer:
 
     def __init__(self, window: int, threads: int = 1) -> None:
         self._window = window
-        self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, "trainer")  # starts no thread until it has work
+        self._threads = Threads(threads)
 
     def train(
         self,
@@ -56,17 +57,15 @@ class KernelTrainer:
         noise: NDArray[np.int32],
         noise_rows: NDArray[np.int64],
     ) -> None:
-        def train_part(part: slice) -> None:
+        def train_part(part: slice, thread: int) -> None:
             train_online(
                 inputs, outputs, rates, walks[part], seeds[part], noise, noise_rows[part], self._window
             )
 
-        threads = min(self._threads, len(walks) // WALKS_PER_THREAD)
-        if threads <= 1:
-            train_part(slice(None))
+        if len(walks) < SHARED_WALKS:
+            train_part(slice(None), 0)
         else:
-            size = -(-len(walks) // threads)
-            list(self._pool.map(train_part, [slice(at, at + size) for at in range(0, len(walks), size)]))
+            self._threads.share(len(walks), train_part)
 
 
 class GensimTrainer:
@@ -93,9 +92,9 @@ class GensimTrainer:
     ) -> None:
         def train_publisher(members: NDArray[np.intp]) -> None:
             start, length = noise_rows[members[0]]
-            pairs = _forward_pairs(walks[members], self._window)
+            random = np.random.default_rng(seeds[members])
+            pairs = _forward_pairs(walks[members], self._window, random)
             if len(pairs) and length:
-                random = np.random.default_rng(seeds[members])
                 negatives = random.choice(noise[start : start + length], len(pairs))
                 _train_pairs(inputs, outputs, pairs, negatives, int(random.integers(2**32)))
 
@@ -105,12 +104,13 @@ class GensimTrainer:
             list(self._pool.map(train_publisher, np.split(order, changes)))
 
 
-def _forward_pairs(walks: NDArray[np.int32], window: int) -> NDArray[np.int32]:
-    """[n, 2]: each video with each of the `window` after it, walk by walk."""
+def _forward_pairs(walks: NDArray[np.int32], window: int, random: np.random.Generator) -> NDArray[np.int32]:
+    """[n, 2]: each video with each of the `window` after it; one that is n steps on with chance 1 / n**2."""
     positions = np.arange(walks.shape[1])
     ahead = positions - positions[:, None]
-    pairs = walks[:, np.argwhere((ahead > 0) & (ahead <= window))].reshape(-1, 2)
-    return pairs[pairs[:, 1] >= 0]
+    within = (ahead > 0) & (ahead <= window)
+    pairs = walks[:, np.argwhere(within)]
+    return pairs[(pairs[..., 1] >= 0) & (random.random(pairs.shape[:2]) * ahead[within] ** 2 < 1)]
 
 
 def _train_pairs(

@@ -30,11 +30,11 @@ def random_vectors(size, rows=9):
     return np.random.default_rng(size).normal(0, size**-0.5, (2, rows, size)).astype(np.float32)
 
 
-def obvious_step(inputs, outputs, token, contexts, negatives, odds, move):
+def obvious_step(inputs, outputs, token, contexts, weights, negatives, odds, shift, move):
     """Raise the log likelihood. `move((row, side), gradient)` is the optimiser's change to a row."""
-    chances = 1 / (1 + np.exp(-outputs[negatives + contexts] @ inputs[token]))
-    weight = odds * len(contexts) / len(negatives)
-    errors = np.append(-weight * chances[: len(negatives)], 1 - chances[len(negatives) :])
+    chances = 1 / (1 + np.exp(shift - outputs[negatives + contexts] @ inputs[token]))
+    weight = odds * sum(weights) / len(negatives)
+    errors = np.append(-weight * chances[: len(negatives)], weights * (1 - chances[len(negatives) :]))
     gradient = 0
     for target, error in zip(negatives + contexts, errors, strict=True):
         gradient += error * outputs[target]
@@ -43,8 +43,8 @@ def obvious_step(inputs, outputs, token, contexts, negatives, odds, move):
 
 
 def adagrad(squares, at, gradient):
-    squares[at] = 0.999 * squares[at] + gradient @ gradient
-    return 0.5 * gradient / np.sqrt(squares[at] + 1)
+    squares[at] = 0.9999 * squares[at] + gradient @ gradient
+    return 0.8 * gradient / np.sqrt(squares[at] + 0.5)
 
 
 @pytest.mark.parametrize("size", SIZES[:-1])
@@ -57,11 +57,20 @@ def test_online_training_agrees_with_its_twin(size):
     twin_inputs, twin_outputs, twin_rates = (array.astype(float) for array in (inputs, outputs, rates))
     for seed, (walk, (start, length)) in enumerate(zip(walks, noise_rows, strict=True)):
         random, walk = SplitMix(seed), [video for video in walk if video >= 0]
-        drawn = [noise[start + random.below(length)] for _ in range(20)]
+        drawn = [noise[start + random.below(length)] for _ in range(30)]
         for at, video in enumerate(walk[:-1]):
-            contexts, negatives = walk[at + 1 : at + 3], drawn[2 * at : 2 * at + 5]
+            contexts, negatives = walk[at + 1 : at + 3], drawn[6 * at : 6 * at + 12]
+            weights = [1, 1 / 4][: len(contexts)]
             obvious_step(
-                twin_inputs, twin_outputs, video, contexts, negatives, 1, partial(adagrad, twin_rates)
+                twin_inputs,
+                twin_outputs,
+                video,
+                contexts,
+                weights,
+                negatives,
+                30,
+                np.log(30),
+                partial(adagrad, twin_rates),
             )
 
     arguments = np.int32(walks), np.uint64([0, 1]), np.int32(noise), np.int64(noise_rows)
@@ -86,7 +95,17 @@ def test_offline_training_agrees_with_its_twin(size):
     for sentence, rate in (([0, 1, 2, 1], 0.1), ([3, 4], 0.06)):
         for at, token in enumerate(sentence):
             contexts, negatives = sentence[max(at - 1, 0) : at] + sentence[at + 1 : at + 2], [8] * 12
-            obvious_step(inputs, outputs, token, contexts, negatives, 5, lambda _, up, rate=rate: rate * up)
+            obvious_step(
+                inputs,
+                outputs,
+                token,
+                contexts,
+                [1] * len(contexts),
+                negatives,
+                5,
+                0,
+                lambda _, up, rate=rate: rate * up,
+            )
     offline(vectors, [[0, 1, 2, 1], [3, 4, -1, 5]], rates=(0.1, 0.02))
     np.testing.assert_allclose(vectors, [inputs, outputs], atol=1e-3)
 
