@@ -54,7 +54,7 @@ $(DONE)/tools:
 	echo "Setting up .venv. The first time takes a minute or two."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(INSTALL) 'cython>=3.1,<4' 'setuptools>=77'
+	$(INSTALL) 'cython>=3.3.2,<4' 'setuptools>=77'
 	mkdir -p $(DONE) && touch $@
 
 $(DONE)/dependencies: pyproject.toml $(DONE)/tools

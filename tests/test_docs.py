@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import shlex
 import shutil
 import subprocess
 import sys
@@ -76,7 +75,7 @@ def test_a_pages_examples_run(page, sample, tmp_path, monkeypatch, request):
 def test_the_commands_and_options_on_a_page_exist(page):
     shell = "".join(block.code for block in blocks(page) if block.language in ("sh", "console"))
     for line in re.findall(r"(?:^|[|$] |bin/)cowatch ([a-z][^|&;#\n]*)", shell.replace("\\\n", " "), re.M):
-        name, *arguments = shlex.split(line)
+        name, *arguments = line.split()
         command = main.get_command(None, name)
         assert command, f"there is no `cowatch {name}`"
         parameters = command.get_params(click.Context(command))
