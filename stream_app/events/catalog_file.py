@@ -1,5 +1,6 @@
 """Catalogue files, as records."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from stream_app.events.layout import Layout, Names
 from stream_app.events.record import CatalogRecord
 from stream_app.events.report import Report
 from stream_app.events.table import Source, name_of, read_table
-from stream_app.events.values import is_blank
+from stream_app.events.values import Column, is_blank
 
 MIN_FLAGS = 5  # so many columns of 0 and 1 are tags, as the genres of MovieLens 100K are
 NO_ID = (None, "", UNSET)
@@ -76,6 +77,8 @@ def read_catalog(
 def _records(chunk: Chunk, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:
     cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
     cells["tags"] = _tags(chunk)
+    if "duration" in cells:
+        cells["duration"] = _without_thousands(cells["duration"])
     for row, values in enumerate(zip(*cells.values(), strict=True)):
         fields = dict(zip(cells, values, strict=True))
         if fields.get("publisher_id") in NO_ID:
@@ -93,6 +96,17 @@ def _records(chunk: Chunk, publisher: str | None, report: Report) -> Iterator[Ca
         if record.duration is None and not is_blank(fields.get("duration")):
             report.note("some durations are not seconds, H:MM:SS or ISO 8601, and count as unknown")
         yield record
+
+
+def _without_thousands(column: Column) -> Column:
+    """2.400 and 2,400 are told apart by the decimal mark of the other cells."""
+    commas = any(isinstance(cell, str) and re.fullmatch(r"[\d.]+,\d\d?", cell) for cell in column)
+    mark = "." if commas else ","
+    grouped = re.compile(rf"[1-9]\d?\d?[{mark}]\d{{3}}")
+    return [
+        cell.replace(mark, "") if isinstance(cell, str) and grouped.fullmatch(cell) else cell
+        for cell in column
+    ]
 
 
 def _tags(chunk: Chunk) -> list[list[Any]]:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -57,7 +57,7 @@ class EventDecoder:
 
     def as_json(self, values: Sequence[bytes | None]) -> tuple[Sequence[bytes], dict[int, str]]:
         """The messages, with Avro turned into JSON, and the reasons for those where that failed."""
-        messages = [value or b"" for value in values]
+        messages = cast(Sequence[bytes], values) if all(values) else [value or b"" for value in values]
         return self._avro.to_json(messages) if self._avro else (messages, {})
 
     def _decode(self, messages: Sequence[bytes], now: float) -> Mapped:

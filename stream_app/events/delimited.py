@@ -82,8 +82,10 @@ class DelimitedTable:
         least = min(width, max(2, len(layout.required)))
         first = next((at for at in filled if sum(map(bool, rows[at])) >= least), filled[0] if filled else 0)
         by_place = layout.header or (() if layout.named else layout.order[: max(width, len(layout.required))])
-        # With few names to go by, a later row that happens to hold them is data, and a narrow one a title.
-        known = [at for at in known if at <= first or not by_place or len(rows[first]) < width]
+        # Where there may be no header, a later row that happens to hold a name or two is data.
+        if by_place and len(rows[first]) >= width:
+            enough = len(layout.fields if layout.header else layout.required) + 1
+            known = [at for at in known if at <= first or layout.familiar(rows[at]) >= enough]
         if header is not False and known:
             first = max(known, key=lambda at: (layout.familiar(rows[at]), len(rows[at]) >= width, -at))
             names = list(layout.header or rows[first])

@@ -1,8 +1,7 @@
 """JSON objects, as columns that are named by dotted paths."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import repeat
-from operator import attrgetter
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
@@ -24,11 +23,13 @@ class DocumentReader:
     def __init__(self, paths: Iterable[str], max_bytes: int, keys: Collection[str] = ()) -> None:
         """`keys` are top-level keys that are known to hold a dot themselves."""
         self._paths = {path: split_path(path, keys) for path in paths}
-        roots = dict.fromkeys(root for root, _ in self._paths.values())
-        self._slots = {root: f"key{index}" for index, root in enumerate(roots)}
+        self._roots = list(dict.fromkeys(root for root, _ in self._paths.values()))
         document = msgspec.defstruct(
             "Document",
-            [(slot, Any, msgspec.field(default=UNSET, name=root)) for root, slot in self._slots.items()],
+            [
+                (f"key{at}", Any, msgspec.field(default=UNSET, name=root))
+                for at, root in enumerate(self._roots)
+            ],
             gc=False,
         )
         self._decode = msgspec.json.Decoder(document).decode
@@ -48,7 +49,8 @@ class DocumentReader:
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 faults[len(documents)] = _fault(values[len(documents)], error)
                 documents.append(self._empty)
-        roots = {root: list(map(attrgetter(slot), documents)) for root, slot in self._slots.items()}
+        flat = list(chain.from_iterable(map(msgspec.structs.astuple, documents)))  # twice as fast as by key
+        roots = {root: flat[at :: len(self._roots)] for at, root in enumerate(self._roots)}
         roots = {root: column for root, column in roots.items() if _has_any(column)}
         cells = {
             path: dig(roots[root], steps) for path, (root, steps) in self._paths.items() if root in roots

@@ -12,7 +12,7 @@ Paths = str | tuple[str, ...]
 _TIME_FORMAT = r"^(auto|(milli|micro|nano)?seconds|spreadsheet|(day|month)-first|.*%.*)$"
 
 
-class EventSettings(Section):
+class EventSettings(Section, frozen=True):
     """How events are read from topics and files. A field is a dotted path, or a list of fallbacks."""
 
     preset: Annotated[

@@ -125,6 +125,12 @@ def test_lists_are_read_as_python_and_postgresql_write_them(cell):
     assert decode_catalog(b"v", message(blocked=cell)).blocked == ("7", "a, b", "it's")
 
 
+@pytest.mark.parametrize("rows", ["a;2.400\nb;1,5", "a;2,400\nb;1.5"])
+def test_a_column_shows_its_decimal_mark(write, rows):
+    records = read_catalog(write(f"About;Details\nid;duration\n{rows}"))
+    assert [record.duration for record in records] == [2400, 1.5]
+
+
 def test_records_with_no_publisher_get_the_one_given(write):
     path = write("video_id,publisher_id\na,\nb,acme\n")
     assert [record.publisher_id for record in read_catalog(path)] == ["default", "acme"]
