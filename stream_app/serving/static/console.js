@@ -96,6 +96,7 @@ const refreshActivity = panel(
   (publisher) => ask("activity", { publisher }),
   (activity) => {
     addToCharts(activity);
+    document.body.classList.toggle("unwatched", activity.videos > 0 && activity.events === 0);
     const totals = { events: activity.events, videos: activity.videos, links: activity.edges, viewers: activity.viewers };
     const parts = Object.entries(totals).map(([name, total]) => `${compact(total)} ${name}`);
     byId("totals").textContent = [...parts, `version ${activity.version}`].join(" · ");

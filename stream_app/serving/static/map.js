@@ -6,8 +6,10 @@ const WIDTH = 480;
 const HEIGHT = 250;
 const MARGIN = 12;
 const COLOURS = 7; // as many as the style sheet has
-const LABELS = 10;
-const LABEL = { letters: 22, width: 125, height: 22 }; // the room that one takes
+const LABELS = 12;
+const LETTERS = 26;
+const LETTER_WIDTH = 5.4;
+const LINE = 11; // from a dot to its label
 
 const xOf = (point) => WIDTH / 2 + point.x * (WIDTH / 2 - MARGIN);
 const yOf = (point) => HEIGHT / 2 - point.y * (HEIGHT / 2 - MARGIN);
@@ -33,16 +35,22 @@ export function showMap({ points, variance }, choose) {
     : "A diagnostic only. No embeddings yet";
 }
 
-// The most watched come first, and are named where there is room.
+// The most watched come first, and are named above or below, where that hides no dot and crowds no label.
 function labels(points) {
+  const dots = points.map((point) => ({ x: xOf(point), y: yOf(point) }));
   const placed = [];
-  for (const point of points) {
-    const x = Math.min(Math.max(xOf(point), LABEL.width / 2), WIDTH - LABEL.width / 2);
-    const y = yOf(point) + (yOf(point) < 2 * MARGIN ? 16 : -8);
-    const free = placed.every((other) => Math.abs(other.x - x) > LABEL.width || Math.abs(other.y - y) > LABEL.height);
-    if (free && placed.length < LABELS) placed.push({ x, y, text: shorten(nameOf(point), LABEL.letters) });
-  }
-  return placed.map(({ x, y, text }) => svg("text", { x, y, "text-anchor": "middle" }, text));
+  points.forEach((point, row) => {
+    if (placed.length === LABELS) return;
+    const text = shorten(nameOf(point), LETTERS);
+    const reach = (text.length * LETTER_WIDTH) / 2;
+    const x = Math.min(Math.max(dots[row].x, reach), WIDTH - reach);
+    const clear = (y) =>
+      dots.every((dot) => Math.abs(dot.x - x) > reach + 4 || Math.abs(dot.y - y) >= LINE - 1) &&
+      placed.every((other) => Math.abs(other.x - x) > reach + other.reach || Math.abs(other.y - y) > 2 * LINE);
+    const y = [dots[row].y - LINE, dots[row].y + LINE].find((y) => y > LINE / 2 && y < HEIGHT - LINE / 2 && clear(y));
+    if (y) placed.push({ x, y, reach, text });
+  });
+  return placed.map(({ x, y, text }) => svg("text", { x, y }, text));
 }
 
 export function markOnMap(video, neighbors) {
