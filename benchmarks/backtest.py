@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import COWATCH, Row, data_folder, is_quick, report, run_timed
 
-EVENTS = 60_000  # about a month of a small publisher
+EVENTS = 30_000  # a month of a small publisher; nearly each has a tick to itself, which costs the most
 GROWTH_TARGET = 12  # ten times the events, with room for sorting and for a larger graph
 EPISODES, VISIT = 12, 6
 
@@ -30,7 +30,7 @@ def write_log(path: Path, events: int) -> None:
 
 def main() -> None:
     quick = is_quick()
-    usual = EVENTS // 40 if quick else EVENTS
+    usual = EVENTS // 20 if quick else EVENTS
     # The textbook row spends a fixed budget on a small log, which would hide how the rest grows.
     rows = ["--rows", "cowatch,ablations,counting"]
     with tempfile.TemporaryDirectory() as folder:

@@ -8,14 +8,15 @@ from typing import Literal
 import numpy as np
 
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import NONE, SITTING, Codes, Floats, Rows
+from stream_app.evaluation.plays import NONE, SITTING, Codes, Floats
 from stream_app.evaluation.protocols import Trial
 from walker_ext.baselines import fill_lists, running_leaders
 
 Method = Literal["transitions", "sequential-rules", "co-occurrence"]
 
 HOUR, DAY = 3600.0, 86400.0
-HALF_LIVES = (HOUR / 4, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY, 128 * DAY, 730 * DAY, np.inf)  # news to courses
+# From breaking news to courses.
+HALF_LIVES = (180.0, HOUR / 4, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY, 128 * DAY, 730 * DAY, np.inf)
 WINDOW = 5  # plays ahead that sequential rules and co-occurrence count, at a weight of 1 / steps
 TIE_BREAK = 1e-7  # times log(views): too little to outweigh a play, enough to order equal counts
 
@@ -33,9 +34,11 @@ class _Counters:
 
     @classmethod
     def of(cls, row: Codes, video: Codes, time: Floats, log_weight: Floats, rows: int) -> "_Counters":
-        keys, cells = np.unique(row.astype(np.int64) << 32 | video, return_inverse=True)
-        cell_row, cell_video = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-        return cls(cell_row, cell_video, cells.astype(np.int32), time, log_weight, rows)
+        added = row.astype(np.int64) << 32 | video
+        keys = np.sort(added)  # np.unique's inverse would take three times the memory
+        keys = keys[np.diff(keys, prepend=NONE) != 0]
+        cells = np.searchsorted(keys, added).astype(np.int32)
+        return cls((keys >> 32).astype(np.int32), keys.astype(np.int32), cells, time, log_weight, rows)
 
     def leaders(self, rows: Codes, cutoffs: Floats, half_life: float, k: int) -> Codes:
         """Each row's top k from the additions before its cutoff. Cutoffs must not decrease."""
@@ -86,35 +89,34 @@ class Counting:
 
     def _links(self, method: Method) -> _Counters:
         plays = self._plays
-        earlier, later, weight = self._pairs(1 if method == "transitions" else WINDOW)
-        source, target = earlier, later
+        ends, log_weight = self._pairs(1 if method == "transitions" else WINDOW)
+        time = plays.time[ends[:, 1]]
         if method == "co-occurrence":
-            source, target = np.r_[earlier, later], np.r_[later, earlier]
-            later, weight = np.tile(later, 2), np.tile(weight, 2)
-        order = np.argsort(later, kind="stable")
-        source, target = source[order], target[order]
-        log_weight = np.log(weight[order]) + TIE_BREAK * self._log_views[target]
-        time = plays.time[later[order]]
-        return _Counters.of(plays.video[source], plays.video[target], time, log_weight, len(plays.videos))
+            ends = np.hstack([ends, ends[:, ::-1]]).reshape(-1, 2)
+            time, log_weight = time.repeat(2), log_weight.repeat(2)
+        log_weight += self._tie_break[ends[:, 1]]
+        ends = plays.video[ends]
+        return _Counters.of(ends[:, 0], ends[:, 1], time, log_weight, len(plays.videos))
 
     @cached_property
-    def _log_views(self) -> Floats:
-        return np.log1p(self._plays.views_before(self._plays.video, self._plays.time))
+    def _tie_break(self) -> Floats:
+        return TIE_BREAK * np.log1p(self._plays.views_before(self._plays.video, self._plays.time))
 
-    def _pairs(self, window: int) -> tuple[Rows, Rows, Floats]:
-        """The rows of every A-then-B within `window` plays, and its weight."""
+    def _pairs(self, window: int) -> tuple[Codes, Floats]:
+        """The rows [A, B] of every A-then-B within `window` plays, in B's order, and its log weight."""
         plays, repeats = self._plays, self._trial.repeats
         trails = plays.trails(self._trial.max_gap, repeats=repeats)
+        rows = trails.rows.astype(np.int32)
         # The engine's own discount for a long pause, so that it is no advantage of ours.
         closeness = np.sqrt(SITTING / np.maximum(trails.gap, SITTING))
-        earlier, later, weights = [], [], []
-        weakest = closeness
+        pairs, log_weights, weakest = [], [], closeness
         for steps in range(1, window + 1):
             at = np.flatnonzero(trails.depth >= steps)
             if not repeats:
-                at = at[plays.video[trails.rows[at]] != plays.video[trails.rows[at - steps]]]
-            earlier.append(trails.rows[at - steps])
-            later.append(trails.rows[at])
-            weights.append(weakest[at] / steps)
+                at = at[plays.video[rows[at]] != plays.video[rows[at - steps]]]
+            pairs.append(np.column_stack([rows[at - steps], rows[at]]))
+            log_weights.append(np.log(weakest[at] / steps))
             weakest = np.minimum(weakest, np.roll(closeness, steps))
-        return np.concatenate(earlier), np.concatenate(later), np.concatenate(weights)
+        ends = np.concatenate(pairs)
+        order = np.argsort(ends[:, 1], kind="stable")
+        return ends[order], np.concatenate(log_weights)[order]

@@ -79,7 +79,7 @@ def test_a_baseline_lists_what_a_recount_before_the_tick_gives(method):
     ]
     plays, tick, max_gap = plays_of(events), 600, 4000
     trial = protocols.along_stream(plays, 200, max_gap)
-    half_life, lists = next(Counting(trial, Asks.of(trial, 3), tick).linked(method))
+    half_life, lists = list(Counting(trial, Asks.of(trial, 3), tick).linked(method))[2]
 
     links, trails = [], defaultdict(lambda: ([], -np.inf))
     for publisher, viewer, video, time in events:
