@@ -31,7 +31,7 @@ def backtest(
     k: int | None = None,
     max_gap: float | None = None,
     rows: Iterable[str] | None = None,
-    lists: Iterable[str | Path] = (),
+    lists: str | Path | Iterable[str | Path] = (),
     trust_lists: bool = False,
     catalog: Sequence[CatalogRecord] = (),
     textbook_tick: float | None = None,
@@ -45,7 +45,8 @@ def backtest(
     configs = dict(settings) if isinstance(settings, Mapping) else {"cowatch": settings or Settings()}
     first = next(iter(configs.values()))
     protocol = _choose_protocol(protocol, test is not None, split is not None)
-    chosen, lists = choose_rows(rows, protocol), list(lists)
+    chosen = choose_rows(rows, protocol)
+    lists = [lists] if isinstance(lists, str | Path) else list(lists)
     k = (20 if protocol == "test-file" else 10) if k is None else k
     if not 1 <= k <= MAX_LIST_SIZE:
         raise CowatchError(f"k is {k}, and must be from 1 to {MAX_LIST_SIZE}")

@@ -33,7 +33,9 @@ _NO_MEANING = {
 
 
 def choose_rows(names: Iterable[str] | None, protocol: Protocol) -> list[str]:
-    """By default all but `history`, which makes a request for each case."""
+    """By default all but `history`, which makes a request for each case. Text has commas between names."""
+    if isinstance(names, str):
+        names = [name.strip() for name in names.split(",")]
     names = [row for row in ROWS if row != "history"] if names is None else list(names)
     for name in names:
         if name not in ROWS and name not in GROUPS:

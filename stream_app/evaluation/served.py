@@ -65,7 +65,9 @@ class Audit:
         self._who, self._videos = who, learned.videos
         self._known_from = np.append(learned.first_played(), -np.inf)  # NONE indexes the last
         for record in catalog:
-            self._known_from[self._videos.find(record.publisher_id, [record.video_id])] = -np.inf
+            self._known_from[
+                self._videos.find(record.publisher_id, [record.video_id, *record.pinned])
+            ] = -np.inf
 
     def check(self, named: Codes, as_of: Floats) -> None:
         """`named` is [lists, places]; each list may know only the events before its `as_of`."""

@@ -251,6 +251,12 @@ def test_a_catalogue_adds_a_row_without_it_and_helps_new_videos():
         assert part.rows["cowatch"]["hit_rate"].value > part.rows["no-catalog"]["hit_rate"].value
 
 
+def test_an_editor_s_pin_of_a_video_not_yet_played_is_no_look_ahead():
+    catalog = [CatalogRecord(video_id="s0e5", pinned=("s4e5",))]
+    report = backtest(audience(), HOURLY, rows="cowatch", catalog=catalog)
+    assert value(report, "cowatch", "mrr") < value(report, "no-catalog", "mrr")
+
+
 def test_a_time_range_of_a_topic_scores_as_that_part_of_the_file(log, kafka_settings, tmp_path):
     settings, part = kafka_settings(), tmp_path / "part.csv"
     environment = {"COWATCH_BROKER": settings.broker, "COWATCH_TOPICS_EVENTS": settings.topics.events}

@@ -46,7 +46,6 @@ PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
 def command(
     file: str | None,
     test: str | None,
-    rows: str | None,
     catalog: str | None,
     configs: tuple[Path, ...],
     as_json: bool,
@@ -82,7 +81,6 @@ def command(
             logs.enter_context(open_history(first, file, **topic, **table)),
             settings,
             test=logs.enter_context(open_history(first, test, **table)) if test else None,
-            rows=None if rows is None else [name.strip() for name in rows.split(",")],
             catalog=read_catalog(catalog) if catalog else (),
             title=click.format_filename(file) if file else f"the topic {topic['topic']}",
             **options,
