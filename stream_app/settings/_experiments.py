@@ -9,7 +9,7 @@ from stream_app.settings._section import Section
 Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,64}\Z")]
 
 
-class VariantSettings(Section):
+class VariantSettings(Section, frozen=True):
     """`[experiment.variants.NAME]`: how its viewers are served. What is not set follows the request."""
 
     weight: Annotated[float, Meta(gt=0, le=1e9, description="Its share of viewers, against the others'.")] = (
@@ -32,7 +32,7 @@ class VariantSettings(Section):
     ] = ()
 
 
-class ExperimentSettings(Section):
+class ExperimentSettings(Section, frozen=True):
     """An experiment on the serving settings."""
 
     name: Annotated[

@@ -10,7 +10,7 @@ Scoring = Literal["ranker", "counts", "embeddings"]
 MAX_LIST_SIZE = 100
 
 
-class ModelSettings(Section):
+class ModelSettings(Section, frozen=True):
     """One publisher's model. `[publishers.NAME]` overrides any of these for that publisher."""
 
     list_size: Annotated[int, Meta(ge=1, le=MAX_LIST_SIZE, description="Neighbours in a list.")] = 20
@@ -35,7 +35,7 @@ class ModelSettings(Section):
     ] = 2_000_000
 
 
-class EmbeddingSettings(Section):
+class EmbeddingSettings(Section, frozen=True):
     """Walks and Word2Vec."""
 
     trainer: Annotated[
@@ -50,7 +50,7 @@ class EmbeddingSettings(Section):
     q: Annotated[float, Meta(ge=0.01, le=100, description="node2vec's in-out parameter.")] = 1.0
 
 
-class Limits(Section):
+class Limits(Section, frozen=True):
     """Bounds on one shard, over all its publishers."""
 
     publishers: Annotated[

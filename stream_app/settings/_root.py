@@ -17,7 +17,7 @@ from stream_app.settings._storage import SnapshotSettings
 from stream_app.settings._worker import WorkerSettings
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     """The keys at the top of the file. Most are also flags."""
 
     broker: Annotated[str, Meta(description="Kafka's bootstrap servers, as HOST:PORT,…")] = "127.0.0.1:9092"

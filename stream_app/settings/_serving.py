@@ -10,7 +10,7 @@ from stream_app.settings._section import Section
 Token = Annotated[str, Meta(min_length=16, max_length=512, pattern=r"\A[!-~]*\Z")]
 
 
-class ServingSettings(Section):
+class ServingSettings(Section, frozen=True):
     """The HTTP interface. Once any token is set, every request for data needs one."""
 
     token: Annotated[

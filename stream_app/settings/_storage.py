@@ -7,7 +7,7 @@ from msgspec import Meta
 from stream_app.settings._section import Section
 
 
-class SnapshotSettings(Section):
+class SnapshotSettings(Section, frozen=True):
     """Saved state."""
 
     interval: Annotated[float, Meta(gt=0, description="Seconds between two snapshots of a worker.")] = 60.0

@@ -9,7 +9,7 @@ from stream_app.settings._section import Section
 MAX_SHARDS = 1024
 
 
-class WorkerSettings(Section):
+class WorkerSettings(Section, frozen=True):
     """How workers share the stream."""
 
     shards: Annotated[
