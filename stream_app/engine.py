@@ -131,7 +131,7 @@ class Engine:
         """
         wanted = list(self._published_keys() if keys is None else dict.fromkeys(keys))
         for part in slices(len(wanted), _REPUBLISHED_AT_ONCE):
-            videos, publishers, removals = self.residents.locate(wanted[part], self.settings.similar_lists)
+            videos, publishers, removals = self.residents.locate(wanted[part])
             yield self._rank(videos, publishers, removals, None, changed_only=False)
 
     def erase(self, publisher: str, viewer: str | int | None, until: float) -> None:

@@ -162,7 +162,12 @@ class Recommender:
         with self._reading(publisher) as engine:
             if engine is None:
                 return []
-            return engine.videos.names(evidence.most_watched(engine, engine.videos.members(publisher), limit))
+            members = engine.videos.members(publisher)
+        best, ids = evidence.most_watched(engine, members, limit), []
+        for part in slices(len(best), _LISTS_PER_SLICE):
+            with engine.lock:
+                ids += engine.videos.names(engine.videos.still_of(publisher, best[part]))
+        return ids
 
     def records(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Of those that are known and available; one with no record gets a bare one."""

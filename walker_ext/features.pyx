@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over
-from walker_ext.graph cimport Blend, blend_of, mix_at
+from walker_ext.graph cimport Blend, blend_of, keep_direction, mix_at, onward_mix
 from walker_ext.heap cimport links_of, position, slots_of, weights_of
 from walker_ext.simd cimport LANES, bits_float, dot, float_bits
 from walker_ext.tables cimport *
@@ -25,7 +25,7 @@ cdef float gain[<int>FEATURES]
 for first, count, unit, factor in [
     (COUNT, SCALES * CHANNELS, 0.5, 1), (MIX, SCALES, 0.005, 1), (VIEW_SHARE, 2 * SCALES, 0.003, 1),
     (MASS, SCALES, 10, 0.5), (TWO_HOP, 1, 0.001, 1), (RESEMBLANCE, 1, 0.1, 1), (AGE, 2, 3600, 0.25),
-    (VIEWS, 1, 1, 0.5), (SOURCE_AGE, 1, 3600, 0.25),
+    (VIEWS, 1, 1, 0.5), (SOURCE_AGE, 1, 3600, 0.25), (X1, 1, 0.005, 1), (X2, 1, 0.001, 1), (X3, 1, 0.02, 1), (X4, 1, 1, 0.5),
     (RECENT_MIX, 4, 0.005, 1), (LINKED_FROM, 2, 0.5, 1), (HISTORY_TWO_HOP, 1, 0.001, 1), (OWN_PLAYS, 1, 0.5, 1),
     (REPEAT_RATE, 1, 0.05, 1), (DEPTH, 2, 1, 1),
 ]:
@@ -63,6 +63,7 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
     cdef int32_t i, c, scale, channel
     for i in range(match(s, w, source.rows[<int>LINKS], entries)):
         link, c = links + entries[i], place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
+        w.features[<int>X1][c] = onward_mix(&blend, link)
         for scale in range(SCALES):
             w.features[<int>MIX + scale][c] = mix_at(&blend, link, scale)
             for channel in range(CHANNELS):
@@ -70,6 +71,17 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
     for scale in range(SCALES):
         for c in range(padded(w)):
             w.features[<int>MASS + scale][c] = blend.mass[scale]
+
+
+cdef inline void describe_extra(const State* s, Workspace* w) noexcept nogil:
+    cdef float forward = 1, top = 0
+    cdef int32_t c
+    for c in range(w.n):
+        w.features[<int>X4][c] = s.knobs[16] * s.videos[w.candidates[c]].burst * quick_fade((s.publishers[s.videos[w.candidates[c]].id.publisher].clock - s.videos[w.candidates[c]].burst_at) / s.knobs[17]) if s.knobs[16] else 0
+
+
+cdef inline float quick_fade(float x) noexcept nogil:
+    return 2.0 ** -min(x, 50)
 
 
 cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source, float weight) noexcept nogil:
@@ -203,6 +215,13 @@ cdef inline void weigh_by_hand(const Query* query, Workspace* w) noexcept nogil:
         prior[c] = (mean_over_scales(w, MIX, c) + <float>0.25 * w.features[<int>TWO_HOP][c]
                     + <float>0.025 * (mean_over_scales(w, VIEW_SHARE, c) + mean_over_scales(w, ARRIVAL_SHARE, c))
                     + (newness + <float>0.01) * w.features[<int>RESEMBLANCE][c])
+    cdef const float* onward = w.features[<int>X1]
+    cdef float best = 0
+    for c in range(w.n):
+        best = max(best, onward[c])
+    for c in range(padded(w)):
+        w.features[<int>X2][c] = prior[c]
+        prior[c] = keep_direction(onward[c], max(prior[c] - onward[c], 0), best)
     for c in range(padded(w) if query.personal else 0):
         prior[c] += <float>0.5 * w.features[<int>RECENT_MIX][c] + <float>0.01 * w.features[<int>OWN_PLAYS][c]
     for c in range(padded(w)):
@@ -220,6 +239,7 @@ cdef vectorized describe(const State* s, const Query* query, Workspace* w) noexc
     describe_videos(s, query, w)
     if query.depth:
         describe_links(s, w, newest)
+        describe_extra(s, w)
         describe_resemblance(s, w, newest, 1)
         describe_vectors(s, w, s.inputs + <size_t>query.history[0] * s.dimensions, AFFINITY)
         for c in range(w.n):

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from walker_ext.decay cimport Moment, row_value
 from walker_ext.heap cimport links_of
-from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, Link, State, Video
+from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, SKIP, Link, State, Video
 
 
 cdef enum:
@@ -45,6 +45,25 @@ cdef inline float mix_at(const Blend* blend, const Link* link, int scale) noexce
     cdef const float* a = blend.mix.count[scale]
     cdef const float* b = link.count[scale]
     return (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
+
+
+cdef inline float onward_mix(const Blend* blend, const Link* link) noexcept nogil:
+    """The part of a link's mean mix that says that its target comes later."""
+    cdef float onward = 0
+    cdef int scale
+    for scale in range(SCALES):
+        onward += (blend.mix.count[scale][FORWARD] * link.count[scale][FORWARD]
+                   + blend.mix.count[scale][SKIP] * link.count[scale][SKIP] / 2)
+    return onward / SCALES
+
+
+cdef inline float keep_direction(float onward, float other, float best_onward) noexcept nogil:
+    """Add the other evidence, but never so much that it could reverse the order of a series.
+
+    Far more viewers come from episode 1 than go on to episode 3, and episode 1 is the more popular too.
+    """
+    cdef float cap = (onward + best_onward) / 4
+    return onward + (other * cap / (other + cap) if cap else other)
 
 
 cdef inline void mix_row(const State* s, const Video* video, const Blend* blend, float* out) noexcept nogil:

@@ -175,6 +175,7 @@ cdef inline void count_play(State* s, const Play* play) noexcept nogil:
     cdef Moment moment = moment_of(play.time)
     cdef float weight, linked = play.strength[0] if play.depth else 0
     cdef int32_t back
+    publisher.clock = max(publisher.clock, play.time)
     touch(s, video, play.time, &moment)
     if play.depth and play.before[0] == play.video:
         video.repeats += play.is_first
@@ -185,6 +186,9 @@ cdef inline void count_play(State* s, const Play* play) noexcept nogil:
     add_view(s, &publisher.tally, &moment, play.weight, linked)
     add_view(s, &video.tally, &moment, play.weight, linked)
     publisher.plays += 1
+    if s.knobs[16]:
+        video.burst = video.burst * 2.0 ** ((video.burst_at - play.time) / s.knobs[17]) + play.weight
+        video.burst_at = play.time
     if play.is_first:
         note_new_play(s, publisher, video, play)
     for back in range(min(play.depth, REACH)):
@@ -259,13 +263,23 @@ cdef vectorized summarize_row(State* s, int32_t slot) noexcept nogil:
     cdef Blend blend = blend_of(s, video, &now)
     cdef float mix[MAX_LINKS]
     cdef int32_t best[STRONGEST]
+    cdef float onward[STRONGEST]
+    cdef float best_onward = 0
     cdef int32_t i
     mix_row(s, video, &blend, mix)
     resize(s, top, select_best(mix, video.rows[<int>LINKS].length, STRONGEST, best), 4, 4)
     for i in range(<int32_t>top.length):
         slots_of(s, top[0])[i] = slots_of(s, video.rows[<int>LINKS])[best[i]]
         weights_of(s, top[0])[i] = mix[best[i]]
+        onward[i] = onward_mix(&blend, links_of(s, video) + best[i])
+        best_onward = max(best_onward, onward[i])
+    if not s.knobs[13]:
+        for i in range(<int32_t>top.length):
+            weights_of(s, top[0])[i] = keep_direction(onward[i], max(0, mix[best[i]] - onward[i]), best_onward * (1 + s.knobs[14]))
     refill_choices(s, slot)
+    if s.knobs[15]:
+        for i in range(<int32_t>top.length):
+            weights_of(s, top[0])[i] = mix[best[i]]
 
 
 def summarize(Tables tables, const int32_t[::1] videos):

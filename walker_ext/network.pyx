@@ -1,11 +1,11 @@
 """The rankers' model: a linear term and one layer of ReLU units, trained online with Adagrad."""
 
-from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from walker_ext.simd cimport bits_float, dot, draw, lanes, load, splat, store, total, where_positive
-from walker_ext.workspace cimport FEATURES, MAX_CANDIDATES, MAX_HIDDEN, PRIOR
+from walker_ext.workspace cimport PRIOR
 
 
 cdef enum:
@@ -15,7 +15,6 @@ cdef enum:
 cdef float RATE = 0.1
 cdef float MEMORY = 0.9999  # of squared gradients, per step, so that a ranker never stops learning
 cdef float CAUTION = 10  # squared gradients that a weight is taken to have seen already
-cdef float SMALL_ERROR = 1e-3
 
 
 cdef inline float* outputs_of(Network network) noexcept nogil:
@@ -34,6 +33,8 @@ cdef void initialize(Network network) noexcept nogil:
     for i in range(network.features * network.hidden):
         network.weights[i] = <int32_t>draw(&random) * (0.25 / 2147483648.0)
     linear_of(network)[<int>PRIOR] = 1
+    for i in range(weight_count(network)):
+        network.weights[i + 2 * weight_count(network)] = network.weights[i]
 
 
 cdef vectorized forward(Network network, Workspace* w) noexcept nogil:
@@ -90,22 +91,17 @@ cdef vectorized backward(Network network, Workspace* w, const float* errors, flo
     """One step, given the loss's gradient by each score (zero up to a multiple of LANES)."""
     cdef float gradient[MAX_WEIGHTS]
     cdef Network slopes = network
-    cdef int32_t mattering[MAX_CANDIDATES]
     cdef lanes sums[ABREAST]
     cdef lanes active, outputs, biases, delta
     cdef float* squares = network.weights + weight_count(network)
-    cdef Py_ssize_t c, i, k, f, units, block, n = 0
+    cdef Py_ssize_t c, i, k, f, units, block
     cdef float rate = RATE + knobs[5], memory = MEMORY + knobs[6], caution = CAUTION + knobs[7], shrink = knobs[8]
     slopes.weights = gradient
-    for c in range(w.n):
-        mattering[n] = c
-        n += fabsf(errors[c]) > SMALL_ERROR
     for f in range(network.features):
         linear_of(slopes)[f] = dot(errors, w.features[f], (w.n + LANES - 1) & -LANES)
     for units in range(network.hidden // LANES):
         outputs = biases = splat(0)
-        for i in range(n):  # the activations make way for their own gradients
-            c = mattering[i]
+        for c in range(w.n):  # the activations make way for their own gradients
             active = load(w.hidden[c] + units * LANES)
             delta = where_positive(active, splat(errors[c]) * load(outputs_of(network) + units * LANES))
             outputs, biases = outputs + splat(errors[c]) * active, biases + delta
@@ -116,12 +112,16 @@ cdef vectorized backward(Network network, Workspace* w, const float* errors, flo
             f = min(block * ABREAST, network.features - ABREAST)
             for k in range(ABREAST):
                 sums[k] = splat(0)
-            for i in range(n):
-                delta = load(w.hidden[mattering[i]] + units * LANES)
+            for c in range(w.n):
+                delta = load(w.hidden[c] + units * LANES)
                 for k in range(ABREAST):
-                    sums[k] = sums[k] + splat(w.features[f + k][mattering[i]]) * delta
+                    sums[k] = sums[k] + splat(w.features[f + k][c]) * delta
             for k in range(ABREAST):
                 store(gradient + (f + k) * network.hidden + units * LANES, sums[k])
     for i in range(weight_count(network)):
         squares[i] = memory * squares[i] + gradient[i] * gradient[i] + <float>1e-12  # never a denormal
         network.weights[i] -= rate * (gradient[i] + shrink * network.weights[i]) / sqrtf(squares[i] + caution)
+    cdef float* average = squares + weight_count(network)
+    cdef float pull = knobs[18] or 0.005
+    for i in range(weight_count(network)):
+        average[i] += pull * (network.weights[i] - average[i])

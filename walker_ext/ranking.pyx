@@ -98,6 +98,7 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
         give_reasons(query, w)
         if query.scoring == BY_RANKER and network.weights:
             compress(w, network.features)
+            network.weights += 2 * weight_count(network)
             forward(network, w)
         else:
             memcpy(w.scores, w.features[<int>PRIOR], 4 * w.n)
@@ -198,7 +199,7 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
     while play:
         c = place_of(w, play.video)
         if c >= 0:
-            weight = play.lesson * (play.strength[0] or 1)  # a repeat has no link
+            weight = play.lesson * (play.strength[0] * play.strength[0] or 1)  # less after a long gap; a repeat has no link
             errors[c] -= weight
             weights += weight
         play = s.plays + play.previous_lesson - 1 if with_peers and play.previous_lesson else NULL
@@ -237,7 +238,7 @@ def prepare_lessons(Tables tables, bint histories):
             for personal in range(1 + (histories and publisher.events >= HISTORY_AFTER)):
                 network = network_of(s, publisher, personal)
                 if not network.weights:
-                    resize(s, publisher.rows + <int>LIST_NETWORK + personal, 2 * weight_count(network), 4, 0)
+                    resize(s, publisher.rows + <int>LIST_NETWORK + personal, 3 * weight_count(network), 4, 0)
                     initialize(network_of(s, publisher, personal))
             if play.weight > 0 and play.strength[0]:
                 play.previous_lesson = s.videos[play.before[0]].lesson

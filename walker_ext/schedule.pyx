@@ -55,9 +55,9 @@ cdef inline void refresh_stale_lists(State* s, Publisher* publisher, const float
         if video.rows[<int>SHOWN].length < min(<uint32_t>publisher.list_size, pool.length - 1) and (
                 publisher.scoring != BY_EMBEDDINGS):
             make_due(s, slots_of(s, pool)[i], 0)  # there are now videos to fill it with
-    for i in range(<uint32_t>select_best(staleness, pool.length, min(<uint32_t>(turns * (1 + s.knobs[0])), TRENDING_POOL), best)):
+    for i in range(<uint32_t>select_best(staleness, pool.length, min(<uint32_t>(turns * (2 + s.knobs[0])), TRENDING_POOL), best)):
         make_due(s, slots_of(s, pool)[best[i]], 0)
-    for i in range(min(<uint32_t>(turns * (1 + s.knobs[1])), members.length)):
+    for i in range(min(<uint32_t>(turns * (4 + s.knobs[1])), members.length)):
         publisher.cursor = (publisher.cursor + 1) % members.length
         make_due(s, slots_of(s, members)[publisher.cursor], 0)
 

@@ -118,6 +118,8 @@ ctypedef struct Video:
     Identity id
     Tally tally
     double born  # event time of the first play; 0 before it
+    double burst_at
+    double burst
     float repeats  # plays straight after itself, at the slow half-life
     float duration  # seconds; 0 if unknown
     float change  # weight of the links added since its list was ranked
@@ -147,7 +149,7 @@ ctypedef struct Viewer:
 
 ctypedef struct Publisher:
     uint64_t random
-    double clock  # its latest event time
+    double clock  # the time of its latest counted play
     double as_of  # its lists are stamped no earlier
     double max_gap
     Tally tally

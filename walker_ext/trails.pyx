@@ -86,7 +86,7 @@ cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float le
             strength = 0  # what came before was linked to that earlier play
         play.before[back], play.times[back], play.depth = step.video, step.times, back + 1
         if back < REACH:
-            play.strength[back] = strength / max(back, 1)
+            play.strength[back] = strength * max(back, 1) ** (s.knobs[12] - 1)
             for nearer in range(back):
                 if play.before[nearer] == step.video:
                     play.strength[back] = 0
@@ -140,12 +140,17 @@ cdef inline void insert_step(Trail* trail, int32_t at, Step step) noexcept nogil
     trail.length += 1
 
 
+cdef inline bint splits(const Trail* trail, int32_t at, const Step* new) noexcept nogil:
+    """Whether it came between two plays that were taken for repeats."""
+    return at and trail.steps[at - 1].end > new.start and not trail.steps[at - 1].play
+
+
 cdef void start_play(State* s, Trail* trail, int32_t at, Step new, const Event* event) noexcept nogil:
     """Put a new step in its place. If it is late, the links after it are taken back and made anew."""
     cdef Step* previous = trail.steps + at - 1
     cdef Play* play
     take_back(s, trail, at)
-    if at and previous.end > new.start and not previous.play:  # it came between two repeats
+    if splits(trail, at, &new):
         insert_step(trail, at, previous[0])
         trail.steps[at].start, previous.end = previous.end, previous.start
     insert_step(trail, at, new)
@@ -194,7 +199,7 @@ cdef int32_t step_of(const Trail* trail, int32_t at, const Step* new) noexcept n
         step = trail.steps + i
         if same_video(step, new) and (step.start <= new.start <= step.end or (new.play and new.play == step.play)):
             return i
-    for i in range(max(at - 1, 0), min(at + 1, trail.length)):
+    for i in range(max(at - 1, 0), min(at + (not splits(trail, at, new)), trail.length)):
         step = trail.steps + i
         if same_video(step, new) and max(new.start - step.end, step.start - new.start) <= trail.publisher.max_gap:
             return i
@@ -245,7 +250,6 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
 
     trail.publisher = s.publishers + publisher
     trail.publisher.events += 1
-    trail.publisher.clock = max(trail.publisher.clock, event.time)
     new = Step(event.time, event.time, video[0], s.videos[video[0]].serial, event.play,
                0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5), 1, event.autoplay, FRESH)
     if not event.viewer:

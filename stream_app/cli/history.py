@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from stream_app.events import EventLog
     from stream_app.settings import Settings
 
-_OPTIONS = [
+_OPTIONS: list[Command] = [
     click.argument("file", required=False),
     click.option("--topic", help="Read this topic, in place of FILE."),
     click.option("--from", "start", metavar="TIME", help="With --topic: the first moment to read."),

@@ -46,7 +46,8 @@ class Indexes:
         self.approximate.pop(publisher, None)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        meta, arrays = {}, {}
+        meta: dict[str, Any] = {}
+        arrays: dict[str, Array] = {}
         for publisher, index in self.approximate.items():
             meta[str(publisher)], own = index.state()
             arrays |= {f"{publisher}.{name}": array for name, array in own.items()}

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+import walker_ext.slots as kernel
 from stream_app.errors import CowatchError
 from stream_app.model.ids import Slots
 from stream_app.model.lock import FairLock
 from stream_app.settings import Limits
-from walker_ext import slots as kernel
 from walker_ext import tables
 from walker_ext.walks import CHOICE, ROW
 
@@ -25,6 +25,7 @@ _QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
 _FORGOTTEN = 2**18
 _FIRST_BUCKETS = 256
 _HUGE_PAGE = 2**21
+_BYTES_AT_ONCE = 2**24
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
 _SLACK = 0.15  # the part of the heap that may be free blocks before it is packed
 _SMALL_HEAP = 2**20  # units; not worth packing
@@ -139,7 +140,7 @@ class Memory:
         pages, first = self.arrays["heap"].base, self.tables.heap_top * HEAP_UNIT
         boundary = first + -first % mmap.PAGESIZE
         self.arrays["heap"].reshape(-1)[first:boundary] = 0
-        pages.madvise(mmap.MADV_DONTNEED, boundary, top * HEAP_UNIT - boundary)  # type: ignore[union-attr]
+        pages.madvise(mmap.MADV_DONTNEED, boundary, top * HEAP_UNIT)  # type: ignore[union-attr]
 
     def take_rows(self, source: "Memory", publishers: Array, videos: Array, viewers: Array) -> None:
         """Append the rows of these records, which are on the source's heap, to this one, and point them there."""
@@ -169,19 +170,22 @@ class Memory:
 
     def restore(self, saved: Mapping[str, Array]) -> None:
         limits = {table: int(self.header[table]["limit"]) for table in ("videos", "viewers")}
-        self._load("header", saved["header"])
+        self._load("header", saved)
         for table, limit in (*limits.items(), ("publishers", len(self.publishers))):
             census = self.header[table]
             needs = census if table == "publishers" else census["used"]
             if needs > limit:
                 raise CowatchError(f"the saved model needs limits.{table} to be {needs} or more, not {limit}")
         for name in self.arrays.keys() - {"header"}:
-            self._load(name, saved[name])
+            self._load(name, saved)
         for table, limit in limits.items():
             self.header[table]["limit"] = limit
 
-    def _load(self, name: str, content: Array) -> None:
-        self.arrays[name].reshape(-1).view(np.uint8)[: len(content)] = content
+    def _load(self, name: str, saved: Mapping[str, Array]) -> None:
+        """Each look-up maps the file anew, so only a slice of it is resident at a time."""
+        target = self.arrays[name].reshape(-1).view(np.uint8)[: len(saved[name])]
+        for part in slices(len(target), _BYTES_AT_ONCE):
+            target[part] = saved[name][part]
 
     def _used_publishers(self) -> Array:
         return self.publishers[: self.header["publishers"]]

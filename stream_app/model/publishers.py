@@ -121,7 +121,9 @@ class Publishers:
         chosen = slice(len(self.names)) if name is None else [self.slots[name]]
         records = self._memory.publishers[chosen]
         sums = {
-            key: int(records[key].sum()) for key in Stats.__struct_fields__ if key in records.dtype.fields
+            key: int(records[key].sum())
+            for key in Stats.__struct_fields__
+            if key in (records.dtype.names or ())
         }
         videos = int(records["rows"][:, PublisherRow.MEMBERS, 1].sum())
         return Stats(publishers=len(self.slots) if name is None else 1, videos=videos, **sums)

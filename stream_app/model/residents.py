@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from walker_ext.tables import Kind, PublisherRow, VideoRow
+from walker_ext.tables import Flag, Kind, PublisherRow, VideoRow
 
 from stream_app.model.catalog import Catalog
 from stream_app.model.eviction import idlest, idlest_of_largest, surplus
@@ -33,6 +33,7 @@ class Residents:
         self._memory = memory
         self._indexes = indexes
         self._settle = settle
+        self._kinds = [Kind.UP_NEXT_LIST, Kind.SIMILAR_LIST][: 1 + settings.similar_lists]
         self.publishers = Publishers(memory, settings)
         self.videos = Videos(memory, self.publishers, self.make_room_for_video)
         self.catalog = Catalog(self.videos)
@@ -43,6 +44,7 @@ class Residents:
         if name in self.publishers.slots:
             return self.publishers.slots[name]
         if self.publishers.is_full():
+            self._settle()
             live = self.publishers.live()
             self.remove_publishers(
                 idlest(live, self._memory.publishers["clock"][live], surplus(len(live), len(live)))
@@ -86,7 +88,8 @@ class Residents:
         self.remove_viewers(np.flatnonzero(np.isin(owners, slots)).astype(np.int32))
         for publisher in slots.tolist():
             name, as_of = self.publishers.names[publisher], self.publishers.as_of(publisher)
-            if self._memory.publishers["rows"][publisher, PublisherRow.SHOWN_TRENDING, 1]:
+            record = self._memory.publishers[publisher]
+            if record["rows"][PublisherRow.SHOWN_TRENDING, 1] or record["flags"] & int(Flag.FORCED):
                 self.removals.append(Removal(Kind.TRENDING_LIST, name, None, as_of))
             with self._memory.lock:
                 self._indexes.drop(publisher)
@@ -104,9 +107,7 @@ class Residents:
         removals, self.removals = self.removals, []
         return removals
 
-    def locate(
-        self, keys: list[tuple[str, str | None]], with_similar: bool
-    ) -> tuple[Slots, Slots, list[Removal]]:
+    def locate(self, keys: list[tuple[str, str | None]]) -> tuple[Slots, Slots, list[Removal]]:
         """The slots of the videos among these keys, those of the publishers alone, and removals for the rest."""
         ids, publishers, removals = defaultdict(list), [], []
         for name, video in keys:
@@ -117,12 +118,11 @@ class Residents:
             else:
                 removals.append(Removal(Kind.TRENDING_LIST, name, None, 0.0))
         videos = [np.empty(0, np.int32)]
-        kinds = [Kind.UP_NEXT_LIST, Kind.SIMILAR_LIST][: 1 + with_similar]
         for name, own in ids.items():
             slots = self.videos.find(name, own)
             videos.append(slots[slots >= 0])
             removals += [
-                Removal(kind, name, video, 0.0) for video in compress(own, slots < 0) for kind in kinds
+                Removal(kind, name, video, 0.0) for video in compress(own, slots < 0) for kind in self._kinds
             ]
         return np.concatenate(videos), np.array(publishers, np.int32), removals
 
@@ -140,8 +140,9 @@ class Residents:
 
     def _evict(self, publisher: int, slots: Slots, *, unlink: bool = True) -> None:
         name, as_of = self.publishers.names[publisher], self.publishers.as_of(publisher)
-        for kind, row in (Kind.UP_NEXT_LIST, VideoRow.SHOWN), (Kind.SIMILAR_LIST, VideoRow.SHOWN_SIMILAR):
-            shown = slots[self._memory.row_lengths(slots, row) > 0]
+        emptied = self._memory.videos["id"]["flags"][slots] & int(Flag.FORCED) > 0  # by an earlier eviction
+        for kind in self._kinds:
+            shown = slots[emptied | (self._memory.row_lengths(slots, VideoRow.SHOWN + kind) > 0)]
             self.removals += [Removal(kind, name, video, as_of) for video in self.videos.names(shown)]
         self._indexes.remove(publisher, slots)
         with self._memory.lock:

@@ -65,6 +65,10 @@ class Videos:
         slot = self._publishers.slots.get(publisher)
         return np.empty(0, np.int32) if slot is None else self._publishers.members(slot)
 
+    def still_of(self, publisher: str, slots: Slots) -> Slots:
+        """For a reader that let go of the lock: those that no other publisher has got since."""
+        return slots[self._owners[slots] == self._publishers.slots.get(publisher, -2)]
+
     def are_available(self, slots: Slots) -> NDArray[np.bool_]:
         return (slots >= 0) & (self._flags[slots] & int(Flag.UNAVAILABLE) == 0)
 
