@@ -48,6 +48,8 @@ _JAVA_OPTIONS = [
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",  # which says _STARTED
 ]
 _STARTED = "Kafka Server started"
+# Its input closes if we are killed outright, which would else leave Kafka holding the port for good.
+_WATCHDOG = ["/bin/sh", "-c", 'read -r _; kill -KILL "$0"']
 _PROPERTIES = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -91,9 +93,10 @@ class LocalBroker:
         self.address = f"{HOST}:{port}"
         self.data = data
         self.ports = {"PLAINTEXT": port, **(listeners or {})}
-        self._properties = {**_PROPERTIES, **(properties or {})}
+        self._properties = dict(properties or {})
         self._log = data / "broker.log"
         self._process: subprocess.Popen[bytes] | None = None
+        self._watchdog: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -115,7 +118,9 @@ class LocalBroker:
                 tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
                 if self._launch([*java, *tool, "--config=server.properties"]).wait():
                     raise self._failure("could not format its folder")
-            self._await_start(self._launch([*java, "kafka.Kafka", "server.properties"]))
+            kafka = self._launch([*java, "kafka.Kafka", "server.properties"])
+            self._watchdog = subprocess.Popen([*_WATCHDOG, str(kafka.pid)], stdin=subprocess.PIPE)
+            self._await_start(kafka)
         except BaseException:
             self.kill()
             raise
@@ -138,22 +143,22 @@ class LocalBroker:
 
     def kill(self) -> None:
         """End it as a crash would."""
-        if self._process:
-            self._process.kill()
-            self._process.wait()
-            self._process = None
+        for process in filter(None, (self._watchdog, self._process)):
+            process.kill()
+            process.communicate()
+        self._watchdog = self._process = None
 
     def _configure(self) -> None:
         controller = f"{HOST}:{free_port()}"
         listeners = ",".join(f"{protocol}://{HOST}:{port}" for protocol, port in self.ports.items())
         protocols = ",".join(f"{protocol}:{protocol}" for protocol in self.ports)
-        properties = self._properties | {
+        properties = _PROPERTIES | {
             "controller.quorum.voters": f"1@{controller}",
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
         }
-        lines = (f"{key}={value}\n" for key, value in properties.items())
+        lines = (f"{key}={value}\n" for key, value in (properties | self._properties).items())
         (self.data / "server.properties").write_text("".join(lines))
 
     def _launch(self, command: list[str]) -> subprocess.Popen[bytes]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import confluent_kafka
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError
+from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
 from stream_app.errors import CowatchError
 from stream_app.settings import KafkaSettings, Settings
@@ -24,6 +24,7 @@ for _name in ("kafka", "kafka.net", "kafka.protocol"):
 
 CLIENT_ID = "cowatch"
 REMINDER_SECONDS = 10  # between two lines about a broker that is still away
+_LOST = ". It answered at first: either it went away, or its advertised.listeners cannot be reached from here"
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):(\d{1,5})")
 
 
@@ -83,7 +84,7 @@ def wait_for_broker(settings: Settings, stop: threading.Event | None = None) -> 
     remind_at, cause = started + 1, "no answer"
     while not (stop and stop.is_set()):
         try:
-            probe.list_topics(timeout=1)
+            probe.cluster_id(timeout=1)
         except confluent_kafka.KafkaException:
             probe.poll(0)
         else:
@@ -114,11 +115,13 @@ def kafka_errors(settings: Settings) -> Iterator[None]:
     try:
         yield
     except confluent_kafka.KafkaException as error:
-        raise CowatchError(f"Kafka at {settings.broker}: {error.args[0].str()}") from error
+        hint = _LOST if error.args[0].name() in ("_ALL_BROKERS_DOWN", "_TIMED_OUT", "_TRANSPORT") else ""
+        raise CowatchError(f"Kafka at {settings.broker}: {error.args[0].str()}{hint}") from error
     except KafkaError as error:
         # The text of a refusal holds the whole request, so its description serves better.
         cause = getattr(error, "description", None) or error
-        raise CowatchError(f"Kafka at {settings.broker}: {cause}") from error
+        hint = _LOST if isinstance(error, KafkaConnectionError | KafkaTimeoutError) else ""
+        raise CowatchError(f"Kafka at {settings.broker}: {cause}{hint}") from error
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Sending events and catalogue records to their topics."""
 
 import gc
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -15,8 +16,10 @@ from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch, EventLog, encode_catalog, encode_events
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
-from stream_app.streaming.clients import client_arguments, kafka_errors
+from stream_app.streaming.clients import REMINDER_SECONDS, client_arguments, kafka_errors
 from stream_app.streaming.topics import ensure_topics
+
+logger = logging.getLogger(__name__)
 
 BATCH_BYTES = 512 * 1024  # half of what a broker takes by default
 IN_FLIGHT = 20_000  # records that may wait for Kafka's acknowledgement, which bounds the memory
@@ -81,10 +84,16 @@ class Sender:
                     )
                     for key, value in messages[start : start + IN_FLIGHT]
                 ]
-                self._producer.flush()
+                self._flush()
                 for delivery in deliveries:
                     if delivery.failed():
                         raise delivery.exception
+
+    def _flush(self) -> None:
+        while True:
+            with suppress(KafkaTimeoutError):
+                return self._producer.flush(REMINDER_SECONDS)
+            logger.warning("Kafka at %s does not acknowledge what we sent: retrying", self._settings.broker)
 
 
 @contextmanager

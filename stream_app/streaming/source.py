@@ -92,10 +92,19 @@ def _open(settings: Settings, topic: str) -> Iterator[tuple[Consumer, Spans]]:
         found = consumer.list_topics(topic, patience).topics[topic]
         if found.error:
             raise CowatchError(f"cannot read the topic {topic} at {settings.broker}: {found.error.str()}")
-        marks = {
-            n: consumer.get_watermark_offsets(TopicPartition(topic, n), patience) for n in found.partitions
-        }
-        yield consumer, {partition: range(*ends) for partition, ends in marks.items()}
+        yield consumer, {n: _span(consumer, TopicPartition(topic, n), patience) for n in found.partitions}
+
+
+def _span(consumer: Consumer, partition: TopicPartition, patience: float) -> range:
+    """librdkafka does not retry this request, which fails while a leader or a connection changes."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return range(*consumer.get_watermark_offsets(partition, patience))
+        except KafkaException:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(POLL_SECONDS)
 
 
 def _read(settings: Settings, consumer: Consumer, topic: str, spans: Spans) -> Iterator[list[Message]]:

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -14,21 +15,24 @@ COWATCH = Path(sys.executable).with_name("cowatch")
 
 
 @pytest.mark.usefixtures("local_broker")
-def test_the_command_says_when_it_is_ready_stops_on_sigterm_and_keeps_its_topics(tmp_path):
+def test_the_command_keeps_its_topics_through_a_kill_and_stops_on_sigterm(tmp_path):
     port, data = free_port(), tmp_path / "a folder, with é"
     settings = Settings(broker=f"{HOST}:{port}")
-    with subprocess.Popen(
-        [COWATCH, "broker", f"--port={port}", "--data", data], stdout=subprocess.PIPE
-    ) as run:
-        try:
-            assert run.stdout.readline().decode() == f"ready at {settings.broker}\n"
-            with admin_client(settings) as admin:
-                admin.create_topics(["kept"], wait_for_metadata=True)
-        finally:
-            run.terminate()
-    assert run.returncode == 0
-    with LocalBroker(port, data), admin_client(settings) as admin:
-        assert admin.list_topics() == ["kept"]
+
+    def serve(work, end):
+        command = [COWATCH, "broker", f"--port={port}", "--data", data]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
+            try:
+                assert running.stdout.readline().decode() == f"ready at {settings.broker}\n"
+                with admin_client(settings) as admin:
+                    result = work(admin)
+            finally:
+                running.send_signal(end)
+            running.stdout.read()  # which ends only after Kafka's watchdog has done its work
+        return result, running.returncode
+
+    serve(lambda admin: admin.create_topics(["kept"], wait_for_metadata=True), signal.SIGKILL)
+    assert serve(lambda admin: admin.list_topics(), signal.SIGTERM) == (["kept"], 0)
 
 
 @pytest.mark.usefixtures("local_broker")
