@@ -26,7 +26,7 @@ from stream_app.events import CatalogRecord, EventBatch, encode_events
 
 PUBLISHER = "p0"  # as `audience` names it
 REQUESTS_PER_SECOND = 2000
-EVENTS_PER_SECOND = 2000  # a play for each list that is asked for
+EVENTS_PER_SECOND = (2000, 20_000)  # a play for each list that is asked for, and ten
 P90_SECONDS = 0.007
 SHARE_OF_HEALTHZ = 0.2
 SENDINGS_PER_SECOND = 20
@@ -105,7 +105,7 @@ def ingesting(service: Service, worker: Process, videos: int, rate: int) -> Iter
         feeder.join()
 
 
-def latency(worker: Process, paths: list[str], seconds: int, held: int) -> Row:
+def latency(worker: Process, paths: list[str], seconds: int, load: str) -> Row:
     """Requests arrive at random, as those of separate viewers do."""
     due = (
         np.random.default_rng(0).exponential(1 / REQUESTS_PER_SECOND, REQUESTS_PER_SECOND * seconds).cumsum()
@@ -118,7 +118,7 @@ def latency(worker: Process, paths: list[str], seconds: int, held: int) -> Row:
         for name in ("cowatch_events_total", "cowatch_lists_published_total", "process_cpu_seconds_total")
     )
     return Row(
-        f"{REQUESTS_PER_SECOND:,} history requests/s while ingesting, {held:,} videos",
+        f"{REQUESTS_PER_SECOND:,} history requests/s while ingesting {load}",
         f"p90 {p90 * 1e3:.1f} ms (p50 {p50 * 1e3:.1f}, p99 {p99 * 1e3:.1f})",
         target=f"p90 < {P90_SECONDS * 1e3:g} ms",
         met=bool(p90 < P90_SECONDS),
@@ -156,8 +156,9 @@ def worker_rows(folder: Path, videos: int, seconds: int) -> Iterator[Row]:
         wait_for(lambda: worker.metrics()["cowatch_lists_published_total"] >= held, pause=0.2)
         assert len(json.loads(worker.get(paths[0]))["neighbors"]) == 20
         yield capacity(worker, paths, 500 * seconds)
-        with ingesting(service, worker, videos, EVENTS_PER_SECOND):
-            yield latency(worker, paths, seconds, held)
+        for rate in EVENTS_PER_SECOND:
+            with ingesting(service, worker, videos, rate):
+                yield latency(worker, paths, seconds, f"{rate:,} events/s, {held:,} videos")
 
 
 def console_seconds(folder: Path, videos: int) -> dict[str, float]:
