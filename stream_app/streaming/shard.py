@@ -1,13 +1,13 @@
-"""One shard at work: events and rules in, lists and snapshots out. One thread makes all the calls."""
+"""One shard: events and rules in, lists and snapshots out. All on one thread, unless it says otherwise."""
 
-import logging
 import threading
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
 
+from stream_app.errors import CowatchError
 from stream_app.messages import split_key
-from stream_app.streaming.cluster import Extent, Reopen, Unreachable, reached, scan
+from stream_app.streaming.cluster import Extent, Reopen, reached, scan
 from stream_app.streaming.context import Context
 from stream_app.streaming.control import Freeze, Order, Republish, Rollback, read_orders
 from stream_app.streaming.feed import Delivery, Feed
@@ -20,8 +20,6 @@ from stream_app.streaming.rejections import Rejections
 from stream_app.streaming.routing import ParcelFeed, shard_of
 from stream_app.streaming.rules import Rules
 from stream_app.streaming.saving import Saver
-
-log = logging.getLogger(__name__)
 
 
 class Shard:
@@ -81,9 +79,7 @@ class Shard:
     def beat(self) -> None:
         """All that happens by the clock. Called several times a tick, and cheap when nothing is due."""
         if (orders := self._following.read()) is not None:
-            if self._saver and any(
-                isinstance(each, Rollback) and each.shard == self.number for each in orders
-            ):
+            if self._saver and self.number in (each.shard for each in orders if isinstance(each, Rollback)):
                 raise Reopen("a rollback was ordered")  # unsaved, so that the order is still new to `restore`
             self._touch()
             self._obey(orders)
@@ -94,26 +90,21 @@ class Shard:
             self._saver.changed = True
         self._save_if_due()
 
-    def observe(self, extents: dict[str, Extent]) -> None:
-        """Take note of the topics' growth, or start again if any is not the topic that it was."""
+    def observe(self) -> None:
+        """See how the topics have grown, and tell lag monitors how far we are. From any thread."""
+        context, extents = self._context, self._context.extents()
         for topic in extents.keys() | self.extents.keys():
             before, now = self.extents.get(topic), extents.get(topic)
             if not (before and now and now.same_layout(before)):
                 raise Reopen(f"the topic {topic} has changed")
         self.extents = extents
-
-    def report(self) -> None:
-        """Tell lag monitors how far it is. From any thread. With several shards, the routers do so."""
-        context = self._context
-        if context.shards == 1:
+        if context.shards == 1:  # else the routers do so
             context.cluster.report(context.topics.group, context.topics.events, self.offsets)
 
     def has_settled(self, extents: dict[str, Extent]) -> bool:
         """Whether all that the topics held then is in the model, and all that follows from it is out."""
-        topics = self._context.topics
-        read = {topics.events: self.offsets} | {
-            topic: each.offsets for topic, each in self._following.readers.items()
-        }
+        read = {topic: reader.offsets for topic, reader in self._following.readers.items()}
+        read[self._context.topics.events] = self.offsets
         if not all(reached(offsets, extents[topic].ends) for topic, offsets in read.items()):
             return False
         busy = self._unticked or self.engine.waiting or self.engine.catalog.next_change() <= time.time()
@@ -126,9 +117,8 @@ class Shard:
         """Save for the last time. Raises `Stopped` if Kafka does not take what is still to be sent."""
         if self._saver:
             self._writer.flush()
-            with suppress(Unreachable, Reopen):
-                self.observe(self._context.extents())  # so that the next owner has nothing to write again
-                self.report()
+            with suppress(CowatchError, Reopen):
+                self.observe()  # so that the next owner has nothing to write again
             self._saver.finish(self.engine, self._position())
 
     def _tick(self, seconds: float) -> None:

@@ -20,7 +20,10 @@ WATCH_SECONDS = 2.0  # between two looks at the topics' sizes and identities
 
 
 class Tenure:
-    """Once any step fails, no other runs, and nothing is saved: the last snapshot is still the truth."""
+    """Once a step fails, no other runs and nothing is saved, since the shard may be half way through it.
+
+    A failure to read leaves the shard whole, so it is saved first: the events may be gone afterwards.
+    """
 
     def __init__(self, context: Context, number: int, agents: Agents) -> None:
         self._context, self._number, self._agents = context, number, agents
@@ -28,6 +31,7 @@ class Tenure:
         self._kafka_threads = ThreadPoolExecutor(2, f"kafka-{number}")  # one reads, one watches
         self._stop = threading.Event()
         self._fault: Exception | None = None
+        self._whole = True
         self.shard: Shard | None = None  # while it is fit to serve
 
     def stop(self) -> None:
@@ -66,6 +70,7 @@ class Tenure:
                 try:
                     return action(self.shard, *arguments)
                 except Exception as error:
+                    self._whole = False
                     self._fail(error)
             return None
 
@@ -76,15 +81,16 @@ class Tenure:
         self._stop.set()
 
     def _finish(self, shard: Shard) -> None:
+        if self._whole:
+            shard.finish()
         if self._fault:
             raise self._fault
-        shard.finish()
 
     async def _guard(self, job: Awaitable[None]) -> None:
         try:
             await job
         except Stopped:
-            pass  # only reading was cut short, which leaves the shard whole
+            pass  # as it was told to
         except Exception as error:
             self._fail(error)
 
@@ -106,8 +112,7 @@ class Tenure:
     async def _watch(self, shard: Shard) -> None:
         while not await self._off_loop(self._stop.wait, WATCH_SECONDS):
             with suppress(Unreachable):  # which the worker says
-                await self._step(Shard.observe, await self._off_loop(self._context.extents))
-                await self._off_loop(shard.report)
+                await self._off_loop(shard.observe)
 
     def _on_engine_thread(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return asyncio.wrap_future(self._engine_thread.submit(action, *arguments))

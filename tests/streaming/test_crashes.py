@@ -71,6 +71,7 @@ def test_a_worker_rides_out_a_broker_restart(make_service, local_broker):
     service.send(events[:10_000])
     broker.kill()
     worker.wait_until_it_says("lost touch")
+    worker.wait_until_it_says("cannot reach Kafka")
     assert "neighbors" in json.loads(worker.get("/v1/recommendations?publisher=p0"))
     broker.start()
     service.send(events[10_000:])
@@ -88,10 +89,8 @@ def test_a_standby_answers_for_the_owner_and_takes_over_when_it_is_killed(make_s
     standby = service.start()
     standby.wait_until_it_says("standing by")
     wait_for(lambda: standby.metrics()["cowatch_ready"])
-    assert (
-        json.loads(standby.get("/v1/recommendations?publisher=p0&watched=v7"))["neighbors"][0]["video_id"]
-        == "v8"
-    )
+    mine, theirs = (json.loads(each.get("/v1/up-next?publisher=p0&video=v7")) for each in (standby, owner))
+    assert mine["neighbors"] == theirs["neighbors"] != []
 
     service.send(events[8000:14_000])
     owner.kill()
@@ -135,10 +134,14 @@ def test_a_recreated_output_topic_is_filled_and_a_recreated_events_topic_stops_t
     recreate(service, "recommendations")
     wait_for(lambda: len(service.lists()) == 30, pause=0.3)
 
+    service.send(audience(500, videos=30, seed=1))
+    wait_for(lambda: worker.metrics()["cowatch_events_total"] == 1500)
     recreate(service, "events")
     assert worker.child.wait(60) == 1
     assert "was deleted and created again" in worker.log.splitlines()[-1]
     assert "Traceback" not in worker.log
+    service.send(audience(100, videos=30, seed=2), service.producer())
+    assert service.settle(worker={"accept_gap": True}).engine("p0").events == 1600
 
 
 def test_partitions_that_are_added_are_read_from_their_start(service):

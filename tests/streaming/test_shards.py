@@ -11,6 +11,7 @@ from benchmarks._service import audience, differences, published, unbroken, wait
 from stream_app import CowatchError, Recommender
 from stream_app.storage import kept_versions, load_shards
 from stream_app.streaming import routing
+from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.worker import Worker
 
 
@@ -72,10 +73,19 @@ def test_resharding_moves_each_publisher_whole_and_reading_goes_on_exactly(
     assert_exact(service, events, shards=2)
 
 
-def test_a_rebuild_reads_what_no_parcel_holds_from_the_events_topic(make_service, cowatch):
+def test_shards_drop_what_is_routed_twice_and_read_what_no_parcel_holds_from_the_events_topic(
+    make_service, cowatch
+):
     service, events = make_service(2, worker={"shards": 2}), audience(4000, videos=40, publishers=5)
-    service.send(events)
+    service.send(events[:3000])
     service.settle()
+    routed = service.extent("shards").ends
+    KafkaCluster(service.settings()).report(service.topics.group, service.topics.events, {0: 0, 1: 0})
+    service.send(events[3000:])
+    assert_exact(service, events, shards=2)
+    again = [each for each in service.records("shards") if each.offset >= routed[each.partition]]
+    assert sum(each.value.count(b"\xa2p0") for each in again) >= events.publisher.count("p0")  # all, anew
+
     cowatch(service, "reshard", 2)  # which empties the topic of parcels
     service.state.rename(service.folder / "lost")
     assert_exact(service, events, shards=2)
