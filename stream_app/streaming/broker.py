@@ -1,5 +1,6 @@
 """A real one-node Apache Kafka on loopback, for trials and tests, with no Docker."""
 
+import fcntl
 import logging
 import shutil
 import socket
@@ -186,14 +187,20 @@ class LocalBroker:
 def java_command() -> list[str]:
     """What runs a class of Kafka's. A `CowatchError` says what to install."""
     java = _find("java", "Java 17 or later", "default-jre-headless", "openjdk")
-    return [java, *_JAVA_OPTIONS, "-cp", str(_fetch_kafka() / "*")]
+    return [java, *_JAVA_OPTIONS, "-cp", str(_kafka_jars() / "*")]
 
 
-def _fetch_kafka() -> Path:
-    """The folder of Kafka's jars in the user's cache, fetched from Maven Central on first use."""
+def _kafka_jars() -> Path:
+    """Their folder in the user's cache, filled on first use."""
     jars = user_cache_path("cowatch", ensure_exists=True) / f"kafka-{KAFKA_VERSION}"
-    if jars.exists():
-        return jars
+    with jars.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two Mavens would trip over each other's downloads
+        if not jars.exists():
+            _fetch(jars)
+    return jars
+
+
+def _fetch(jars: Path) -> None:
     maven = _find("mvn", "Maven, to fetch it once", "maven", "maven")
     log.info("fetching Apache Kafka %s from Maven Central into %s", KAFKA_VERSION, jars)
     with tempfile.TemporaryDirectory(dir=jars.parent) as folder:
@@ -204,12 +211,7 @@ def _fetch_kafka() -> Path:
         if done.returncode:
             cause = (done.stdout + done.stderr).strip().partition("\n")[0]
             raise CowatchError(f"Maven could not fetch Kafka: {cause}")
-        try:
-            Path(folder, "jars").rename(jars)  # all or nothing
-        except OSError:
-            if not jars.exists():  # else another process was quicker
-                raise
-    return jars
+        Path(folder, "jars").rename(jars)  # all or nothing
 
 
 def free_port() -> int:
