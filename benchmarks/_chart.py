@@ -7,7 +7,7 @@ from textwrap import shorten
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from benchmarks.harness import Row
 
@@ -40,7 +40,10 @@ def draw_chart(rows: Sequence[Row], path: Path) -> None:
         values = [1.0, *(value for _, value in drawn)]
         axes.set(xscale="log", xlim=(min(values) / 1.3, max(values) * 4), ylim=(len(drawn) - 0.5, -0.5))
         axes.set_xlabel("Times better than the target")
-        axes.set_yticks(range(len(drawn)), [shorten(row.work, 75, placeholder="…") for row, _ in drawn])
+        axes.set_yticks(
+            range(len(drawn)), [shorten(row.work.replace("`", ""), 75, placeholder="…") for row, _ in drawn]
+        )
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.axvline(1, color="black", linewidth=1)
