@@ -45,9 +45,11 @@ _READING = {
     "auto.offset.reset": "error",  # the default jumps over what is missing, and says nothing
     "isolation.level": "read_committed",
     "enable.partition.eof": True,  # offsets have gaps, so only this tells that a partition is read
+    "session.timeout.ms": 6000,  # it has no session, but `close` may wait this long for a coordinator
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,  # by default a full queue rests for a second, and runs dry
-    "max.partition.fetch.bytes": 256 << 10,  # a merge holds one fetch of every partition
+    # Not below a producer's batch: a fetch would then serve one partition only, and the merge hoard the rest.
+    "max.partition.fetch.bytes": 1 << 20,
     "queued.max.messages.kbytes": 32 << 10,
 }
 _WRITING = {
@@ -242,7 +244,6 @@ class KafkaGroup:
         with suppress(KafkaException):
             self._consumer.unsubscribe()
             deadline = time.monotonic() + ANSWER_SECONDS
-            self._consumer.poll(0.05)
-            while self._consumer.assignment() and time.monotonic() < deadline:
-                self._consumer.poll(0.05)
+            while self._consumer.memberid() and time.monotonic() < deadline:  # cleared as it leaves
+                self._consumer.poll(0.02)
         self._consumer.close()
