@@ -133,10 +133,10 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
     cdef int32_t first_seen = w.n_seen, i
     for i in range(query.depth if query.personal else 0):
         offer(s, query, w, query.history[i], WATCHED_AGAIN)
-    offer_links(s, query, w, newest, max(breadth * (LINKED + <int>s.knobs[2]), query.size))
+    offer_links(s, query, w, newest, max(breadth * LINKED, query.size))
     for i in range(1, query.depth):
         offer_row(s, query, w, s.videos[query.history[i]].rows[<int>TOP], WATCHED_LATER)
-    offer_two_steps(s, query, w, first_seen, breadth * (TWO_STEPS_AWAY + <int>s.knobs[3]))
+    offer_two_steps(s, query, w, first_seen, breadth * TWO_STEPS_AWAY)
 
 
 cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:
@@ -170,7 +170,7 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
         if query.scoring == BY_EMBEDDINGS and not query.by_request:
             return
     offer_row(s, query, w, publisher.rows[<int>TRENDING], IS_TRENDING,
-              max(w.n + breadth * (POPULAR + <int>s.knobs[4]), query.size))
+              max(w.n + breadth * POPULAR, query.size))
     offer_row(s, query, w, publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)  # rules may bar the whole pool
 
 

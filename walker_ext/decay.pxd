@@ -7,30 +7,30 @@ multiplies by a gain and reading it by the inverse. A row moves to a later epoch
 from libc.math cimport exp2
 from libc.stdint cimport int64_t
 
-from walker_ext.tables cimport EPOCH, FADE_EPOCHS, SCALES, SLOW, State, Video, half_life
+from walker_ext.tables cimport EPOCH, FADE_EPOCHS, SCALES, SLOW, VIEW_SCALES, State, Video, half_life
 
 
 ctypedef struct Moment:
     int64_t epoch
-    float gain[SCALES]  # since the start of the epoch
+    float gain[VIEW_SCALES]  # since the start of the epoch
 
 
 cdef inline Moment moment_of(double time) noexcept nogil:
     cdef Moment moment
     cdef int scale
     moment.epoch = <int64_t>(time / <double>EPOCH)
-    for scale in range(SCALES):
+    for scale in range(VIEW_SCALES):
         moment.gain[scale] = exp2((time - moment.epoch * <double>EPOCH) / half_life(scale))
     return moment
 
 
 cdef inline const float* fade_over(const State* s, int64_t epochs) noexcept nogil:
     """What is left of a count after so many epochs, by scale."""
-    return s.fade + SCALES * max(0, min(epochs, FADE_EPOCHS - 1))
+    return s.fade + VIEW_SCALES * max(0, min(epochs, FADE_EPOCHS - 1))
 
 
 cdef inline void present_value(const State* s, int64_t epoch, const Moment* now, float* out) noexcept nogil:
-    """The factors that turn counts stored at `epoch` into counts as of `now`."""
+    """The factors that turn link counts stored at `epoch` into counts as of `now`."""
     cdef const float* fade = fade_over(s, now.epoch - epoch)
     cdef int scale
     for scale in range(SCALES):

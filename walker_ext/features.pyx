@@ -1,11 +1,11 @@
 """The evidence for each candidate, as the rankers see it. docs/ranking.md lists it."""
 
-from libc.math cimport logf, sqrtf
+from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over
-from walker_ext.graph cimport Blend, blend_of, keep_direction, mix_at, onward_mix
+from walker_ext.graph cimport PRIOR_MASS, Blend, blend_of, keep_direction, mix_at, onward_mix
 from walker_ext.heap cimport links_of, position, slots_of, weights_of
 from walker_ext.simd cimport LANES, bits_float, dot, float_bits
 from walker_ext.tables cimport *
@@ -14,6 +14,7 @@ from walker_ext.workspace cimport *
 
 cdef enum:
     MAX_DIMENSIONS = 256
+    FEW_VIEWS = 5  # added to a video's views under a rate, so that one play does not make it 100%
 
 cdef float RECENCY = 0.7  # each video of a history counts this much of the one after it
 cdef float AUDIENCE_PRIOR = 10  # plays' worth of belief that a video's audience is like its publisher's
@@ -23,11 +24,23 @@ cdef float per_unit[<int>FEATURES]
 cdef float gain[<int>FEATURES]
 
 for first, count, unit, factor in [
-    (COUNT, SCALES * CHANNELS, 0.5, 1), (MIX, SCALES, 0.005, 1), (VIEW_SHARE, 2 * SCALES, 0.003, 1),
-    (MASS, SCALES, 10, 0.5), (TWO_HOP, 1, 0.001, 1), (RESEMBLANCE, 1, 0.1, 1), (AGE, 2, 3600, 0.25),
-    (VIEWS, 1, 1, 0.5), (SOURCE_AGE, 1, 3600, 0.25), (X1, 1, 0.005, 1), (X2, 1, 0.001, 1), (X3, 1, 0.02, 1), (X4, 1, 1, 0.5),
-    (RECENT_MIX, 4, 0.005, 1), (LINKED_FROM, 2, 0.5, 1), (HISTORY_TWO_HOP, 1, 0.001, 1), (OWN_PLAYS, 1, 0.5, 1),
-    (REPEAT_RATE, 1, 0.05, 1), (DEPTH, 2, 1, 1),
+    (COUNT, SCALES * CHANNELS, 0.5, 1),
+    (MIX, SCALES, 0.005, 1),
+    (MASS, SCALES, 10, 0.5),
+    (VIEW_SHARE, 2 * VIEW_SCALES, 0.003, 1),
+    (ONWARD, 1, 0.005, 1),
+    (EVIDENCE, 2, 0.001, 1),
+    (RESEMBLANCE, 1, 0.1, 1),
+    (AGE, 2, 3600, 0.25),
+    (VIEWS, 1, 1, 0.5),
+    (ENTRY_RATE, 1, 0.1, 1),
+    (SOURCE_AGE, 1, 3600, 0.25),
+    (RECENT_MIX, 4, 0.005, 1),
+    (LINKED_FROM, 2, 0.5, 1),
+    (HISTORY_TWO_HOP, 1, 0.001, 1),
+    (OWN_PLAYS, 1, 0.5, 1),
+    (REPEAT_RATE, 1, 0.05, 1),
+    (DEPTH, 2, 1, 1),
 ]:
     for feature in range(first, first + count):
         per_unit[feature], gain[feature] = 1 / <float>unit, factor
@@ -63,7 +76,7 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
     cdef int32_t i, c, scale, channel
     for i in range(match(s, w, source.rows[<int>LINKS], entries)):
         link, c = links + entries[i], place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
-        w.features[<int>X1][c] = onward_mix(&blend, link)
+        w.features[<int>ONWARD][c] = onward_mix(&blend, link)
         for scale in range(SCALES):
             w.features[<int>MIX + scale][c] = mix_at(&blend, link, scale)
             for channel in range(CHANNELS):
@@ -71,17 +84,6 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
     for scale in range(SCALES):
         for c in range(padded(w)):
             w.features[<int>MASS + scale][c] = blend.mass[scale]
-
-
-cdef inline void describe_extra(const State* s, Workspace* w) noexcept nogil:
-    cdef float forward = 1, top = 0
-    cdef int32_t c
-    for c in range(w.n):
-        w.features[<int>X4][c] = s.knobs[16] * s.videos[w.candidates[c]].burst * quick_fade((s.publishers[s.videos[w.candidates[c]].id.publisher].clock - s.videos[w.candidates[c]].burst_at) / s.knobs[17]) if s.knobs[16] else 0
-
-
-cdef inline float quick_fade(float x) noexcept nogil:
-    return 2.0 ** -min(x, 50)
 
 
 cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source, float weight) noexcept nogil:
@@ -104,11 +106,13 @@ cdef inline void describe_videos(const State* s, const Query* query, Workspace* 
     for c in range(w.n):
         video = s.videos + w.candidates[c]
         fade = fade_over(s, w.totals.now.epoch - video.tally.epoch)
-        for scale in range(SCALES):
+        for scale in range(VIEW_SCALES):
             w.features[<int>VIEW_SHARE + scale][c] = (
                 <float>video.tally.views[scale] * fade[scale] * w.totals.per_view[scale])
             w.features[<int>ARRIVAL_SHARE + scale][c] = (
                 <float>video.tally.arrivals[scale] * fade[scale] * w.totals.per_arrival[scale])
+        w.features[<int>ENTRY_RATE][c] = (
+            max(video.tally.views[SLOW] - video.tally.arrivals[SLOW], 0) / (video.tally.views[SLOW] + FEW_VIEWS))
         w.features[<int>VIEWS][c] = video.tally.views[SLOW]
         w.features[<int>AGE][c] = age_of(query, video)
         w.features[<int>IDLE][c] = query.publisher.clock - video.id.latest
@@ -179,9 +183,23 @@ cdef inline void describe_history(const State* s, const Query* query, Workspace*
     for c in range(w.n):
         video = s.videos + w.candidates[c]
         w.features[<int>HISTORY_TWO_HOP][c] = w.history_two_hop[w.marks[w.candidates[c]]]
-        w.features[<int>REPEAT_RATE][c] = video.repeats / (video.tally.views[SLOW] + 5)
+        w.features[<int>REPEAT_RATE][c] = video.repeats / (video.tally.views[SLOW] + FEW_VIEWS)
         w.features[<int>DEPTH][c] = query.depth - 1
         w.features[<int>RETURNS][c] = returns
+
+
+cdef inline void forget_own_traces(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """A video of the history is judged by the history alone.
+
+    The viewer's own plays may or may not be in the graph by now: they are when the ranker learns, and are not
+    when a saved model is asked. A ranker that read them there would be lost without them.
+    """
+    cdef int32_t back, c, feature
+    for back in range(query.depth):
+        c = place_of(w, query.history[back])
+        for feature in range(OWN_PLAYS if c >= 0 else 0):
+            if feature not in (<int>VIEW_SHARE + SLOW, <int>VIEWS, <int>MASS + SLOW):
+                w.features[feature][c] = 0
 
 
 cdef inline float audience_share(const State* s, Span row, uint32_t facet, float prior) noexcept nogil:
@@ -207,45 +225,44 @@ cdef inline float mean_over_scales(const Workspace* w, Feature first, int32_t c)
 
 
 cdef inline void weigh_by_hand(const Query* query, Workspace* w) noexcept nogil:
-    """The prior: links first, then metadata while links are few, and popularity to break ties."""
-    cdef float newness = <float>0.05 / (1 + w.blend.mass[SLOW] / 10) if query.depth else 0
+    """The prior: onward links first, then other links, metadata while links are few, and popularity."""
+    cdef float trust_in_metadata = 0.01 + 0.05 * PRIOR_MASS / (w.blend.mass[SLOW] + PRIOR_MASS), best = 0
+    cdef const float* onward = w.features[<int>ONWARD]
+    cdef float* evidence = w.features[<int>EVIDENCE]
     cdef float* prior = w.features[<int>PRIOR]
-    cdef int32_t c
-    for c in range(padded(w)):
-        prior[c] = (mean_over_scales(w, MIX, c) + <float>0.25 * w.features[<int>TWO_HOP][c]
-                    + <float>0.025 * (mean_over_scales(w, VIEW_SHARE, c) + mean_over_scales(w, ARRIVAL_SHARE, c))
-                    + (newness + <float>0.01) * w.features[<int>RESEMBLANCE][c])
-    cdef const float* onward = w.features[<int>X1]
-    cdef float best = 0
+    cdef int32_t c, for_viewer = padded(w) if query.personal else 0
     for c in range(w.n):
         best = max(best, onward[c])
     for c in range(padded(w)):
-        w.features[<int>X2][c] = prior[c]
-        prior[c] = keep_direction(onward[c], max(prior[c] - onward[c], 0), best)
-    for c in range(padded(w) if query.personal else 0):
+        evidence[c] = (
+            mean_over_scales(w, MIX, c)
+            + <float>0.25 * w.features[<int>TWO_HOP][c]
+            + trust_in_metadata * w.features[<int>RESEMBLANCE][c]
+            + <float>0.025 * (mean_over_scales(w, VIEW_SHARE, c) + mean_over_scales(w, ARRIVAL_SHARE, c)))
+        prior[c] = keep_direction(onward[c], evidence[c] - onward[c], best)
+    for c in range(for_viewer):
         prior[c] += <float>0.5 * w.features[<int>RECENT_MIX][c] + <float>0.01 * w.features[<int>OWN_PLAYS][c]
     for c in range(padded(w)):
         prior[c] = quick_log(prior[c] + <float>1e-6) + <float>5
-    for c in range(padded(w) if query.personal else 0):
+    for c in range(for_viewer):
         prior[c] += w.features[<int>AUDIENCE_LIFT][c] + w.features[<int>AUDIENCE_LIFT + 1][c]
 
 
 cdef vectorized describe(const State* s, const Query* query, Workspace* w) noexcept nogil:
-    """Fill the features of gathered candidates, each in its natural unit."""
+    """Fill the features of gathered candidates, each in its natural unit. The query has a history."""
     cdef const Video* newest = s.videos + query.history[0]
     cdef int32_t feature, c, facet
     for feature in range(FEATURES if query.personal else LIST_FEATURES):
         memset(w.features[feature], 0, 4 * padded(w))
     describe_videos(s, query, w)
-    if query.depth:
-        describe_links(s, w, newest)
-        describe_extra(s, w)
-        describe_resemblance(s, w, newest, 1)
-        describe_vectors(s, w, s.inputs + <size_t>query.history[0] * s.dimensions, AFFINITY)
-        for c in range(w.n):
-            w.features[<int>SOURCE_AGE][c] = age_of(query, newest)
+    describe_links(s, w, newest)
+    describe_resemblance(s, w, newest, 1)
+    describe_vectors(s, w, s.inputs + <size_t>query.history[0] * s.dimensions, AFFINITY)
+    for c in range(w.n):
+        w.features[<int>SOURCE_AGE][c] = age_of(query, newest)
     if query.personal:
         describe_history(s, query, w)
+        forget_own_traces(s, query, w)
         for facet in range(FACETS):
             if query.facets[facet]:
                 describe_audience(s, query, w, facet)

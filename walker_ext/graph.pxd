@@ -62,8 +62,9 @@ cdef inline float keep_direction(float onward, float other, float best_onward) n
 
     Far more viewers come from episode 1 than go on to episode 3, and episode 1 is the more popular too.
     """
-    cdef float cap = (onward + best_onward) / 4
-    return onward + (other * cap / (other + cap) if cap else other)
+    cdef float cap = (onward + best_onward) * <float>0.25 if best_onward > 0 else <float>1
+    other = max(other, <float>0)
+    return onward + other * cap / (other + cap)
 
 
 cdef inline void mix_row(const State* s, const Video* video, const Blend* blend, float* out) noexcept nogil:

@@ -37,7 +37,7 @@ cdef void count_edges(State* s, const Video* video, int sign) noexcept nogil:
 cdef inline void advance_tally(const State* s, Tally* tally, int64_t epoch) noexcept nogil:
     cdef const float* fade = fade_over(s, epoch - tally.epoch)
     cdef int scale
-    for scale in range(SCALES):
+    for scale in range(VIEW_SCALES):
         tally.views[scale] *= fade[scale]
         tally.arrivals[scale] *= fade[scale]
     tally.epoch = max(tally.epoch, epoch)
@@ -75,7 +75,7 @@ cdef inline void add_view(const State* s, Tally* tally, const Moment* moment, fl
     cdef const float* fade = fade_over(s, tally.epoch - moment.epoch)
     cdef double amount
     cdef int scale
-    for scale in range(SCALES):
+    for scale in range(VIEW_SCALES):
         amount = <double>weight * moment.gain[scale] * fade[scale]
         tally.views[scale] = added(tally.views[scale], amount)
         tally.arrivals[scale] = added(tally.arrivals[scale], amount * linked)
@@ -186,9 +186,6 @@ cdef inline void count_play(State* s, const Play* play) noexcept nogil:
     add_view(s, &publisher.tally, &moment, play.weight, linked)
     add_view(s, &video.tally, &moment, play.weight, linked)
     publisher.plays += 1
-    if s.knobs[16]:
-        video.burst = video.burst * 2.0 ** ((video.burst_at - play.time) / s.knobs[17]) + play.weight
-        video.burst_at = play.time
     if play.is_first:
         note_new_play(s, publisher, video, play)
     for back in range(min(play.depth, REACH)):
@@ -237,49 +234,55 @@ def count(Tables tables, int32_t start, int32_t stop):
         s.header.plays = 0
 
 
-cdef void refill_choices(State* s, int32_t slot) noexcept nogil:
-    """Make the walker's alias table from the TOP row."""
-    cdef Span top = s.videos[slot].rows[<int>TOP]
+cdef inline void fill_walk_row(State* s, int32_t slot, const Blend* blend) noexcept nogil:
+    """Make the walker's alias table for the TOP row. Walks may go backwards too, but mostly go on."""
+    cdef const Video* video = s.videos + slot
+    cdef Span top = video.rows[<int>TOP]
     cdef int32_t targets[STRONGEST]
     cdef float weights[STRONGEST]
+    cdef float onward[STRONGEST]
     cdef int32_t scratch[2 * STRONGEST]
-    cdef int32_t i, j, rank, n = top.length
-    if not s.dimensions:
-        return
+    cdef int32_t i, j, rank, at, n = top.length if s.dimensions else 0
+    cdef float best = 0
+    for i in range(n):
+        at = position(s, video.rows[<int>LINKS], slots_of(s, top)[i])
+        onward[i] = onward_mix(blend, links_of(s, video) + at) if at >= 0 else 0
+        best = max(best, onward[i])
     for i in range(n):
         rank = 0
         for j in range(n):
             rank += slots_of(s, top)[j] < slots_of(s, top)[i]
-        targets[rank], weights[rank] = slots_of(s, top)[i], weights_of(s, top)[i] + NEGLIGIBLE
+        targets[rank] = slots_of(s, top)[i]
+        weights[rank] = keep_direction(onward[i], weights_of(s, top)[i] - onward[i], best) + NEGLIGIBLE
     s.walk_rows[slot] = Row(<uint32_t>slot * STRONGEST, n)
     if n:
         fill_choices(s.walk_choices + <size_t>slot * STRONGEST, targets, weights, n, scratch)
 
 
+cdef inline Blend present_blend(const State* s, const Video* video) noexcept nogil:
+    cdef Moment now = moment_of(s.publishers[video.id.publisher].clock)
+    return blend_of(s, video, &now)
+
+
+cdef void refill_choices(State* s, int32_t slot) noexcept nogil:
+    """After the TOP row has lost a video, or been renumbered."""
+    cdef Blend blend = present_blend(s, s.videos + slot)
+    fill_walk_row(s, slot, &blend)
+
+
 cdef vectorized summarize_row(State* s, int32_t slot) noexcept nogil:
     cdef Video* video = s.videos + slot
     cdef Span* top = video.rows + <int>TOP
-    cdef Moment now = moment_of(s.publishers[video.id.publisher].clock)
-    cdef Blend blend = blend_of(s, video, &now)
+    cdef Blend blend = present_blend(s, video)
     cdef float mix[MAX_LINKS]
     cdef int32_t best[STRONGEST]
-    cdef float onward[STRONGEST]
-    cdef float best_onward = 0
     cdef int32_t i
     mix_row(s, video, &blend, mix)
     resize(s, top, select_best(mix, video.rows[<int>LINKS].length, STRONGEST, best), 4, 4)
     for i in range(<int32_t>top.length):
         slots_of(s, top[0])[i] = slots_of(s, video.rows[<int>LINKS])[best[i]]
         weights_of(s, top[0])[i] = mix[best[i]]
-        onward[i] = onward_mix(&blend, links_of(s, video) + best[i])
-        best_onward = max(best_onward, onward[i])
-    if not s.knobs[13]:
-        for i in range(<int32_t>top.length):
-            weights_of(s, top[0])[i] = keep_direction(onward[i], max(0, mix[best[i]] - onward[i]), best_onward * (1 + s.knobs[14]))
-    refill_choices(s, slot)
-    if s.knobs[15]:
-        for i in range(<int32_t>top.length):
-            weights_of(s, top[0])[i] = mix[best[i]]
+    fill_walk_row(s, slot, &blend)
 
 
 def summarize(Tables tables, const int32_t[::1] videos):

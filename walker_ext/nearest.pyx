@@ -9,6 +9,7 @@ from walker_ext.tables cimport *
 
 
 cdef enum:
+    FEWEST_WALKS = 2  # and one more for each play's worth of new links
     NEAR_VIDEOS = 8  # kept per video as candidates for the ranker
     MAX_NEAR = 100  # the longest list, which embeddings alone may have to fill
     LONGEST_PAUSE = 64  # in ticks with walks; a power of two
@@ -23,7 +24,7 @@ cdef inline bint needs_search(const Video* video, const Publisher* publisher) no
 
 def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, int32_t[::1] starts, uint64_t[::1] seeds,
                int64_t[:, ::1] noise_rows, int32_t[::1] searches):
-    """Plan `walks` walks from each touched video, and say which should then look for neighbours.
+    """Plan up to `walks` walks from each touched video, and say which should then look for neighbours.
 
     The noise rows index the heap as int32. Returns the number of walks, of exact searches (written from the
     front of `searches`) and of approximate ones (from the back).
@@ -38,7 +39,7 @@ def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, int32_t[::1
             publisher = s.publishers + video.id.publisher
             if not (video.id.flags & TOUCHED and s.walk_rows[due[i]].degree):
                 continue
-            for _ in range(walks):
+            for _ in range(min(walks, FEWEST_WALKS + <int32_t>min(video.change, walks))):
                 starts[planned], seeds[planned] = due[i], draw(&publisher.random)
                 noise_rows[planned, 0] = <int64_t>publisher.rows[<int>NOISE].at * (UNIT // 4)
                 noise_rows[planned, 1] = publisher.rows[<int>NOISE].length

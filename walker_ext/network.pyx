@@ -2,19 +2,20 @@
 
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from walker_ext.simd cimport bits_float, dot, draw, lanes, load, splat, store, total, where_positive
-from walker_ext.workspace cimport PRIOR
+from walker_ext.workspace cimport FEATURES, MAX_HIDDEN, PRIOR
 
 
 cdef enum:
     ABREAST = 8  # candidates that go through the layer together; it divides LANES
-    MAX_WEIGHTS = (57 + 2) * 32 + 57
+    MAX_WEIGHTS = (<int>FEATURES + 2) * MAX_HIDDEN + <int>FEATURES
 
 cdef float RATE = 0.1
 cdef float MEMORY = 0.9999  # of squared gradients, per step, so that a ranker never stops learning
 cdef float CAUTION = 10  # squared gradients that a weight is taken to have seen already
+cdef float PULL = 0.005  # of the average towards the weights, per step
 
 
 cdef inline float* outputs_of(Network network) noexcept nogil:
@@ -29,12 +30,11 @@ cdef void initialize(Network network) noexcept nogil:
     """Scores start as the PRIOR feature alone."""
     cdef uint64_t random = 0
     cdef int32_t i
-    memset(network.weights, 0, 8 * weight_count(network))
+    memset(network.weights, 0, 4 * row_length(network))
     for i in range(network.features * network.hidden):
         network.weights[i] = <int32_t>draw(&random) * (0.25 / 2147483648.0)
     linear_of(network)[<int>PRIOR] = 1
-    for i in range(weight_count(network)):
-        network.weights[i + 2 * weight_count(network)] = network.weights[i]
+    memcpy(averaged(network).weights, network.weights, 4 * weight_count(network))
 
 
 cdef vectorized forward(Network network, Workspace* w) noexcept nogil:
@@ -87,15 +87,15 @@ cdef vectorized softmax(float* scores, int32_t n) noexcept nogil:
         scores[c] *= scale
 
 
-cdef vectorized backward(Network network, Workspace* w, const float* errors, float* knobs) noexcept nogil:
+cdef vectorized backward(Network network, Workspace* w, const float* errors) noexcept nogil:
     """One step, given the loss's gradient by each score (zero up to a multiple of LANES)."""
     cdef float gradient[MAX_WEIGHTS]
     cdef Network slopes = network
     cdef lanes sums[ABREAST]
     cdef lanes active, outputs, biases, delta
     cdef float* squares = network.weights + weight_count(network)
+    cdef float* average = averaged(network).weights
     cdef Py_ssize_t c, i, k, f, units, block
-    cdef float rate = RATE + knobs[5], memory = MEMORY + knobs[6], caution = CAUTION + knobs[7], shrink = knobs[8]
     slopes.weights = gradient
     for f in range(network.features):
         linear_of(slopes)[f] = dot(errors, w.features[f], (w.n + LANES - 1) & -LANES)
@@ -119,9 +119,6 @@ cdef vectorized backward(Network network, Workspace* w, const float* errors, flo
             for k in range(ABREAST):
                 store(gradient + (f + k) * network.hidden + units * LANES, sums[k])
     for i in range(weight_count(network)):
-        squares[i] = memory * squares[i] + gradient[i] * gradient[i] + <float>1e-12  # never a denormal
-        network.weights[i] -= rate * (gradient[i] + shrink * network.weights[i]) / sqrtf(squares[i] + caution)
-    cdef float* average = squares + weight_count(network)
-    cdef float pull = knobs[18] or 0.005
-    for i in range(weight_count(network)):
-        average[i] += pull * (network.weights[i] - average[i])
+        squares[i] = MEMORY * squares[i] + gradient[i] * gradient[i] + <float>1e-12  # never a denormal
+        network.weights[i] -= RATE * gradient[i] / sqrtf(squares[i] + CAUTION)
+        average[i] += PULL * (network.weights[i] - average[i])

@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t
 
-from walker_ext.decay cimport Moment, fade_over, moment_of, present_value
+from walker_ext.decay cimport Moment, fade_over, moment_of
 from walker_ext.heap cimport resize, slots_of
-from walker_ext.tables cimport POOLED, SCALES, TRENDING, Publisher, Span, State, Tally
+from walker_ext.tables cimport POOLED, TRENDING, VIEW_SCALES, Publisher, Span, State, Tally
 
 
 cdef enum:
@@ -13,21 +13,20 @@ cdef enum:
 
 ctypedef struct Totals:  # a publisher as of its clock
     Moment now
-    float per_view[SCALES]  # turn a count stored at the present epoch into a share
-    float per_arrival[SCALES]
+    float per_view[VIEW_SCALES]  # turn a count stored at the present epoch into a share
+    float per_arrival[VIEW_SCALES]
 
 
 cdef inline Totals totals_of(const State* s, const Publisher* publisher) noexcept nogil:
     cdef Totals totals
-    cdef float value[SCALES]
+    cdef const float* fade
     cdef int scale
     totals.now = moment_of(publisher.clock)
-    present_value(s, publisher.tally.epoch, &totals.now, value)
-    for scale in range(SCALES):
-        totals.per_view[scale] = 1 / (
-            totals.now.gain[scale] * (publisher.tally.views[scale] * value[scale] + <double>PRIOR_VIEWS))
+    fade = fade_over(s, totals.now.epoch - publisher.tally.epoch)
+    for scale in range(VIEW_SCALES):
+        totals.per_view[scale] = 1 / (publisher.tally.views[scale] * fade[scale] + PRIOR_VIEWS * totals.now.gain[scale])
         totals.per_arrival[scale] = 1 / (
-            totals.now.gain[scale] * (publisher.tally.arrivals[scale] * value[scale] + <double>PRIOR_VIEWS))
+            publisher.tally.arrivals[scale] * fade[scale] + PRIOR_VIEWS * totals.now.gain[scale])
     return totals
 
 
@@ -36,9 +35,9 @@ cdef inline float popularity(const State* s, const Totals* totals, const Tally* 
     cdef const float* fade = fade_over(s, totals.now.epoch - tally.epoch)
     cdef float share = 0
     cdef int scale
-    for scale in range(SCALES):
+    for scale in range(VIEW_SCALES):
         share += <float>tally.views[scale] * fade[scale] * totals.per_view[scale]
-    return share / SCALES
+    return share / VIEW_SCALES
 
 
 cdef inline void enter_pool(State* s, int32_t slot) noexcept nogil:

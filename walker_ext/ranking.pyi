@@ -21,6 +21,7 @@ def keep_changed(
     lengths: NDArray[np.int32],
     changed: NDArray[np.uint8],
 ) -> None: ...
+def last_features(memory: NDArray[np.uint8]) -> dict[int, list[float]]: ...
 def rank_request(
     tables: Tables,
     memory: NDArray[np.uint8],

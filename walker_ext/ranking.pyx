@@ -1,13 +1,13 @@
 """Retrieve, describe, score and order: for published lists, for requests, and to learn from."""
 
-from libc.math cimport logf, sqrtf
+from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from walker_ext.candidates cimport clear, gather
 from walker_ext.features cimport compress, describe
 from walker_ext.heap cimport heads, resize, slots_of
-from walker_ext.network cimport Network, backward, forward, initialize, softmax, weight_count
+from walker_ext.network cimport Network, averaged, backward, forward, initialize, row_length, softmax
 from walker_ext.popularity cimport popularity
 from walker_ext.selection cimport select_best
 from walker_ext.simd cimport LANES, vectorized
@@ -29,7 +29,7 @@ cdef inline Network network_of(const State* s, const Publisher* publisher, bint 
     cdef Network network
     network.weights = <float*>heads(s, row) if row.length else NULL
     network.features = FEATURES if personal else LIST_FEATURES
-    network.hidden = HISTORY_UNITS if personal else LIST_UNITS + <int>s.knobs[9]
+    network.hidden = HISTORY_UNITS if personal else LIST_UNITS
     return network
 
 
@@ -98,8 +98,7 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
         give_reasons(query, w)
         if query.scoring == BY_RANKER and network.weights:
             compress(w, network.features)
-            network.weights += 2 * weight_count(network)
-            forward(network, w)
+            forward(averaged(network), w)
         else:
             memcpy(w.scores, w.features[<int>PRIOR], 4 * w.n)
     softmax(w.scores, w.n)
@@ -156,6 +155,12 @@ def keep_changed(Tables tables, Kind kind, const int32_t[::1] sources, const Pic
                 slots_of(s, shown[0])[j] = picks[i, j].video
 
 
+def last_features(uint8_t[::1] memory):
+    """By candidate, the features behind the last list ranked in a workspace, as the scorer saw them."""
+    cdef Workspace* w = <Workspace*>&memory[0]
+    return {w.candidates[c]: [w.features[f][c] for f in range(<int>LIST_FEATURES)] for c in range(w.n)}
+
+
 cdef inline Hashes hashes_of(bytes values):
     return Hashes(<const uint64_t*><const char*>values, len(values) // 8)
 
@@ -208,13 +213,10 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
         compress(w, network.features)
         forward(network, w)
         softmax(w.scores, w.n)
+        weight = 1 / sqrtf(max(weights, 1))  # a crowd from one source is not as many separate lessons
         for c in range(w.n):
-            errors[c] += weights * w.scores[c]
-        if s.knobs[10] and weights > 1:
-            weight = weights ** -s.knobs[10]
-            for c in range(w.n):
-                errors[c] *= weight
-        backward(network, w, errors, s.knobs + (20 if query.personal else 0))
+            errors[c] = weight * (errors[c] + weights * w.scores[c])
+        backward(network, w, errors)
     clear(w)
 
 
@@ -238,7 +240,7 @@ def prepare_lessons(Tables tables, bint histories):
             for personal in range(1 + (histories and publisher.events >= HISTORY_AFTER)):
                 network = network_of(s, publisher, personal)
                 if not network.weights:
-                    resize(s, publisher.rows + <int>LIST_NETWORK + personal, 3 * weight_count(network), 4, 0)
+                    resize(s, publisher.rows + <int>LIST_NETWORK + personal, row_length(network), 4, 0)
                     initialize(network_of(s, publisher, personal))
             if play.weight > 0 and play.strength[0]:
                 play.previous_lesson = s.videos[play.before[0]].lesson

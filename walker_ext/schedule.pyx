@@ -10,7 +10,10 @@ from walker_ext.tables cimport *
 
 
 cdef enum:
-    PLAYS_PER_REFRESH = 8  # so many plays pay for one stale list among the popular, and one among all
+    PLAYS_PER_TURN = 8  # so many plays pay for refreshing this many stale lists:
+    POPULAR_PER_TURN = 3
+    OTHERS_PER_TURN = 8
+    SHORTEST_ROUND = 600  # seconds of event time, in which every list may have had its turn
 
 
 cdef inline void trim_pool(State* s, Publisher* publisher, float* shares) noexcept nogil:
@@ -44,20 +47,23 @@ cdef inline void trim_pool(State* s, Publisher* publisher, float* shares) noexce
 cdef inline void refresh_stale_lists(State* s, Publisher* publisher, const float* shares) noexcept nogil:
     """A list ages while its video is not watched: its neighbours rise and fall, and the ranker learns."""
     cdef Span pool = publisher.rows[<int>TRENDING], members = publisher.rows[<int>MEMBERS]
-    cdef uint32_t turns = (publisher.plays - publisher.plays_refreshed) // PLAYS_PER_REFRESH, i
+    cdef uint32_t turns = (publisher.plays - publisher.plays_refreshed) // PLAYS_PER_TURN, i
+    cdef double rounds
     cdef float staleness[TRENDING_POOL]
     cdef int32_t best[TRENDING_POOL]
     cdef const Video* video
-    publisher.plays_refreshed += turns * PLAYS_PER_REFRESH
+    publisher.plays_refreshed += turns * PLAYS_PER_TURN
     for i in range(pool.length):
         video = s.videos + slots_of(s, pool)[i]
         staleness[i] = 0 if video.id.flags & DUE else shares[i] * (publisher.plays - video.ranked_at)
         if video.rows[<int>SHOWN].length < min(<uint32_t>publisher.list_size, pool.length - 1) and (
                 publisher.scoring != BY_EMBEDDINGS):
             make_due(s, slots_of(s, pool)[i], 0)  # there are now videos to fill it with
-    for i in range(<uint32_t>select_best(staleness, pool.length, min(<uint32_t>(turns * (2 + s.knobs[0])), TRENDING_POOL), best)):
+    for i in range(select_best(staleness, pool.length, POPULAR_PER_TURN * min(turns, TRENDING_POOL), best)):
         make_due(s, slots_of(s, pool)[best[i]], 0)
-    for i in range(min(<uint32_t>(turns * (4 + s.knobs[1])), members.length)):
+    rounds = min((publisher.clock - publisher.refreshed_at) / <double>SHORTEST_ROUND, 1)
+    for i in range(min(OTHERS_PER_TURN * turns, <uint32_t>(rounds * members.length))):
+        publisher.refreshed_at = publisher.clock
         publisher.cursor = (publisher.cursor + 1) % members.length
         make_due(s, slots_of(s, members)[publisher.cursor], 0)
 

@@ -10,7 +10,8 @@ from walker_ext.walks cimport Choice, Row
 
 
 cdef enum:
-    SCALES = 3  # every count is kept at three half-lives
+    SCALES = 3  # links are counted at three half-lives
+    VIEW_SCALES = 5  # and views at two more, which take no room per link
     FAST = 0
     DAILY = 1
     SLOW = 2
@@ -105,8 +106,8 @@ ctypedef struct Link:
 
 ctypedef struct Tally:
     int64_t epoch  # see decay.pxd
-    double views[SCALES]
-    double arrivals[SCALES]  # views that came by a link
+    double views[VIEW_SCALES]
+    double arrivals[VIEW_SCALES]  # views that came by a link
 
 ctypedef struct Identity:  # how a Video and a Viewer both begin
     uint64_t key
@@ -118,8 +119,6 @@ ctypedef struct Video:
     Identity id
     Tally tally
     double born  # event time of the first play; 0 before it
-    double burst_at
-    double burst
     float repeats  # plays straight after itself, at the slow half-life
     float duration  # seconds; 0 if unknown
     float change  # weight of the links added since its list was ranked
@@ -151,6 +150,7 @@ ctypedef struct Publisher:
     uint64_t random
     double clock  # the time of its latest counted play
     double as_of  # its lists are stamped no earlier
+    double refreshed_at  # its clock when stale lists last had a turn
     double max_gap
     Tally tally
     int64_t events
@@ -246,7 +246,6 @@ ctypedef struct State:
     float* outputs
     float* rates
     float* biases  # log of each video's entries in the NOISE row, which undoes that row's say in its score
-    float* knobs
     int32_t dimensions  # 0 without embeddings
     const float* fade  # see decay.pxd
 
@@ -257,8 +256,9 @@ cdef class Tables:
 
 
 cdef inline double half_life(int scale) noexcept nogil:
-    """News lives by the first, and a catalogue of courses by the last."""
-    return 900.0 if scale == 0 else 86400.0 if scale == 1 else 365 * 86400.0
+    """In seconds. News lives by the fast one, and a catalogue of courses by the slow one."""
+    cdef double[VIEW_SCALES] hours = [0.25, 24, 365 * 24, 2, 14 * 24]
+    return 3600 * hours[scale]
 
 
 cdef inline void make_due(State* s, int32_t slot, uint32_t flags) noexcept nogil:

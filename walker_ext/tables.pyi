@@ -13,6 +13,7 @@ EVENT: np.dtype[np.void]
 PLAY: np.dtype[np.void]
 PICK: np.dtype[np.void]
 HALF_LIVES: tuple[float, float, float]
+SLOW_SCALE: int
 EPOCH_SECONDS: int
 CHOICES_PER_VIDEO: int
 

@@ -29,16 +29,14 @@ STEP = dtype_of(<Step[:1]>&step)
 EVENT = dtype_of(<Event[:1]>&event)
 PLAY = dtype_of(<Play[:1]>&play)
 PICK = dtype_of(<Pick[:1]>&pick)
-KNOBS = np.zeros(64, np.float32)
-import os
-for _k in os.environ.get('KNOBS', '').split():
-    KNOBS[int(_k.split('=')[0])] = float(_k.split('=')[1])
 
-HALF_LIVES = tuple([half_life(scale) for scale in range(SCALES)])
+_half_lives = [half_life(scale) for scale in range(VIEW_SCALES)]
+HALF_LIVES = tuple(_half_lives[:SCALES])  # of links
+SLOW_SCALE = SLOW
 EPOCH_SECONDS = EPOCH
 CHOICES_PER_VIDEO = STRONGEST
 
-_fade = np.exp2(-np.minimum(np.arange(FADE_EPOCHS)[:, None] * EPOCH / np.array(HALF_LIVES), 64))
+_fade = np.exp2(-np.minimum(np.arange(FADE_EPOCHS)[:, None] * EPOCH / np.array(_half_lives), 64))
 _fade = np.where(_fade > 2.0**-64, _fade, 0).astype(np.float32)  # no denormals: they are slow
 
 
@@ -78,7 +76,6 @@ cdef class Tables:
         s.outputs = <float*>address(arrays["outputs"])
         s.rates = <float*>address(arrays["rates"])
         s.biases = <float*>address(arrays["biases"])
-        s.knobs = <float*>address(KNOBS)
         s.dimensions = arrays["inputs"].shape[1]
         s.fade = <const float*>address(_fade)
 

@@ -86,7 +86,7 @@ cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float le
             strength = 0  # what came before was linked to that earlier play
         play.before[back], play.times[back], play.depth = step.video, step.times, back + 1
         if back < REACH:
-            play.strength[back] = strength * max(back, 1) ** (s.knobs[12] - 1)
+            play.strength[back] = strength / max(back, 1)
             for nearer in range(back):
                 if play.before[nearer] == step.video:
                     play.strength[back] = 0

@@ -4,7 +4,7 @@ from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from walker_ext.graph cimport Blend
 from walker_ext.popularity cimport Totals
-from walker_ext.tables cimport FACETS, HISTORY, Publisher
+from walker_ext.tables cimport CHANNELS, FACETS, HISTORY, SCALES, VIEW_SCALES, Publisher
 
 
 cdef enum:
@@ -17,44 +17,40 @@ cdef enum:
 
 cdef enum Feature:
     PRIOR  # what an untrained ranker goes by
-    COUNT  # 3 scales of 4 channels
-    MIX = 13  # these four by scale
-    VIEW_SHARE = 16
-    ARRIVAL_SHARE = 19
-    MASS = 22
-    TWO_HOP = 25
+    COUNT  # by scale and channel
+    MIX = COUNT + SCALES * CHANNELS  # the link's part of its row; these four by scale
+    MASS = MIX + SCALES
+    VIEW_SHARE = MASS + SCALES
+    ARRIVAL_SHARE = VIEW_SHARE + VIEW_SCALES
+    ONWARD = ARRIVAL_SHARE + VIEW_SCALES
+    EVIDENCE  # the prior, without regard to direction
+    TWO_HOP
     RESEMBLANCE
     AGE
     IDLE
     VIEWS
+    ENTRY_RATE  # the part of its plays that begin a visit
     SOURCE_AGE
     AFFINITY
     COSINE
-    X1
-    X2
-    X3
-    X4
     LIST_FEATURES
-    RECENT_MIX = 37  # the history ranker also has these
+    RECENT_MIX = LIST_FEATURES  # the history ranker also has these
     FLAT_MIX
     SECOND_MIX
     BEST_MIX
     LINKED_FROM
     HISTORY_COUNT
     HISTORY_TWO_HOP
-    OWN_PLAYS
+    HISTORY_AFFINITY
+    HISTORY_COSINE
+    OWN_PLAYS  # from here on, features that do not depend on whether the viewer's plays have been counted
     OWN_RECENCY
     IS_LAST
     REPEAT_RATE
     DEPTH
     RETURNS
-    HISTORY_AFFINITY
-    HISTORY_COSINE
-    Y1
-    Y2
-    Y3
     AUDIENCE_LIFT  # by facet
-    FEATURES = 57
+    FEATURES = AUDIENCE_LIFT + FACETS
 
 
 ctypedef struct Hashes:
@@ -92,7 +88,7 @@ ctypedef struct Workspace:
     int16_t place[MAX_SEEN]  # among the candidates, or MET, or BARRED
     float two_hop[MAX_SEEN]
     float history_two_hop[MAX_SEEN]
-    uint16_t marks[1]  # by slot, to the end of the memory: the position in `seen`, or 0. Zero between queries
+    uint16_t marks[4]  # by slot, to the end of the memory: the position in `seen`, or 0. Zero between queries
 
 
 cdef inline int32_t place_of(const Workspace* w, int32_t slot) noexcept nogil:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, VideoRow
+from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
@@ -33,12 +33,11 @@ class Graph:
         """Plays at the longest half-life, as of the latest epoch among these videos."""
         tally = self._memory.videos["tally"]
         epochs = tally["epoch"][videos]
-        return tally["views"][videos, -1] * np.exp2(
-            (epochs - epochs.max(initial=0)) * EPOCH_SECONDS / HALF_LIVES[-1]
-        )
+        half_lives = (epochs.max(initial=0) - epochs) * EPOCH_SECONDS / HALF_LIVES[SLOW_SCALE]
+        return tally["views"][videos, SLOW_SCALE] * 0.5**half_lives
 
     def links(self, videos: Slots) -> tuple[NDArray[np.uint32], Slots, NDArray[np.float32]]:
-        """Each row's length, and for each of their links in turn its target and counts[half-life, channel]."""
+        """Each row's length, and for each of their links its target and counts[half-life, channel]."""
         lengths = self._memory.row_lengths(videos, VideoRow.LINKS)
         targets = np.empty(lengths.sum(), np.int32)
         counts = np.empty((len(targets), len(HALF_LIVES), len(CHANNELS)), np.float32)

@@ -1,7 +1,7 @@
 """Which lists a tick ranks."""
 
 import numpy as np
-from walker_ext.tables import Flag
+from walker_ext.tables import SLOW_SCALE, Flag
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
@@ -44,7 +44,7 @@ class Schedule:
         videos = self._memory.videos
         urgent = videos["id"]["flags"][due] & int(Flag.URGENT) > 0
         others = due[~urgent]
-        surprise = videos["change"][others] / np.sqrt(1 + videos["tally"]["views"][others, -1])
+        surprise = videos["change"][others] / np.sqrt(1 + videos["tally"]["views"][others, SLOW_SCALE])
         waited = np.uint32(self._memory.header["ticks"] & 0xFFFFFFFF) - videos["queued_at"][others]
         others = others[np.lexsort((-(surprise + (waited / 8) ** 2), self._owners[others]))]
         owners = self._owners[others]
