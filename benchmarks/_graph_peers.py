@@ -29,7 +29,6 @@ def _ensmallen_graph(edges: str) -> Any:
         sources_column_number=0,
         destinations_column_number=1,
         weights_column_number=2 if _is_weighted(edges) else None,
-        edge_list_numeric_node_ids=True,
         verbose=False,
     )
 
@@ -137,11 +136,11 @@ def embed(
     """From an edge list to saved vectors in one epoch, as each tool's own manual does it."""
     weighted = _is_weighted(edges)
     if peer == "ensmallen":
-        from ensmallen.models import SkipGram
+        from ensmallen import models
 
         graph = _ensmallen_graph(edges)
         graph.enable()
-        model = SkipGram(
+        model = models.SkipGram(
             embedding_size=size,
             window_size=window,
             walk_length=length,
@@ -152,7 +151,7 @@ def embed(
             epochs=1,
             verbose=False,
         )
-        np.save(output, model.fit_transform(graph)[0])
+        _save_by_node(graph.get_node_names(), model.fit_transform(graph)[0], output)
     elif peer == "fastnode2vec":
         from fastnode2vec import Graph, Node2Vec
 

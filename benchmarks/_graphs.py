@@ -68,8 +68,9 @@ def thread_limits(threads: int) -> dict[str, str]:
 
 @cache
 def _python() -> str:
-    # PecanPy does not import under NumPy 2.
-    return peers_python("ensmallen", "fastnode2vec", "pecanpy", "gensim", "numpy<2", name="walkers")
+    # PecanPy does not import under NumPy 2, and ensmallen takes ten seconds to import without bytecode.
+    peers = "ensmallen", "fastnode2vec", "pecanpy", "gensim", "numpy<2"
+    return peers_python(*peers, "--compile-bytecode", name="walkers")
 
 
 def peer_command(job: str, **arguments: Any) -> list[str]:

@@ -32,14 +32,14 @@ def item2vec_beside_popularity(file: str, splits: int, target: str = "") -> Row:
         scores.append(
             [[figures[name].value for name in ("ndcg", "precision", "coverage")] for figures in both]
         )
-    ours, popular = np.mean(scores, axis=0)
+    ours, popular = np.mean(scores, axis=0).tolist()
     return Row(
         f"item2vec on held-out viewers, {Path(file).parent}, mean of {splits} splits",
         f"NDCG@10 {ours[0]:.3f}",
         f"popularity {popular[0]:.3f}",
         ours[0] / popular[0],
         target,
-        bool(ours[0] > popular[0]) if target else None,
+        ours[0] > popular[0] if target else None,
         f"precision {ours[1]:.3f} and {popular[1]:.3f}; coverage {ours[2]:.1%} and {popular[2]:.1%}",
     )
 
@@ -47,7 +47,7 @@ def item2vec_beside_popularity(file: str, splits: int, target: str = "") -> Row:
 def write_ratings(path: Path, users: int) -> int:
     """About 154 ratings a user and half of them likes, with heavy users and blockbusters."""
     random = np.random.default_rng(0)
-    draws = np.minimum(20 + random.lognormal(4.2, 1.3, users), 30_000).astype(int)
+    draws = np.minimum(20 + random.lognormal(4.31, 1.3, users), 30_000).astype(int)
     user = np.arange(users).repeat(draws)
     popularity = np.cumsum((np.arange(FILMS) + 200.0) ** -1.7)
     film = np.searchsorted(popularity, random.random(len(user)) * popularity[-1])
@@ -56,7 +56,9 @@ def write_ratings(path: Path, users: int) -> int:
     stars = np.clip(np.rint(random.normal(7.4, 2, len(user))), 1, 10) / 2
     times = random.integers(10**9, 16 * 10**8, len(user))
     table = pd.DataFrame({"userId": user + 1, "movieId": film + 1, "rating": stars, "timestamp": times})
-    duckdb.from_df(table).write_csv(str(path))
+    with duckdb.connect() as database:
+        database.execute("SET enable_progress_bar = false")
+        database.from_df(table).write_csv(str(path))
     return len(table)
 
 

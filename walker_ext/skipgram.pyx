@@ -11,7 +11,7 @@ from libc.math cimport logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from walker_ext.simd cimport (
-    LANES, below, bits_float, dot, draw, lanes, load, prefetch, scramble, splat, store, total, vectorized,
+    LANES, below, dot, draw, lanes, load, prefetch, scramble, splat, store, total, vectorized, where_positive,
 )
 
 cdef enum:
@@ -27,6 +27,8 @@ cdef float OFFLINE_ODDS = 5, ONLINE_ODDS = 30
 cdef float ADAGRAD_RATE = 0.8
 cdef float ADAGRAD_FLOOR = 0.5  # added to a row's squared gradients, so that a new row's steps are bounded
 cdef float ADAGRAD_MEMORY = 0.9999  # per update of a row, so that an old row never freezes
+
+cdef float[BATCH] LABELS = [row >= NEGATIVES for row in range(BATCH)]
 
 
 cdef struct Model:
@@ -44,7 +46,7 @@ cdef struct Model:
 
 cdef struct Step:  # output rows that meet one input row: NEGATIVES, and then contexts
     int32_t[BATCH] targets
-    float[BATCH] weights  # of the contexts
+    float[BATCH] weights, scores, squares  # zeroed once a sentence, as whole lanes are read
     int count
 
 
@@ -52,6 +54,7 @@ cdef struct Noise:
     const int32_t* table
     uint64_t length
     uint64_t random
+    uint64_t scout  # `random`, some draws ahead, to fetch the cells that it will ask for
 
 
 def train_online(
@@ -85,7 +88,7 @@ def train_online(
             length = 0
             while length < walks.shape[1] and walks[i, length] >= 0:
                 length += 1
-            source = Noise(&noise[noise_rows[i, 0]], noise_rows[i, 1], scramble(seeds[i]))
+            source = Noise(&noise[noise_rows[i, 0]], noise_rows[i, 1], scramble(seeds[i]), 0)
             if length > 1 and source.length:
                 learn_sentence(&model, &source, &walks[i, 0], length)
 
@@ -112,7 +115,7 @@ def train_offline(
         raise ValueError("each sentence needs a seed, each vector a chance to be kept, and negatives a table")
     model.symmetric, model.odds, model.fresh = True, OFFLINE_ODDS, NEGATIVES // 3
     cdef int32_t[::1] kept = np.empty(np.diff(offsets).max(initial=1), np.int32)
-    cdef Noise source = Noise(&noise[0], noise.shape[0], 0)
+    cdef Noise source = Noise(&noise[0], noise.shape[0], 0, 0)
     with nogil:
         for i in range(count):
             source.random = scramble(seeds[i])
@@ -145,6 +148,8 @@ cdef vectorized learn_sentence(
         slide_window(model, noise, tokens, length, 64)
     elif model.size == 128:
         slide_window(model, noise, tokens, length, 128)
+    elif model.size == 208:
+        slide_window(model, noise, tokens, length, 208)
     else:
         slide_window(model, noise, tokens, length, model.size)
 
@@ -157,14 +162,18 @@ cdef inline void slide_window(
     cdef float weight, mass
     cdef Py_ssize_t centres = length if model.symmetric else length - 1
     cdef Py_ssize_t centre, context, last, reach, i, drawn = 0, retired = 0
+    cdef uint64_t shrinking = scramble(noise.random)
+    noise.scout = noise.random
+    for i in range(NEGATIVES):
+        prefetch(draw_cell(noise, &noise.scout))
     for i in range(BATCH):
-        step.weights[i] = 0
+        step.weights[i] = step.scores[i] = step.squares[i] = 0
     for i in range(min(model.window + 1, length)):
         fetch(model.outputs + tokens[i] * size, size)
     for centre in range(centres):
         fetch(model.inputs + tokens[min(centre + AHEAD, length - 1)] * size, size)
         fetch(model.outputs + tokens[min(centre + model.window + 1, length - 1)] * size, size)
-        reach = 1 + below(draw(&noise.random), model.window) if model.symmetric else model.window
+        reach = 1 + below(draw(&shrinking), model.window) if model.symmetric else model.window
         context = max(centre - reach, 0) if model.symmetric else centre + 1
         last = min(centre + reach, length - 1)
         last -= last == centre
@@ -175,9 +184,6 @@ cdef inline void slide_window(
                 if model.rates:
                     prefetch(model.rates + 2 * <size_t>ring[drawn & RING - 1])
                 drawn += 1
-            for i in range(NEGATIVES):
-                step.targets[i] = ring[retired + i & RING - 1]
-            retired += model.fresh
             step.count, mass = NEGATIVES, 0
             while context <= last and step.count < BATCH:
                 if context != centre:
@@ -186,12 +192,21 @@ cdef inline void slide_window(
                     step.count += 1
                     mass += weight
                 context += 1
-            learn(model, tokens[centre], &step, model.odds * mass / NEGATIVES, size)
+            for i in range(NEGATIVES):
+                step.targets[i] = ring[retired + i & RING - 1]
+                step.weights[i] = model.odds * mass / NEGATIVES
+            retired += model.fresh
+            learn(model, tokens[centre], &step, size)
 
 
 cdef inline int32_t draw_negative(Noise* noise) noexcept nogil:
-    cdef uint64_t bits = draw(&noise.random)
-    return noise.table[bits % noise.length if noise.length >> 32 else below(bits, noise.length)]
+    prefetch(draw_cell(noise, &noise.scout))
+    return draw_cell(noise, &noise.random)[0]
+
+
+cdef inline const int32_t* draw_cell(const Noise* noise, uint64_t* random) noexcept nogil:
+    cdef uint64_t bits = draw(random)
+    return noise.table + (bits % noise.length if noise.length >> 32 else below(bits, noise.length))
 
 
 cdef inline void fetch(const float* row, Py_ssize_t size) noexcept nogil:
@@ -200,26 +215,24 @@ cdef inline void fetch(const float* row, Py_ssize_t size) noexcept nogil:
         prefetch(row + i * LANES)
 
 
-cdef inline void learn(
-    const Model* model, Py_ssize_t token, const Step* step, float negative_weight, Py_ssize_t size
-) noexcept nogil:
+cdef inline void learn(const Model* model, Py_ssize_t token, Step* step, Py_ssize_t size) noexcept nogil:
     """One gradient step on a token's input row and on its targets' output rows."""
     cdef float* centre = model.inputs + token * size
-    cdef const int32_t* targets = &step.targets[0]
+    cdef const int32_t* targets = step.targets
     cdef int count = step.count, groups = (count + LANES - 1) // LANES, t, group
-    cdef float chance, square, weight
-    cdef float[BATCH] scores, squares, errors, moves
+    cdef float square
+    cdef lanes error
+    cdef float* scores = step.scores
+    cdef float* squares = step.squares
+    cdef float[BATCH] errors, moves
     cdef Py_ssize_t block, first
-    for group in range(BATCH // LANES):
-        store(scores + group * LANES, splat(0))
-        store(squares + group * LANES, splat(0))
     for t in range(count):
         scores[t] = dot(centre, model.outputs + targets[t] * size, size)
     for group in range(groups):
-        for t in range(group * LANES, group * LANES + LANES):
-            chance, weight = sigmoid(scores[t] - model.shift), step.weights[t]
-            errors[t] = -negative_weight * chance if t < NEGATIVES else weight - weight * chance
-            moves[t] = model.rate * errors[t]
+        t = group * LANES
+        error = load(step.weights + t) * (load(LABELS + t) - sigmoid(load(scores + t) - splat(model.shift)))
+        store(errors + t, error)
+        store(moves + t, splat(model.rate) * error)
     if model.rates:
         square = dot(centre, centre, size)
         for t in range(count):
@@ -271,10 +284,11 @@ cdef inline float damping(float squares) noexcept nogil:
     return <float>1 / sqrtf(squares + ADAGRAD_FLOOR)
 
 
-cdef inline float sigmoid(float x) noexcept nogil:
-    """Within 1e-4, in operations that vectorise: e**-x is 2**whole times a cubic in the fraction."""
-    cdef float power = <float>127 - <float>1.442695 * min(max(x, <float>-20), <float>20)
-    cdef int32_t whole = <int32_t>power
-    cdef float part = power - whole
-    cdef float cubic = <float>1 + part * (<float>0.695424 + part * (<float>0.226308 + part * <float>0.078024))
-    return <float>1 / (<float>1 + bits_float(whole << 23) * cubic)
+cdef inline lanes sigmoid(lanes x) noexcept nogil:
+    """Within 1e-4. e**-x is the 32nd power of e**(-x / 32), which a short series gives down to e**-1."""
+    cdef lanes one = splat(1), y = one - x * splat(1.0 / 32)
+    y = where_positive(y, y) - one
+    y = one + y * (one + y * (splat(0.5) + y * splat(1.0 / 6)))
+    for _ in range(5):
+        y = y * y
+    return one / (one + y)
