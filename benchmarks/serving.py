@@ -98,11 +98,14 @@ def ingesting(service: Service, worker: Process, videos: int, rate: int) -> Iter
     )
     feeder.start()
     try:
-        wait_for(lambda: worker.metrics()["cowatch_events_total"] > before + 2 * rate, pause=0.2)
+        warm = before + 2 * rate
+        wait_for(lambda: feeder.exitcode or worker.metrics()["cowatch_events_total"] > warm, pause=0.2)
         yield
     finally:
         stop.set()
         feeder.join()
+    if feeder.exitcode:
+        raise RuntimeError("the feeder failed, so the worker was not ingesting")
 
 
 def latency(worker: Process, paths: list[str], seconds: int, load: str) -> Row:
