@@ -11,7 +11,7 @@ from libc.math cimport logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from walker_ext.simd cimport (
-    LANES, below, dot, draw, lanes, load, prefetch, scramble, splat, store, total, vectorized, where_positive,
+    LANES, below, dot, draw, lanes, load, prefetch, scramble, splat, store, vectorized, where_positive,
 )
 
 cdef enum:
@@ -242,36 +242,34 @@ cdef inline void learn(const Model* model, Py_ssize_t token, Step* step, Py_ssiz
                 moves[t] *= damping(squares[t])
     for block in range((size + BLOCK * LANES - 1) // (BLOCK * LANES)):
         first = block * BLOCK * LANES
-        descend(model, token, targets, errors, moves, count, size, first, min(BLOCK, (size - first) // LANES))
+        descend(model, token, targets, errors, moves, count, size, first, min(BLOCK * LANES, size - first))
 
 
 cdef inline void descend(
     const Model* model, Py_ssize_t token, const int32_t* targets, const float* errors, const float* moves,
     int count, Py_ssize_t size, Py_ssize_t first, Py_ssize_t width,
 ) noexcept nogil:
-    """Move `width` * LANES dimensions, from `first` on, of the token's row and of its targets' rows."""
+    """Move `width` dimensions, from `first` on, of the token's row and of its targets' rows.
+
+    In plain loops: where registers are narrower than `lanes`, a `splat` for each target goes through memory.
+    """
     cdef float* centre = model.inputs + token * size + first
     cdef float* outputs = model.outputs + first
     cdef float* row
-    cdef lanes[BLOCK] held, gradient
-    cdef lanes part, error, move
-    cdef float rate = model.rate
+    cdef float[BLOCK * LANES] held, gradient
+    cdef float error, move, rate = model.rate
     cdef Py_ssize_t i, t
     for i in range(width):
-        held[i], gradient[i] = load(centre + i * LANES), splat(0)
+        held[i], gradient[i] = centre[i], 0
     for t in range(count):
-        row, error, move = outputs + targets[t] * size, splat(errors[t]), splat(moves[t])
+        row, error, move = outputs + targets[t] * size, errors[t], moves[t]
         for i in range(width):
-            part = load(row + i * LANES)
-            gradient[i] = gradient[i] + error * part
-            store(row + i * LANES, part + move * held[i])
+            gradient[i] += error * row[i]
+            row[i] += move * held[i]
     if model.rates:
-        part = splat(0)
-        for i in range(width):
-            part = part + gradient[i] * gradient[i]
-        rate *= damping(remember(model.rates + 2 * token, total(part)))
+        rate *= damping(remember(model.rates + 2 * token, dot(gradient, gradient, width)))
     for i in range(width):
-        store(centre + i * LANES, held[i] + splat(rate) * gradient[i])
+        centre[i] = held[i] + rate * gradient[i]
 
 
 cdef inline float remember(float* squares, float square) noexcept nogil:
