@@ -100,7 +100,9 @@ def peers_python(*requirements: str, name: str = "peers") -> str:
     if not python.exists():
         subprocess.run([*uv, "venv", "--python", sys.executable, BUILD / name], check=True)
     if requirements:
-        subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
+        # With bytecode, or a peer might be timed compiling its imports at every start.
+        install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
+        subprocess.run([*install, *requirements], check=True)
     return str(python)
 
 
