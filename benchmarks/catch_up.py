@@ -26,7 +26,7 @@ async def counter(events):
         if seen == 1:
             started = time.process_time()
         elif seen == count:
-            print(count / (time.process_time() - started), file=sys.__stdout__, flush=True)
+            print("", count / (time.process_time() - started), file=sys.__stdout__, flush=True)
             os._exit(0)
 
 faust.Worker(app, quiet=True, loglevel="warning").execute_from_commandline()
@@ -38,7 +38,7 @@ def counting_rate(service: Service, count: int) -> float:
     script.write_text(COUNTING_AGENT)
     command = [sys.executable, script, service.tree["broker"], service.topics.events, str(count)]
     done = subprocess.run(command, cwd=service.folder, stdout=subprocess.PIPE, check=True, timeout=120)
-    return float(done.stdout.split()[-1])
+    return float(done.stdout.split()[-1])  # after Faust's spinner
 
 
 def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, float]]:
@@ -46,9 +46,9 @@ def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, floa
     worker = service.start()
     worker.wait_until_it_says("records to read")
     started = worker.metrics()["process_cpu_seconds_total"]
-    read = wait_for(lambda: (now := worker.metrics())["cowatch_events_total"] == count and now, 600, 0.1)
+    read = wait_for(lambda: (now := worker.metrics())["cowatch_events_total"] == count and now, 600, 0.5)
     worker.wait_until_it_says("caught up")
-    done = wait_for(lambda: not (now := worker.metrics())["cowatch_lists_waiting"] and now, 600, 0.1)
+    done = wait_for(lambda: not (now := worker.metrics())["cowatch_lists_waiting"] and now, 600, 0.5)
     return read["process_cpu_seconds_total"] - started, done["process_cpu_seconds_total"] - started, done
 
 
