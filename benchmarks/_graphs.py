@@ -70,7 +70,11 @@ def thread_limits(threads: int) -> dict[str, str]:
 def _python() -> str:
     # PecanPy does not import under NumPy 2, and ensmallen takes ten seconds to import without bytecode.
     peers = "ensmallen", "fastnode2vec", "pecanpy", "gensim", "numpy<2"
-    return peers_python(*peers, "--compile-bytecode", name="walkers")
+    python = peers_python(*peers, name="walkers")
+    subprocess.run(
+        [python, "-m", "compileall", "-qq", "-j0", Path(python).parent.parent / "lib"], check=False
+    )
+    return python
 
 
 def peer_command(job: str, **arguments: Any) -> list[str]:

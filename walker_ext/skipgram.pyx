@@ -141,7 +141,7 @@ cdef Model model_of(float[:, ::1] inputs, float[:, ::1] outputs, int window) exc
 cdef vectorized learn_sentence(
     const Model* model, Noise* noise, const int32_t* tokens, Py_ssize_t length
 ) noexcept nogil:
-    """Gives the compiler the usual sizes as constants, so that it unrolls the loops over a vector."""
+    """Gives the compiler the usual sizes as constants, so that it unrolls loops. 208 is 200, padded."""
     if model.size == 32:
         slide_window(model, noise, tokens, length, 32)
     elif model.size == 64:

@@ -34,6 +34,7 @@ class Corpus(Protocol):
     sentences: int  # in an epoch
     tokens: int  # in an epoch, at most
     chunks: int  # in an epoch
+    settled: int  # tokens after which the vectors have found their neighbourhoods
     epochs: int  # that suffice
 
     def chunk(self, index: int, random: np.random.Generator) -> Chunk: ...
@@ -60,7 +61,8 @@ class Walks:
         self.labels = graph.labels
         self.sentences = len(graph.labels) * num_walks
         self.tokens = self.sentences * walk_length
-        self.epochs = _epochs(SETTLED_NODE * len(self.labels), self.tokens, FREE_TOKENS)
+        self.settled = SETTLED_NODE * len(self.labels)
+        self.epochs = _epochs(self.settled, self.tokens, FREE_TOKENS)
         self._length, self._p, self._q = walk_length, p, q
         self._per_chunk = max(1, CHUNK_TOKENS // walk_length)
         self.chunks = -(-self.sentences // self._per_chunk)
@@ -124,7 +126,8 @@ class Baskets:
         self.labels: Sequence[str] = ids
         self._liked = matrix[np.random.default_rng(0).permutation(matrix.shape[0])]
         self.sentences, self.tokens = matrix.shape[0], matrix.nnz
-        self.epochs = _epochs(SETTLED_ITEM * len(self.labels), self.tokens, 2 * FREE_TOKENS)
+        self.settled = SETTLED_ITEM * len(self.labels)
+        self.epochs = _epochs(self.settled, self.tokens, 2 * FREE_TOKENS)
         firsts = np.searchsorted(self._liked.indptr, np.arange(0, self.tokens, CHUNK_TOKENS))
         self._bounds = np.unique(np.append(firsts, self.sentences))
         self.chunks = len(self._bounds) - 1

@@ -23,6 +23,7 @@ EMBEDDING_SIZE = 200  # jwalk's
 MAX_EMBEDDING_SIZE = 4096
 MAX_WINDOW = 10_000
 NOISE_CELLS = 16  # of the table of negatives, per token
+LONG_RUN = 5  # times the tokens that settle a corpus
 QUEUED_CHUNKS = 4096  # at a time, so that a long run needs no more memory than a short one
 
 log = logging.getLogger(__name__)
@@ -99,12 +100,14 @@ def _descend(
 ) -> None:
     noise, keep = noise_table(counts), keep_chances(counts)
     steps = epochs * corpus.chunks
+    # Shared negatives are noisier than gensim's. A long run can afford the smaller steps that even that out.
+    rate = FIRST_RATE * np.clip(np.sqrt(LONG_RUN * corpus.settled / (epochs * corpus.tokens)), 0.5, 1)
 
     def learn(step: int) -> int:
         random = np.random.default_rng([seed, step + 1])
         tokens, offsets = corpus.chunk(step % corpus.chunks, random)
         seeds = random.bit_generator.random_raw(len(offsets) - 1)
-        rates = (FIRST_RATE + (LAST_RATE - FIRST_RATE) * at / steps for at in (step, step + 1))
+        rates = (rate + (LAST_RATE - rate) * at / steps for at in (step, step + 1))
         train_offline(weights.inputs, weights.outputs, tokens, offsets, seeds, noise, keep, window, *rates)
         return len(tokens)
 
