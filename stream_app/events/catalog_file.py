@@ -1,18 +1,21 @@
 """Catalogue files, as records."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
+from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.catalog import to_list, to_record
 from stream_app.events.chunk import Chunk
 from stream_app.events.fields import PUBLISHER, VIDEO
 from stream_app.events.layout import Layout, Names
+from stream_app.events.log import EventLog
 from stream_app.events.record import CatalogRecord
-from stream_app.events.report import Report
+from stream_app.events.report import Report, printable
 from stream_app.events.table import Source, name_of, read_table
 from stream_app.events.values import Column, is_blank
 
@@ -72,6 +75,30 @@ def read_catalog(
         )
     report.warn()
     return records
+
+
+def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[CatalogRecord]:
+    """The records, for use with this log. A catalogue that names no publisher is that of the log's only one.
+
+    One that shares no publisher with the log is an error, since none of its takedowns would hold.
+    """
+    if not records:
+        return records
+    listed = {record.publisher_id for record in records}
+    played = {publisher for batch in log.batches() for publisher in set(batch.publisher)}
+    if listed & played or not played:
+        return records
+    if listed == {DEFAULT_PUBLISHER} and len(played) == 1:
+        (publisher,) = played
+        return [replace(record, publisher_id=publisher) for record in records]
+    raise CowatchError(
+        f"no catalogue record has a publisher of the events: the records have {_some(listed)}, and the "
+        f"events {_some(played)}. Give both a publisher_id with the same names"
+    )
+
+
+def _some(publishers: set[str]) -> str:
+    return printable(", ".join(map(repr, sorted(publishers))))
 
 
 def _records(chunk: Chunk, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:

@@ -136,11 +136,11 @@ def _join_date_and_time(chunk: Chunk) -> Chunk:
 def _settle_progress(chunk: Chunk, mapping: EventMapping, report: Report) -> None:
     """Tell percent from fractions, by a column's name and its first values."""
     for name, column in chunk.columns("progress").items():
+        if (sample := _sample(column)) and np.isnan(to_numbers(sample)).all():
+            report.note(f"'{printable(name)}' holds no numbers, so progress is unknown")
         if name in mapping.scales or mapping.scales_itself(name):
             continue
         numbers = to_numbers(column)
-        if np.isnan(numbers).all() and _sample(column):
-            report.note(f"'{printable(name)}' holds no numbers, so progress is unknown")
         if not len(numbers := numbers[np.isfinite(numbers) & (numbers > 0)]):
             continue
         named = re.search("percent|pct", plain(name))

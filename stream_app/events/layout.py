@@ -34,6 +34,7 @@ class Layout:
     mapped: Sources = field(default_factory=dict)  # from the settings: a table may lack these
     named: Sources = field(default_factory=dict)  # from `--columns`: it may not
     header: tuple[str, ...] = ()  # from `--columns`: names in order
+    has_option: bool = True  # whether `--columns` reaches this table, so that an error may suggest it
 
     def with_columns(self, columns: str | None) -> Self:
         """This layout, with what `--columns` says."""
@@ -101,9 +102,10 @@ class Layout:
         ]:
             for_headless = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
             pairs = ",".join(f"{name}=NAME" for name in missing)
+            advice = f"Pass --columns {pairs}{for_headless if complete else ''}"
             raise CowatchError(
-                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. Pass --columns {pairs}"
-                f"{for_headless if complete else ''}"
+                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. "
+                + (advice if self.has_option else f"Its header must name {' and '.join(missing)}")
             )
         if not complete:
             for name, columns in found.items():
@@ -123,9 +125,10 @@ class Layout:
         candidates = self._usual(name, names)
         if len(candidates) > 1:
             choice = " or ".join(f"'{printable(column)}'" for column in candidates)
+            advice = f"Pass --columns {name}={printable(candidates[0])} to say which"
             raise CowatchError(
                 f"{table}: {name} could be the column {choice}. "
-                f"Pass --columns {name}={printable(candidates[0])} to say which"
+                + (advice if self.has_option else f"Rename the right one to {name}")
             )
         return (*candidates, *_called(self.fields[name].also, names))
 

@@ -5,7 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app import CowatchError
-from stream_app.events import CatalogRecord, decode_catalog, encode_catalog, read_catalog
+from stream_app.events import (
+    CatalogRecord,
+    decode_catalog,
+    encode_catalog,
+    match_catalog,
+    read_catalog,
+    read_events,
+)
 
 FIELDS = {
     "publisher_id": "a/b",
@@ -174,3 +181,22 @@ def test_real_catalogues_are_read_with_no_options(data, caplog):
         3,
     )
     assert "not all UTF-8: 9 records" in caplog.text
+
+
+def matched(write, listed, played):
+    records = [CatalogRecord(publisher_id=publisher, video_id="a") for publisher in listed]
+    with read_events(write("user,video,ts,publisher\n" + "".join(f"u,a,1,{one}\n" for one in played))) as log:
+        return [record.publisher_id for record in match_catalog(records, log)]
+
+
+def test_a_catalogue_with_no_publisher_is_that_of_the_only_one_in_the_log(write):
+    assert matched(write, ["default"], ["acme"]) == ["acme"]
+    assert matched(write, ["default", "acme"], ["acme"]) == ["default", "acme"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "played"), [(["default"], ["acme", "zed"]), (["Acme"], ["acme"]), (["a"], [""])]
+)
+def test_a_catalogue_that_shares_no_publisher_with_the_log_is_refused(write, listed, played):
+    with pytest.raises(CowatchError, match="no catalogue record has a publisher of the events"):
+        matched(write, listed, played)

@@ -286,3 +286,9 @@ def test_movielens_is_read_as_it_comes(data):
     assert read_events(data / "ml-latest-small/ratings.csv").count == 100_836
     log = read_events(data / "ml-100k/u.data", columns="viewer_id,video_id,rating,timestamp")
     assert (log.count, log.first) == (100_000, 874_724_710)
+
+
+def test_a_position_that_holds_no_numbers_is_noted(write, read, caplog):
+    path = write("user,video,ts,position,length\nu,a,1700000000,00:10:00,00:50:00\n")
+    assert "progress" not in read(path, columns="progress=position,duration=length")[0]
+    assert "'position' holds no numbers" in caplog.text
