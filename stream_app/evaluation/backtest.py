@@ -2,22 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
 from stream_app.evaluation import protocols
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.contenders import Contenders, choose_rows
+from stream_app.evaluation.contenders import ROWS, Contenders, choose_rows
 from stream_app.evaluation.measures import Judge
 from stream_app.evaluation.own_lists import serve_own
 from stream_app.evaluation.plays import Plays
 from stream_app.evaluation.protocols import Protocol, Trial
 from stream_app.evaluation.report import Report
 from stream_app.evaluation.summary import Entry, summarise
-from stream_app.events import CatalogRecord, EventLog, parse_time, read_events
+from stream_app.events import CatalogRecord, EventLog, match_catalog, parse_time, read_catalog, read_events
 from stream_app.settings import MAX_LIST_SIZE, Settings
 
 
@@ -26,43 +28,50 @@ def backtest(
     settings: Settings | Mapping[str, Settings] | None = None,
     *,
     protocol: Protocol | None = None,
-    split: float | str | None = None,
+    split: float | str | date | None = None,
     test: Any = None,
     k: int | None = None,
     max_gap: float | None = None,
     rows: Iterable[str] | None = None,
     lists: str | Path | Iterable[str | Path] = (),
     trust_lists: bool = False,
-    catalog: Sequence[CatalogRecord] = (),
+    catalog: Any = (),
     textbook_tick: float | None = None,
     title: str = "",
 ) -> Report:
     """`events` and `test` are each a file, a data frame or an open `EventLog`.
 
+    `catalog` is a file, a data frame or a list of records.
+
     Several named `settings` get a row each; the first also sets how events are read, the baselines' tick
     and the ablations. The other arguments are the options of `cowatch backtest`.
     """
-    configs = dict(settings) if isinstance(settings, Mapping) else {"cowatch": settings or Settings()}
+    configs = _name_configs(settings)
     first = next(iter(configs.values()))
     protocol = _choose_protocol(protocol, test is not None, split is not None)
     chosen = choose_rows(rows, protocol)
     lists = [lists] if isinstance(lists, str | Path) else list(lists)
     k = (20 if protocol == "test-file" else 10) if k is None else k
-    if not 1 <= k <= MAX_LIST_SIZE:
+    if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_LIST_SIZE:
         raise CowatchError(f"k is {k}, and must be from 1 to {MAX_LIST_SIZE}")
     for option, seconds in (("--max-gap", max_gap), ("--textbook-tick", textbook_tick)):
         if seconds is not None and not 0 < seconds < np.inf:
             raise CowatchError(f"{option} is {seconds:g}, and must be a number of seconds above 0")
     if lists and protocol == "held-out":
         raise CowatchError("--lists cannot be scored on held-out viewers, whom they may have learned from")
+    if not isinstance(catalog, list | tuple):
+        catalog = () if catalog is None else read_catalog(catalog)
+    split = split.isoformat() if isinstance(split, date) else split
 
     with ExitStack() as stack:
         logs = [
             log if isinstance(log, EventLog) else stack.enter_context(read_events(log, first.events))
             for log in ((events,) if test is None else (events, test))
         ]
+        catalog = match_catalog(catalog, logs[0])
         listed = ((record.publisher_id, record.video_id) for record in catalog)
         plays = Plays.read(*(log.batches() for log in logs), listed=listed)
+        catalog = _as_when_played(catalog, plays)
         max_gap = first.model.max_gap if max_gap is None else max_gap
         trial = _cut(plays, protocol, split, logs[0].count, max_gap, first.seed)
         protocols.require_enough(trial, first.tick)
@@ -85,6 +94,29 @@ def backtest(
             source=title or (str(events) if isinstance(events, str | Path) else "events"),
             rejected=sum(sum(log.rejected.values()) for log in logs),
         )
+
+
+def _name_configs(settings: Settings | Mapping[str, Settings] | None) -> dict[str, Settings]:
+    configs = dict(settings) if isinstance(settings, Mapping) else {"cowatch": settings or Settings()}
+    if not configs or not all(isinstance(one, Settings) for one in configs.values()):
+        raise CowatchError("settings must be a Settings, such as Settings(tick=60), or a dict of named ones")
+    if taken := sorted(configs.keys() & {*ROWS, "no-catalog"} - {"cowatch"}):
+        raise CowatchError(f"settings cannot be named {taken[0]!r}, as another row is")
+    return configs
+
+
+def _as_when_played(catalog: Sequence[CatalogRecord], plays: Plays) -> list[CatalogRecord]:
+    """Lift the rules that would bar only the engine from videos which the log shows being watched.
+
+    A takedown has no date, so it may be later than the log; and a case has no country.
+    """
+    played = {plays.videos.keys[code] for code in np.unique(plays.video).tolist()}
+    return [
+        replace(record, available=True, unsafe=False, countries=())
+        if (record.publisher_id, record.video_id) in played
+        else record
+        for record in catalog
+    ]
 
 
 def _choose_protocol(protocol: Protocol | None, has_test: bool, has_split: bool) -> Protocol:

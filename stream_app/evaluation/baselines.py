@@ -43,6 +43,8 @@ class Baselines:
     def nightly(self) -> Answer:
         counting = Counting(self._trial, self._asks, max(DAY, self._tick))
         lists, note = self._tuned(counting.linked("sequential-rules"))
+        if (lists == NONE).all():
+            return Answer(lists, "no lists: nothing was learned before the cases' last midnight, UTC")
         return Answer(lists, f"sequential rules as of midnight UTC, {note}")
 
     def textbook(self, tick: float | None, seed: int) -> Answer:

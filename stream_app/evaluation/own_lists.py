@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +24,23 @@ from stream_app.events import (
     to_ids,
     to_numbers,
 )
+from stream_app.events.catalog import to_list
 from stream_app.events.times import to_times
 
 LAYOUT = Layout(
     {
         "video_id": Names("source_id source item_id", weaker="video item"),
-        "neighbors": Names("neighbours neighbor_id neighbour_id neighbor neighbour target_id target"),
+        "neighbors": Names(
+            "neighbours neighbor_id neighbour_id neighbor neighbour target_id target",
+            weaker="recommendations recommendation recommended_id",
+        ),
         "publisher_id": Names("publisher"),
         "as_of": Names("timestamp published_at created_at updated_at", weaker="time date"),
         "rank": Names("position"),
         "score": Names("weight"),
     },
     required=("video_id", "neighbors"),
+    has_option=False,
 )
 
 
@@ -43,7 +49,7 @@ def serve_own(
 ) -> Answer:
     """Lists with no `as_of` are taken as made when the cases begin."""
     last_tick = (trial.learned.time[-1] // tick + 1) * tick
-    undated = trial.time[0] if trial.protocol == "stream" else last_tick
+    undated = np.nextafter(trial.time[0], -np.inf) if trial.protocol == "stream" else last_tick
 
     def published(*, inclusive: bool) -> Iterator[Published]:
         for chunk in _read_lists(path, trial.plays.videos, asks.depth, undated):
@@ -71,9 +77,10 @@ def serve_own(
 def _read_lists(path: Path, videos: VideoCodes, depth: int, undated: float) -> Iterator[Published]:
     """A row holds either a whole list, or one neighbour."""
     singles: list[tuple[Codes, Floats, Codes, Floats]] = []
+    unnamed = videos.publishers[0] if len(videos.publishers) == 1 else DEFAULT_PUBLISHER
     for chunk in read_table(path, LAYOUT):
         sources, cells = _ids(chunk, "video_id"), chunk.get("neighbors") or [None] * len(chunk)
-        publishers = [publisher or DEFAULT_PUBLISHER for publisher in _ids(chunk, "publisher_id")]
+        publishers = [publisher or unnamed for publisher in _ids(chunk, "publisher_id")]
         video = _codes(videos, publishers, sources)
         as_of = _numbers(chunk, "as_of") if chunk.get("as_of") else np.full(len(chunk), undated)
         if any(isinstance(cell, list) for cell in cells):
@@ -83,12 +90,28 @@ def _read_lists(path: Path, videos: VideoCodes, depth: int, undated: float) -> I
                 neighbors[row, : len(found)] = found
             yield Published(video, as_of, neighbors)
         else:
-            singles.append(
-                (video, as_of, _codes(videos, publishers, _ids(chunk, "neighbors")), _order(chunk))
-            )
+            named = [_unpack(videos, *pair) for pair in zip(publishers, _texts(chunk), strict=True)]
+            rows = np.repeat(np.arange(len(chunk)), [len(codes) for codes in named])
+            listed = np.fromiter(chain.from_iterable(named), np.int32)
+            singles.append((video[rows], as_of[rows], listed, _order(chunk)[rows]))
     if singles:
         video, as_of, neighbor, order = map(np.concatenate, zip(*singles, strict=True))
         yield _join(Published(video, as_of, neighbor), order, depth)
+
+
+def _texts(chunk: Chunk) -> Sequence[str]:
+    """A cell of text may hold a whole list, so the limit on an id's length is not for it."""
+    cells = chunk.get("neighbors") or [None] * len(chunk)
+    return cells if all(isinstance(cell, str) for cell in cells) else _ids(chunk, "neighbors")
+
+
+def _unpack(videos: VideoCodes, publisher: str, cell: str) -> list[int]:
+    """The video that a cell names, or else those of the list that it spells, such as `a|b`."""
+    whole = videos.find(publisher, [cell])
+    if whole != [NONE]:
+        return whole
+    parts = videos.find(publisher, to_ids(to_list(cell))[0])
+    return parts if any(code != NONE for code in parts) else whole
 
 
 def _join(singles: Published, order: Floats, depth: int) -> Published:

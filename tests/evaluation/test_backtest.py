@@ -174,6 +174,21 @@ def test_a_list_that_knows_the_event_at_its_as_of_does_not_predict_that_event(lo
     assert 0.5 < value(report, f"lists: {path}") < 0.99
 
 
+@pytest.mark.parametrize("spell", ["|".join, ",".join, json.dumps, str])
+def test_a_cell_may_hold_a_whole_list_and_the_only_publisher_need_not_be_named(spell, tmp_path):
+    path, unknown = tmp_path / "lists.csv", "x" * 512
+    rows = [(f"s{s}e{e}", spell([unknown, f"s{s}e{e + 1}"])) for s in range(5) for e in range(14)]
+    pd.DataFrame(rows, columns=["video_id", "recommendations"]).to_csv(path, index=False)
+    report = backtest(audience(publisher="acme"), rows="popular", lists=path, trust_lists=True)
+    assert value(report, f"lists: {path}", "mrr") == 0.5
+
+
+def test_a_missing_column_of_lists_is_not_sent_to_the_option_for_events(log, tmp_path):
+    (tmp_path / "lists.csv").write_text("video_id,then\ns0e1,s0e2\n")
+    with pytest.raises(CowatchError, match="Its header must name neighbors"):
+        backtest(log, rows="popular", lists=tmp_path / "lists.csv")
+
+
 def test_lists_may_be_a_table_of_one_neighbour_a_row(log, tmp_path):
     rows = [f"s0e{e},s0e{n},{rank}" for e in range(14) for n, rank in ((e + 1, 2), (0, 1))]
     path = tmp_path / "lists.csv"
@@ -249,6 +264,40 @@ def test_a_catalogue_adds_a_row_without_it_and_helps_new_videos():
     report = backtest(audience(), HOURLY, rows=["cowatch"], catalog=catalog)
     for part in report.breakdowns["few_views"]:
         assert part.rows["cowatch"]["hit_rate"].value > part.rows["no-catalog"]["hit_rate"].value
+
+
+@pytest.mark.parametrize("rule", [{"available": False}, {"unsafe": True}, {"countries": ("US",)}])
+def test_undated_rules_do_not_bar_the_engine_from_videos_that_were_watched(rule):
+    def rows(**rule):
+        catalog = [CatalogRecord(video_id=f"s{s}e5", **rule) for s in range(2)]
+        return backtest(audience(60), HOURLY, rows="cowatch,history", catalog=catalog).rows
+
+    assert rows(**rule) == rows()
+
+
+def test_a_catalogue_file_with_no_publisher_is_that_of_the_log(tmp_path):
+    (tmp_path / "catalog.csv").write_text("video_id,pinned\ns0e5,s0e0\n")
+    report = backtest(audience(60, "acme"), HOURLY, rows="cowatch", catalog=tmp_path / "catalog.csv")
+    assert report.publishers == 1
+    assert value(report, "cowatch", "mrr") < value(report, "no-catalog", "mrr")
+
+
+def test_the_nightly_row_says_why_it_is_empty_on_a_log_of_one_day():
+    assert backtest(audience(23), rows="nightly").rows["nightly"].note.startswith("no lists")
+
+
+def test_the_split_may_be_a_datetime():
+    split = pd.Timestamp(START + 100 * HOUR, unit="s")
+    assert backtest(audience(), rows="popular", split=split).cases == 50 * 11
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({}, "must be a Settings"), ({"tick": 60}, "must be a Settings"), ({"popular": HOURLY}, "another row")],
+)
+def test_mistaken_settings_are_refused(settings, cause):
+    with pytest.raises(CowatchError, match=cause):
+        backtest(audience(), settings)
 
 
 def test_an_editor_s_pin_of_a_video_not_yet_played_is_no_look_ahead():

@@ -60,7 +60,6 @@ def command(
     from stream_app.evaluation.backtest import backtest
     from stream_app.evaluation.page import render_page
     from stream_app.evaluation.terminal import print_report
-    from stream_app.events import read_catalog
     from stream_app.settings import load_settings
 
     def take(*names: str) -> dict[str, Any]:
@@ -81,7 +80,7 @@ def command(
             logs.enter_context(open_history(first, file, **topic, **table)),
             settings,
             test=logs.enter_context(open_history(first, test, **table)) if test else None,
-            catalog=read_catalog(catalog) if catalog else (),
+            catalog=catalog or (),
             title=click.format_filename(file) if file else f"the topic {topic['topic']}",
             **options,
         )
