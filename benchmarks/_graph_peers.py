@@ -79,14 +79,18 @@ def _pecanpy_walker(matrix: str, weighted: bool, length: int) -> Walker:
 
 
 def time_walks(walk: Walker, p: float, q: float, seconds: float) -> tuple[float, float]:
-    """Steps per CPU second once compiled, in a run of at least `seconds`; and the share that turn back."""
+    """Steps per CPU second once compiled, in a run of about `seconds`; and the share that turn back."""
     walk(p, q, 1)
-    count, spent = 16, 0.0
-    while spent < seconds:
-        count *= 2
+
+    def run(count: int) -> tuple[float, Any]:
         started = time.process_time()
         walks = walk(p, q, count)
-        spent = time.process_time() - started
+        return time.process_time() - started, walks
+
+    count = 32
+    while run(count)[0] < seconds:
+        count *= 2
+    spent, walks = run(count)
     walks = np.asarray(walks)
     return walks[:, 1:].size / spent, float((walks[:, 2:] == walks[:, :-2]).mean())
 
