@@ -1,4 +1,4 @@
-"""What each stage is worth, lists at the worker's own tick, Diginetica, and the time that `recommend` takes."""
+"""What each stage is worth, lists at the worker's own tick, Diginetica, and the time of `recommend`."""
 
 import csv
 import gzip

@@ -47,7 +47,7 @@ def hit_rate(engine: Engine) -> str:
 
 
 def recall(engine: Engine, k: int = 8) -> float:
-    """The share of exact search's best k, by live vectors, that the index finds for videos as they are watched."""
+    """The share of exact search's best k, by live vectors, that the index finds for a watched video."""
     model, (index,) = Recommender(engine), engine.indexes.approximate.values()
     ids = model.videos("p0")
     fame = 1 / np.arange(1, len(ids) + 1)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-from walker_ext.tables import Kind, VideoRow
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
@@ -26,6 +25,7 @@ from stream_app.model.threads import Threads
 from stream_app.model.trails import Events, Trails
 from stream_app.model.transfer import copy_publishers
 from stream_app.settings import Settings
+from walker_ext.tables import Kind, VideoRow
 
 _SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
 _REPUBLISHED_AT_ONCE = 10_000
@@ -67,7 +67,7 @@ class Engine:
         return self.memory.tables.due
 
     def apply(self, batch: EventBatch) -> None:
-        """Take in events. The graph that they lead to does not depend on how they are cut into batches or ticks."""
+        """Take in events. The graph does not depend on how they are cut into batches or ticks."""
         events = self._admit(batch)
         self._follow(events, 0, len(events.rows))
 
@@ -78,7 +78,7 @@ class Engine:
         """Learn from what came since the last tick, and give the lists that changed.
 
         `now` is the wall clock, for availability windows. The work is bounded by `limits.lists_per_second`
-        times `seconds`, the tick by default. Lists are stamped with their publisher's latest event, or `as_of`.
+        times `seconds`, the tick by default. Lists carry their publisher's latest event time, or `as_of`.
         """
         self._budget = self._budget_for(self.settings.tick if seconds is None else seconds)
         self.catalog.advance(now, max(1, self._budget // 3))
@@ -238,7 +238,7 @@ class Engine:
         self.events += stop - start
 
     def _ticks_between(self, number: float, next_event: float | None) -> Iterator[Tick]:
-        """End tick `number`, and those after it that have work, up to that of the next event if there is one."""
+        """End tick `number`, and later ones that have work, up to that of the next event, if any."""
         length = self.settings.tick
         while next_event is None or number < next_event:
             end = (number + 1) * length

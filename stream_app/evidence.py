@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from walker_ext.tables import VideoRow
 
 from stream_app.engine import Engine
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
 from stream_app.model.ids import Slots
+from walker_ext.tables import VideoRow
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -49,15 +49,15 @@ class Recommender:
 
     def __init__(self, *engines: Engine) -> None:
         self._engines = engines
+        self._keeps_time = False  # a worker's ticks open and shut availability windows; else requests do
 
     @classmethod
     def load(cls, folder: str | Path, version: str | int | None = None) -> Self:
-        """Open what a worker, `replay --state` or `save` left. Availability windows are as of now."""
+        """Open what a worker, `replay --state` or `save` left. Availability windows follow the clock."""
         engines = storage.load_shards(folder, version)
         for engine in engines:
-            engine.catalog.advance(time.time())
             engine.settle()
-        return cls(*engines)
+        return cls._standing_alone(*engines)
 
     @classmethod
     def fit(
@@ -67,8 +67,15 @@ class Recommender:
         engine = Engine(settings or Settings())
         with read_events(events, engine.settings.events, columns=columns) as log:
             replay(engine, log, () if catalog is None else read_catalog(catalog))
-        engine.catalog.advance(time.time())
-        return cls(engine)
+        return cls._standing_alone(engine)
+
+    @classmethod
+    def _standing_alone(cls, *engines: Engine) -> Self:
+        model = cls(*engines)
+        model._keeps_time = True
+        for engine in engines:
+            engine.catalog.advance(time.time())
+        return model
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Leave a state folder that `load`, `cowatch serve` and a worker can start from."""
@@ -182,8 +189,10 @@ class Recommender:
 
     def search(self, text: str, limit: int = 20, publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Available videos, by title."""
-        engine = self.engine(publisher)
-        return [] if engine is None else engine.catalog.search(publisher, text, limit)
+        with self._reading(publisher) as engine:
+            if engine is None:
+                return []
+        return engine.catalog.search(publisher, text, limit)
 
     def published(
         self, publisher: str = DEFAULT_PUBLISHER, videos: Sequence[Id] | None = None
@@ -253,6 +262,8 @@ class Recommender:
             yield None
             return
         with engine.lock:
+            if self._keeps_time and engine.catalog.next_change() <= time.time():
+                engine.catalog.advance(time.time())
             yield engine if publisher in engine.residents.publishers.slots else None
 
     def _list(self, videos: list[Id], publisher: str, request: Request, scoring: int) -> list[Neighbor]:

@@ -1,8 +1,11 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from stream_app import CowatchError, Recommender, Settings
+from stream_app.events import CatalogRecord
 from tests.engine.plays import START, batch, browsing, crowd, engine_with, ids, learned, replayed
 
 
@@ -117,3 +120,13 @@ def test_a_file_a_data_frame_and_a_saved_model_all_answer_alike(tmp_path):
 def test_a_mistake_is_named(model, ask, cause):
     with pytest.raises(CowatchError, match=cause):
         ask(model)
+
+
+def test_a_loaded_model_stops_offering_a_video_when_its_window_shuts(tmp_path, monkeypatch):
+    engine, closing = learned(crowd("u", 3, "a", "b", "c")), time.time() + 3600
+    engine.apply_catalog([CatalogRecord(publisher_id="default", video_id="b", available_until=closing)])
+    Recommender(engine).save(tmp_path)
+    model = Recommender.load(tmp_path)
+    assert ids(model.recommend(["a"])) == ["b", "c"]
+    monkeypatch.setattr(time, "time", lambda: closing + 1)
+    assert ids(model.recommend(["a"])) == ["c"]

@@ -49,7 +49,8 @@ cdef inline int32_t meet(Workspace* w, int32_t slot) noexcept nogil:
     return mark
 
 
-cdef inline void offer(const State* s, const Query* query, Workspace* w, int32_t slot, Reason reason) noexcept nogil:
+cdef inline void offer(const State* s, const Query* query, Workspace* w, int32_t slot,
+                       Reason reason) noexcept nogil:
     if place_of(w, slot) != MET or w.n == MAX_CANDIDATES or not admits(s, query, s.videos + slot):
         return
     w.place[meet(w, slot)] = w.n
@@ -128,7 +129,8 @@ cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* 
         offer(s, query, w, w.seen[first_seen + best[i]], TWO_STEPS)
 
 
-cdef inline void offer_neighbours(const State* s, const Query* query, Workspace* w, int32_t breadth) noexcept nogil:
+cdef inline void offer_neighbours(const State* s, const Query* query, Workspace* w,
+                                  int32_t breadth) noexcept nogil:
     cdef const Video* newest = s.videos + query.history[0]
     cdef int32_t first_seen = w.n_seen, i
     for i in range(query.depth if query.personal else 0):

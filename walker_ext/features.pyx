@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over
-from walker_ext.graph cimport PRIOR_MASS, Blend, blend_of, keep_direction, mix_at, onward_mix
+from walker_ext.graph cimport PRIOR_MASS, Blend, blend_of, keep_direction, mean_mix, mix_at, onward_mix
 from walker_ext.heap cimport links_of, position, slots_of, weights_of
 from walker_ext.simd cimport LANES, bits_float, dot, float_bits
 from walker_ext.tables cimport *
@@ -86,7 +86,8 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
             w.features[<int>MASS + scale][c] = blend.mass[scale]
 
 
-cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source, float weight) noexcept nogil:
+cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source,
+                                      float weight) noexcept nogil:
     cdef Span row = source.rows[<int>ALIKE]
     cdef int32_t i, c
     for i in range(<int32_t>row.length):
@@ -119,7 +120,8 @@ cdef inline void describe_videos(const State* s, const Query* query, Workspace* 
         w.features[<int>TWO_HOP][c] = w.two_hop[w.marks[w.candidates[c]]]
 
 
-cdef inline void describe_vectors(const State* s, Workspace* w, const float* source, Feature affinity) noexcept nogil:
+cdef inline void describe_vectors(const State* s, Workspace* w, const float* source,
+                                  Feature affinity) noexcept nogil:
     """The directional score, and in the next feature the cosine of the inputs."""
     cdef size_t d = s.dimensions, slot
     cdef float squares[MAX_CANDIDATES]
@@ -145,7 +147,7 @@ cdef inline void describe_earlier_links(const State* s, Workspace* w, const Vide
     for i in range(match(s, w, source.rows[<int>LINKS], entries)):
         link, c = links_of(s, source) + entries[i], place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
         slow = mix_at(&blend, link, SLOW)
-        w.features[<int>RECENT_MIX][c] += weight * (mix_at(&blend, link, FAST) + mix_at(&blend, link, DAILY) + slow) / SCALES
+        w.features[<int>RECENT_MIX][c] += weight * mean_mix(&blend, link)
         w.features[<int>FLAT_MIX][c] += slow
         w.features[<int>SECOND_MIX][c] += slow * (back == 1)
         w.features[<int>BEST_MIX][c] = max(w.features[<int>BEST_MIX][c], slow)
@@ -212,7 +214,8 @@ cdef inline float audience_share(const State* s, Span row, uint32_t facet, float
     return (own + AUDIENCE_PRIOR * prior) / (everyone + AUDIENCE_PRIOR)
 
 
-cdef inline void describe_audience(const State* s, const Query* query, Workspace* w, int facet) noexcept nogil:
+cdef inline void describe_audience(const State* s, const Query* query, Workspace* w,
+                                   int facet) noexcept nogil:
     cdef float usual = audience_share(s, query.publisher.rows[<int>PUBLISHER_AUDIENCE], query.facets[facet], 0.1)
     cdef int32_t c
     for c in range(w.n):

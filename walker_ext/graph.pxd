@@ -47,6 +47,10 @@ cdef inline float mix_at(const Blend* blend, const Link* link, int scale) noexce
     return (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
 
 
+cdef inline float mean_mix(const Blend* blend, const Link* link) noexcept nogil:
+    return (mix_at(blend, link, 0) + mix_at(blend, link, 1) + mix_at(blend, link, 2)) / SCALES
+
+
 cdef inline float onward_mix(const Blend* blend, const Link* link) noexcept nogil:
     """The part of a link's mean mix that says that its target comes later."""
     cdef float onward = 0
@@ -73,7 +77,7 @@ cdef inline void mix_row(const State* s, const Video* video, const Blend* blend,
     cdef Blend own = blend[0]  # a copy that `out` cannot alias
     cdef Py_ssize_t i
     for i in range(video.rows[<int>LINKS].length):
-        out[i] = (mix_at(&own, links + i, 0) + mix_at(&own, links + i, 1) + mix_at(&own, links + i, 2)) / SCALES
+        out[i] = mean_mix(&own, links + i)
 
 
 cdef void count_edges(State* s, const Video* video, int sign) noexcept nogil

@@ -2,13 +2,13 @@
 
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over, moment_of, present_value
-from walker_ext.heap cimport heads, position, resize, slots_of, weights_of
+from walker_ext.heap cimport position, resize, slots_of, weights_of
 from walker_ext.popularity cimport enter_pool
 from walker_ext.selection cimport select_best
-from walker_ext.simd cimport below, draw, prefetch, vectorized
+from walker_ext.simd cimport LANES, prefetch, vectorized
 from walker_ext.tables cimport *
 from walker_ext.walks cimport Row, fill_choices
 
@@ -17,7 +17,7 @@ cdef enum:
     AUDIENCE_PER_VIDEO = 16
     AUDIENCE_PER_PUBLISHER = 256
     AUDIENCE_MEMORY = 16384  # a row of such counts is halved when one reaches this
-    AHEAD = 4  # plays between the stages of prefetching
+    AHEAD = 2  # plays between the stages of prefetching
 
 cdef float RESIDUE = 1e-4  # of a weight taken back: what is left below this is rounding
 cdef float NEGLIGIBLE = 1e-18
@@ -153,8 +153,9 @@ cdef inline void add_audience(State* s, Span* row, uint32_t facet, uint32_t limi
 cdef inline void note_new_play(State* s, Publisher* publisher, Video* video, const Play* play) noexcept nogil:
     """What only a play's first event does: none of this is ever taken back."""
     cdef Span noise = publisher.rows[<int>NOISE], shown
-    cdef int32_t* entry = slots_of(s, noise) + below(draw(&publisher.random), noise.length)
+    cdef int32_t* entry = slots_of(s, noise) + publisher.noise_cursor % noise.length
     cdef int facet
+    publisher.noise_cursor = publisher.noise_cursor % noise.length + 1
     add_noise(s, entry[0], -1)
     entry[0] = play.video
     add_noise(s, entry[0], 1)
@@ -203,25 +204,41 @@ cdef inline void count_play(State* s, const Play* play) noexcept nogil:
     make_active(s, video.id.publisher)
 
 
-cdef inline void prefetch_play(const State* s, const Play* play, bint first) noexcept nogil:
-    """First the videos, then their rows."""
-    cdef const Video* video
+cdef inline void prefetch_row(const State* s, int32_t slot, int32_t other, int stage) noexcept nogil:
+    """The video, then its row's slots, then the link: each tells where the next is."""
+    cdef const Video* video = s.videos + slot
+    cdef uint32_t line
+    if stage == 0:
+        prefetch(video)
+        prefetch(&video.tally.views[SLOW])
+        prefetch(&video.change)
+        prefetch(video.rows + <int>LINKS)
+    elif stage == 1:
+        for line in range(video.rows[<int>LINKS].length // LANES + 1):
+            prefetch(slots_of(s, video.rows[<int>LINKS]) + line * LANES)
+    else:
+        line = min(<uint32_t>position(s, video.rows[<int>LINKS], other), video.rows[<int>LINKS].length)
+        prefetch(links_of(s, video) + line)
+        prefetch(&links_of(s, video)[line].count[SLOW][REVERSE_SKIP])
+
+
+cdef inline void prefetch_play(const State* s, const Play* play, int stage) noexcept nogil:
     cdef int32_t back
-    for back in range(-1, min(play.depth, REACH)):
-        video = s.videos + (play.video if back < 0 else play.before[back])
-        if first:
-            prefetch(video)
-            prefetch(&video.change)
-            prefetch(video.rows + <int>LINKS)
-        else:
-            prefetch(heads(s, video.rows[<int>LINKS]))
+    if stage == 0:
+        prefetch(&s.videos[play.video].tally.arrivals[0])
+    if stage < 2:
+        prefetch_row(s, play.video, 0, stage)
+    for back in range(min(play.depth, REACH)):
+        prefetch_row(s, play.before[back], play.video, stage)
+        if stage == 2:
+            prefetch_row(s, play.video, play.before[back], stage)
 
 
 cdef vectorized count_plays(State* s, int32_t start, int32_t stop) noexcept nogil:
-    cdef int32_t i
+    cdef int32_t i, stage
     for i in range(start, stop):
-        prefetch_play(s, s.plays + min(i + 2 * AHEAD, stop - 1), True)
-        prefetch_play(s, s.plays + min(i + AHEAD, stop - 1), False)
+        for stage in range(3):
+            prefetch_play(s, s.plays + min(i + (3 - stage) * AHEAD, stop - 1), stage)
         count_play(s, s.plays + i)
 
 

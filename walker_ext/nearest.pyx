@@ -13,6 +13,8 @@ cdef enum:
     NEAR_VIDEOS = 8  # kept per video as candidates for the ranker
     MAX_NEAR = 100  # the longest list, which embeddings alone may have to fill
     LONGEST_PAUSE = 64  # in ticks with walks; a power of two
+    LISTS_PER_QUERY = 8  # a query of a large index costs about this many lists, so a busy tick affords few
+    FEWEST_QUERIES = 32
 
 NEAR_WIDTH = NEAR_VIDEOS
 
@@ -47,12 +49,14 @@ def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, int32_t[::1
             video.walked += 1
             if not needs_search(video, publisher):
                 continue
-            if publisher.rows[<int>MEMBERS].length >= publisher.approximate_from:
+            if publisher.rows[<int>MEMBERS].length < publisher.approximate_from:
+                searches[exact] = due[i]
+                exact += 1
+            elif approximate < FEWEST_QUERIES + i // LISTS_PER_QUERY or publisher.scoring == BY_EMBEDDINGS:
                 approximate += 1
                 searches[searches.shape[0] - approximate] = due[i]
             else:
-                searches[exact] = due[i]
-                exact += 1
+                video.walked -= 1  # it tries again when it is next touched
     return planned, exact, approximate
 
 

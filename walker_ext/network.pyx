@@ -67,8 +67,11 @@ cdef inline float quick_exp(float x) noexcept nogil:
     cdef float power = max(x, <float>-60) * <float>1.44269504
     cdef int32_t whole = <int32_t>(power - <float>0.5)
     cdef float r = (power - whole) * <float>0.69314718
-    return bits_float((whole + 127) << 23) * (
-        <float>1 + r * (<float>1 + r * (<float>0.5 + r * (<float>0.16666667 + r * (<float>0.04166667 + r * <float>0.00833333)))))
+    cdef float series = 1
+    cdef int term
+    for term in range(5, 0, -1):
+        series = <float>1 + r * (<float>1 / term) * series
+    return bits_float((whole + 127) << 23) * series
 
 
 cdef vectorized softmax(float* scores, int32_t n) noexcept nogil:

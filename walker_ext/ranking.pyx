@@ -104,7 +104,8 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
     softmax(w.scores, w.n)
 
 
-cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* picks, int32_t* length) noexcept nogil:
+cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* picks,
+                       int32_t* length) noexcept nogil:
     cdef int32_t best[MAX_CANDIDATES]
     cdef int32_t i, c, fixed
     gather(s, query, w)
@@ -144,10 +145,12 @@ def keep_changed(Tables tables, Kind kind, const int32_t[::1] sources, const Pic
     with nogil:
         for i in range(sources.shape[0]):
             if kind == TRENDING_LIST:
-                shown, changed[i] = s.publishers[sources[i]].rows + <int>SHOWN_TRENDING, s.publishers[sources[i]].flags & FORCED
+                shown = &s.publishers[sources[i]].rows[<int>SHOWN_TRENDING]
+                changed[i] = s.publishers[sources[i]].flags & FORCED
                 s.publishers[sources[i]].flags &= ~FORCED
             else:
-                shown, changed[i] = s.videos[sources[i]].rows + <int>SHOWN + <int>kind, s.videos[sources[i]].id.flags & FORCED
+                shown = &s.videos[sources[i]].rows[<int>SHOWN + <int>kind]
+                changed[i] = s.videos[sources[i]].id.flags & FORCED
             changed[i] = changed[i] or shown.length != <uint32_t>lengths[i]
             resize(s, shown, lengths[i], 4, 0)
             for j in range(lengths[i]):
@@ -193,7 +196,8 @@ def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const in
     return length
 
 
-cdef inline void study(const State* s, const Query* query, Workspace* w, const Play* play, bint with_peers) noexcept nogil:
+cdef inline void study(const State* s, const Query* query, Workspace* w, const Play* play,
+                       bint with_peers) noexcept nogil:
     """One listwise softmax step towards a play, or towards all queued plays from the same source."""
     cdef Network network = network_of(s, query.publisher, query.personal)
     cdef float errors[MAX_CANDIDATES]
@@ -204,7 +208,8 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
     while play:
         c = place_of(w, play.video)
         if c >= 0:
-            weight = play.lesson * (play.strength[0] * play.strength[0] or 1)  # less after a long gap; a repeat has no link
+            # A play after a long pause says less about what is up next. A repeat has no link, nor strength.
+            weight = play.lesson * (play.strength[0] * play.strength[0] or 1)
             errors[c] -= weight
             weights += weight
         play = s.plays + play.previous_lesson - 1 if with_peers and play.previous_lesson else NULL

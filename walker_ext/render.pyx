@@ -92,7 +92,8 @@ cdef void put_neighbors(Writer* out, const State* s, const Pick* picks, int32_t 
 
 cdef void put_list(Writer* out, const State* s, Kind kind, int32_t source, Text version, double as_of,
                    const Pick* picks, int32_t length) noexcept nogil:
-    cdef const Publisher* publisher = s.publishers + (source if kind == TRENDING_LIST else s.videos[source].id.publisher)
+    cdef int32_t owner = source if kind == TRENDING_LIST else s.videos[source].id.publisher
+    cdef const Publisher* publisher = s.publishers + owner
     put_literal(out, '{"publisher_id":')
     put_row(out, s, publisher.rows[<int>PUBLISHER_NAME])
     if kind != TRENDING_LIST:

@@ -14,7 +14,8 @@
 
 #define LANES 16
 #define PRIMITIVE static inline __attribute__((always_inline))
-#define prefetch(address) __builtin_prefetch(address)
+/* Without the empty asm, GCC drops calls to a function that only prefetches. */
+#define prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
 
 typedef float lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef float half_lanes __attribute__((vector_size(2 * LANES), aligned(4), may_alias));

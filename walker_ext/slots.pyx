@@ -73,7 +73,8 @@ def add_videos(Tables tables, int32_t publisher, const uint64_t[::1] keys, int32
     return keys.shape[0]
 
 
-def claim_slots(Tables tables, bint of_viewers, int32_t publisher, const uint64_t[::1] keys, int32_t[::1] slots):
+def claim_slots(Tables tables, bint of_viewers, int32_t publisher, const uint64_t[::1] keys,
+                int32_t[::1] slots):
     """Blank records, to copy another shard's into. The limit must leave room for them."""
     cdef Directory* directory = &tables.state.viewer_directory if of_viewers else &tables.state.video_directory
     cdef Py_ssize_t i
@@ -108,6 +109,7 @@ def free_videos(Tables tables, const int32_t[::1] slots):
             memset(s.inputs + slot * d, 0, 4 * d)
             memset(s.outputs + slot * d, 0, 4 * d)
             memset(s.rates + 2 * slot, 0, 8)
+            s.noise_counts[slot] = 0
             remove(&s.video_directory, slot)
 
 
@@ -121,7 +123,8 @@ def free_viewers(Tables tables, const int32_t[::1] slots):
             remove(&s.viewer_directory, slots[i])
 
 
-cdef bint renumber_row(State* s, bint of_publisher, int32_t slot, int kind, const int32_t* moves) noexcept nogil:
+cdef bint renumber_row(State* s, bint of_publisher, int32_t slot, int kind,
+                       const int32_t* moves) noexcept nogil:
     cdef Span* row = row_of(s, of_publisher, slot, kind)
     cdef size_t i, kept = 0, tail = tail_size(of_publisher, kind)
     cdef int32_t* slots = slots_of(s, row[0])
@@ -203,7 +206,8 @@ def gather_rows(Tables tables, const int32_t[::1] videos, int kind, int32_t[::1]
         at += row.length
 
 
-def write_alike(Tables tables, const int32_t[::1] videos, const int32_t[:, ::1] neighbors, const float[:, ::1] scores):
+def write_alike(Tables tables, const int32_t[::1] videos, const int32_t[:, ::1] neighbors,
+                const float[:, ::1] scores):
     """-1 pads `neighbors`."""
     cdef State* s = &tables.state
     cdef Span* row
@@ -234,7 +238,8 @@ def read_trail(Tables tables, int32_t viewer):
     return (<char*>heads(&tables.state, trail))[:trail.length * sizeof(Step)]
 
 
-def renumber_trails(Tables tables, const int32_t[::1] viewers, const int32_t[::1] moves, const uint32_t[::1] serials):
+def renumber_trails(Tables tables, const int32_t[::1] viewers, const int32_t[::1] moves,
+                    const uint32_t[::1] serials):
     """Point trails copied from another shard at their videos here. `serials` are those there, by slot."""
     cdef State* s = &tables.state
     cdef Step* step

@@ -55,7 +55,7 @@ cpdef enum PublisherRow:
     SHOWN_TRENDING
     TRENDING  # best first
     MEMBERS
-    NOISE  # a sample of recent plays, from which skip-gram draws negatives
+    NOISE  # a ring of recent plays, from which skip-gram draws negatives
     PUBLISHER_NAME
     PUBLISHER_AUDIENCE
     LIST_NETWORK
@@ -119,14 +119,13 @@ ctypedef struct Video:
     Identity id
     Tally tally
     double born  # event time of the first play; 0 before it
+    double duration  # seconds; 0 if unknown
     float repeats  # plays straight after itself, at the slow half-life
-    float duration  # seconds; 0 if unknown
     float change  # weight of the links added since its list was ranked
     uint32_t serial  # tells it from earlier holders of its slot
     uint32_t queued_at  # the header's `ticks` when it became due
     uint32_t ranked_at  # the publisher's `plays` when its list was ranked
     uint32_t walked  # ticks in which walks began here
-    uint32_t noise  # its entries in the NOISE row
     int32_t label  # in the publisher's HNSW index, plus one
     int32_t lesson  # the last uncounted play that followed it, plus one
     Span rows[<int>VIDEO_ROWS]
@@ -169,6 +168,7 @@ ctypedef struct Publisher:
     int32_t max_videos
     int32_t scoring
     int32_t watch_time
+    int64_t noise_cursor  # the entry that the next play replaces
     int64_t approximate_from  # videos, for search through HNSW
     Span rows[<int>PUBLISHER_ROWS]
 
@@ -245,7 +245,8 @@ ctypedef struct State:
     float* inputs
     float* outputs
     float* rates
-    float* biases  # log of each video's entries in the NOISE row, which undoes that row's say in its score
+    int32_t* noise_counts  # each video's entries in the NOISE row
+    float* biases  # their log, which undoes that row's say in a video's score
     int32_t dimensions  # 0 without embeddings
     const float* fade  # see decay.pxd
 
@@ -271,8 +272,8 @@ cdef inline void make_due(State* s, int32_t slot, uint32_t flags) noexcept nogil
 
 
 cdef inline void add_noise(State* s, int32_t slot, int32_t entries) noexcept nogil:
-    s.videos[slot].noise += entries
-    s.biases[slot] = logf(s.videos[slot].noise + 0.5)
+    s.noise_counts[slot] += entries
+    s.biases[slot] = logf(s.noise_counts[slot] + 0.5)
 
 
 cdef inline void make_active(State* s, int32_t publisher) noexcept nogil:

@@ -6,7 +6,7 @@ from cython.view cimport array
 
 
 def dtype_of(record, int rows=0):
-    """Cython describes an array of Spans as a single one, so they are described here, as pairs of integers."""
+    """Cython describes an array of Spans as a single one, so here they become pairs of integers."""
     spans = f"({rows},2)I" if rows else "(2)I"
     layout = memoryview(record).format.replace("T{I:at:I:length:}", spans)
     return np.asarray(array((1,), memoryview(record).itemsize, layout)).dtype
@@ -75,6 +75,7 @@ cdef class Tables:
         s.inputs = <float*>address(arrays["inputs"])
         s.outputs = <float*>address(arrays["outputs"])
         s.rates = <float*>address(arrays["rates"])
+        s.noise_counts = <int32_t*>address(arrays["noise_counts"])
         s.biases = <float*>address(arrays["biases"])
         s.dimensions = arrays["inputs"].shape[1]
         s.fade = <const float*>address(_fade)

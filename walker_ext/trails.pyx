@@ -93,7 +93,8 @@ cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float le
     return play
 
 
-cdef inline uint64_t* forgotten_entry(State* s, const Trail* trail, const Step* step, uint64_t* mark) noexcept nogil:
+cdef inline uint64_t* forgotten_entry(State* s, const Trail* trail, const Step* step,
+                                      uint64_t* mark) noexcept nogil:
     """A cache of (viewer, video, hour) for steps that left a trail, so that a long loop is seen too."""
     cdef uint64_t hashed = scramble(trail.viewer.id.key + scramble(step.serial))
     mark[0] = hashed >> 32 << 32 | <uint32_t>(step.start / 3600)
@@ -265,7 +266,8 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
     return DONE
 
 
-cdef inline void prefetch_stage(const Directory* d, int32_t publisher, uint64_t key, bint first) noexcept nogil:
+cdef inline void prefetch_stage(const Directory* d, int32_t publisher, uint64_t key,
+                                bint first) noexcept nogil:
     """First the bucket, then the record that it points to."""
     cdef const uint64_t* bucket = d.buckets + (hash_of(publisher, key) & d.census.mask)
     prefetch(<void*>bucket if first else d.records + (<uint32_t>bucket[0] - 1) * d.stride)

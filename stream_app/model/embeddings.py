@@ -1,12 +1,12 @@
 """Walks from the touched videos, and what Word2Vec learns from them."""
 
 import numpy as np
-from walker_ext.nearest import plan_walks
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
 from stream_app.model.trainers import GensimTrainer, KernelTrainer, Trainer
 from stream_app.settings import EmbeddingSettings
+from walker_ext.nearest import plan_walks
 from walker_ext.walks import walk
 
 _WALKS_AT_ONCE = 2**16

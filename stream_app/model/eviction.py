@@ -20,7 +20,7 @@ def idlest(slots: Slots, latest: NDArray[np.float64], count: int) -> Slots:
 
 
 def idlest_of_largest(owners: Slots, latest: NDArray[np.float64], count: int) -> list[tuple[int, Slots]]:
-    """(publisher, slots) for at least `count` slots: the largest publishers are cut to one size, idlest first.
+    """(publisher, slots) for at least `count` slots: the largest publishers are cut to one size.
 
     So one publisher's flood pushes out only its own. Both arrays are by slot; a free one has owner -1.
     """

@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
 from walker_ext import graph as kernel
+from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 CHANNELS = ("next", "before", "later", "earlier")  # of the target, seen from the row's video
 _PLAYS_PER_SLICE = 1024

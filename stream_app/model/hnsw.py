@@ -4,25 +4,29 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from walker_ext.tables import PublisherRow
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import HEAP_UNIT, Array, Memory, reserve
+from walker_ext.tables import PublisherRow
 
 _LINKS = 12  # hnswlib's M
 _BUILD_EFFORT = 48
-_SEARCH_EFFORT = 40
+_SEARCH_EFFORT = 64
 _FIRST_CAPACITY = 1024
-_DRIFT = 0.3  # a vector is moved when it is this far from the index's copy, relative to its length
+_RADIUS = 24  # above the length of any [output, bias] seen so far; a longer one is found a little less often
+_DRIFT = 0.1  # a vector is moved when it is this far from the index's copy, relative to its length
 _SEARCHES_PER_MOVE = 8  # moving costs as much as several searches
-_LEAST_WORK = 8
+_LEAST_WORK = 8  # vectors looked at and moved in any tick with a search
 
 
 class Hnsw:
-    """An inner-product index of [output, bias], asked with [input, 1].
+    """Finds the largest [input, 1] . [output, bias].
 
-    hnswlib only marks what is deleted, so labels are our own and are reused: the index never outgrows the most
-    videos that the publisher had at once.
+    One more coordinate puts every point on a sphere, where the nearest has the largest product (Bachrach et
+    al. 2014). In hnswlib's own inner-product space, short vectors lose their links and cannot be found.
+
+    hnswlib only marks what is deleted, so labels are our own and are reused: the index never outgrows
+    the most videos that the publisher had at once.
     """
 
     def __init__(self, memory: Memory, publisher: int, seed: int, threads: int) -> None:
@@ -36,7 +40,7 @@ class Hnsw:
         self._free: list[int] = []
         self._cursor = 0
         self._dimensions = memory.arrays["outputs"].shape[1]
-        self._index = hnswlib.Index("ip", self._dimensions + 4)  # a multiple of 4 gets vector instructions
+        self._index = hnswlib.Index("l2", self._dimensions + 4)  # a multiple of 4 gets vector instructions
         self._index.init_index(_FIRST_CAPACITY, _LINKS, _BUILD_EFFORT, seed)
         self._index.set_ef(_SEARCH_EFFORT)
 
@@ -44,13 +48,14 @@ class Hnsw:
         return self._index.element_count - len(self._free)
 
     def update(self, touched: Slots) -> None:
-        """Look at these and as many others in turn: add those that are new, and move those that drifted most."""
+        """Look at these and as many others in turn: add the new ones, and move those that drifted most."""
         videos = np.unique(np.concatenate([touched, self._next_in_turn(len(touched) + _LEAST_WORK)]))
         known = videos[self._labels[videos] > 0]
         if len(known):
             live, held = self._points(known), self._index.get_items(self._labels[known] - 1)
+            live, held = live[:, : self._dimensions + 1], held[:, : self._dimensions + 1]
             drift = np.linalg.norm(live - held, axis=1) - _DRIFT * np.linalg.norm(live, axis=1)
-            worst = np.argsort(-drift, kind="stable")[: len(touched) // _SEARCHES_PER_MOVE + 1]
+            worst = np.argsort(-drift, kind="stable")[: len(touched) // _SEARCHES_PER_MOVE + _LEAST_WORK]
             self._put(known[worst[drift[worst] > 0]])
         new = videos[self._labels[videos] == 0]
         reused = [self._free.pop() for _ in range(min(len(new), len(self._free)))]
@@ -98,7 +103,9 @@ class Hnsw:
         return members[turns]
 
     def _points(self, videos: Slots) -> Array:
-        return self._padded(self._memory.arrays["outputs"][videos], self._memory.arrays["biases"][videos])
+        points = self._padded(self._memory.arrays["outputs"][videos], self._memory.arrays["biases"][videos])
+        points[:, -1] = np.sqrt(np.maximum(_RADIUS**2 - np.vecdot(points, points), 0))
+        return points
 
     def _padded(self, vectors: Array, last: Array | float) -> Array:
         points = np.zeros((len(vectors), self._index.dim), np.float32)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from walker_ext.render import render_lists
-from walker_ext.tables import Kind
 
 from stream_app.messages import VideoList, join_key
 from stream_app.model.ids import Slots, hash_ids
 from stream_app.model.memory import Array, Memory
 from stream_app.model.videos import Videos
+from walker_ext.render import render_lists
+from walker_ext.tables import Kind
 
 _decode_lines = msgspec.json.Decoder(VideoList).decode_lines
 
@@ -83,7 +83,7 @@ class Lists:
         return _decode_lines(self.jsonl())
 
     def keys(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
-        """`hash_ids` of the publishers, the videos, and [lists, longest list] the neighbours, padded with 0."""
+        """`hash_ids` of the publishers, the videos and the neighbours ([lists, longest]; 0 pads)."""
         publishers, videos = self._ids()
         _, picks, lengths = self.ranked
         neighbors = np.zeros((len(self), picks.shape[1]), np.uint64)

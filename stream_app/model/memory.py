@@ -19,6 +19,7 @@ from walker_ext.walks import CHOICE, ROW
 
 Array = NDArray[Any]
 
+LEARNED = ("inputs", "outputs", "rates", "noise_counts", "biases")  # by video, for the embeddings
 HEAP_UNIT = 16  # bytes
 _HEAP_UNITS = 2**32 - 1
 _QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
@@ -32,7 +33,7 @@ _SMALL_HEAP = 2**20  # units; not worth packing
 
 
 def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that take memory only where they are written. So a table can be as long as its limit and never move."""
+    """Zeros that take memory only where written, so a table can be as long as its limit and never move."""
     count = int(np.prod(shape))
     size = max(count * np.dtype(dtype).itemsize, 1)
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
@@ -89,6 +90,7 @@ class Memory:
             "inputs": reserve((videos, dimensions), np.float32),
             "outputs": reserve((videos, dimensions), np.float32),
             "rates": reserve((videos, 2), np.float32),
+            "noise_counts": reserve(videos, np.int32),
             "biases": reserve(videos, np.float32),
         }
         self.header = self.arrays["header"][0]
@@ -101,7 +103,7 @@ class Memory:
         self.tables = tables.Tables(self.arrays)
 
     def used(self, table: str) -> Array:
-        """The records of "videos" or "viewers" that have ever been handed out. A free one has publisher -1."""
+        """The records of "videos" or "viewers" that were ever handed out. A free one has publisher -1."""
         return self.arrays[table][: self.header[table]["used"]]
 
     def room(self, table: str) -> int:
@@ -128,7 +130,7 @@ class Memory:
         return joined, lengths
 
     def pack_if_sparse(self) -> None:
-        """Rows grow through ever larger blocks, and leave small ones that nobody may want. O(heap), seldom."""
+        """Rows grow through ever larger blocks, and leave small ones that nobody may want. O(heap)."""
         top = self.tables.heap_top
         if top < _SMALL_HEAP or self.tables.heap_free < _SLACK * top:
             if top > 0.95 * _HEAP_UNITS:
@@ -143,7 +145,7 @@ class Memory:
         pages.madvise(mmap.MADV_DONTNEED, boundary, top * HEAP_UNIT)  # type: ignore[union-attr]
 
     def take_rows(self, source: "Memory", publishers: Array, videos: Array, viewers: Array) -> None:
-        """Append the rows of these records, which are on the source's heap, to this one, and point them there."""
+        """Copy these records' rows from the source's heap to the top of this one, and point them there."""
         columns = [
             *zip(publishers["rows"].swapaxes(0, 1), kernel.PUBLISHER_WIDTHS, strict=True),
             *zip(videos["rows"].swapaxes(0, 1), kernel.VIDEO_WIDTHS, strict=True),
@@ -194,7 +196,7 @@ class Memory:
         header, videos = self.header, int(self.header["videos"]["used"])
         yield from {"header": 1, "heap": header["heap_top"], "forgotten": _FORGOTTEN}.items()
         yield from ((name, header[name]) for name in ("publishers", "plays", "due", "active"))
-        yield from ((name, videos) for name in ("walk_rows", "inputs", "outputs", "rates", "biases"))
+        yield from ((name, videos) for name in ("walk_rows", *LEARNED))
         yield "walk_choices", videos * tables.CHOICES_PER_VIDEO
         for table, one in ("videos", "video"), ("viewers", "viewer"):
             yield table, header[table]["used"]

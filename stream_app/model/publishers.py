@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from walker_ext.tables import Flag, PublisherRow, Scoring
 
 from stream_app.model.ids import Slots, hash_id
 from stream_app.model.memory import Memory
 from stream_app.settings import Settings
 from walker_ext import schedule
 from walker_ext import slots as kernel
+from walker_ext.tables import Flag, PublisherRow, Scoring
 
 SCORINGS = {
     "ranker": Scoring.BY_RANKER,

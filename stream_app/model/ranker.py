@@ -1,13 +1,13 @@
 """Ranks lists, and learns to from what viewers watch next."""
 
 import numpy as np
-from walker_ext.tables import PICK, Kind
 
 from stream_app.model.ids import Slots
 from stream_app.model.lists import Ranked
 from stream_app.model.memory import Array, Memory, reserve, slices
 from stream_app.model.threads import Threads
 from walker_ext import ranking
+from walker_ext.tables import PICK, Kind
 
 _HISTORY_SHARE = 0.5  # of plays, at most, that the history ranker learns from
 _LISTS_PER_HISTORY = 16  # of a tick's budget: a history costs several lists, and its ranker is in no hurry
@@ -33,9 +33,7 @@ class Ranker:
         tables = self._memory.tables
         with self._memory.lock:
             sources = ranking.prepare_lessons(tables, self._histories)
-        history_share = (
-            min(_HISTORY_SHARE, budget / _LISTS_PER_HISTORY / tables.plays) * self._histories
-        )
+        history_share = min(_HISTORY_SHARE, budget / _LISTS_PER_HISTORY / tables.plays) * self._histories
         ranking.learn(tables, self._workspaces[0], min(1.0, budget / max(sources, 1)), history_share)
 
     def rank(self, kind: Kind, sources: Slots, *, changed_only: bool = True) -> Ranked:

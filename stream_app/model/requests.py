@@ -5,9 +5,6 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
-from walker_ext.ranking import rank_request
-from walker_ext.render import render_neighbors
-from walker_ext.tables import PICK
 
 from stream_app.errors import CowatchError
 from stream_app.messages import Neighbor
@@ -15,6 +12,9 @@ from stream_app.model.ids import Slots, hash_facet, hash_id, hash_labels
 from stream_app.model.memory import Memory
 from stream_app.model.publishers import Publishers
 from stream_app.model.ranker import workspace
+from walker_ext.ranking import rank_request
+from walker_ext.render import render_neighbors
+from walker_ext.tables import PICK
 
 MAX_K = 500
 MAX_HISTORY = 20_000

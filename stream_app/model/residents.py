@@ -6,7 +6,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from walker_ext.tables import Flag, Kind, PublisherRow, VideoRow
 
 from stream_app.model.catalog import Catalog
 from stream_app.model.eviction import idlest, idlest_of_largest, surplus
@@ -19,6 +18,7 @@ from stream_app.model.videos import Videos
 from stream_app.settings import Settings
 from walker_ext import schedule
 from walker_ext import slots as kernel
+from walker_ext.tables import Flag, Kind, PublisherRow, VideoRow
 
 _SLICE = 4096
 
@@ -108,7 +108,7 @@ class Residents:
         return removals
 
     def locate(self, keys: list[tuple[str, str | None]]) -> tuple[Slots, Slots, list[Removal]]:
-        """The slots of the videos among these keys, those of the publishers alone, and removals for the rest."""
+        """Slots for the keys of videos and for those of publishers, and removals for keys with none."""
         ids, publishers, removals = defaultdict(list), [], []
         for name, video in keys:
             if video is not None:

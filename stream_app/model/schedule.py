@@ -1,14 +1,15 @@
 """Which lists a tick ranks."""
 
 import numpy as np
-from walker_ext.tables import SLOW_SCALE, Flag
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
 from walker_ext import schedule as kernel
+from walker_ext.tables import SLOW_SCALE, Flag
 
 _PUBLISHERS_PER_SLICE = 256
 _WORTH_SORTING = 256
+_PATIENCE = 8  # ticks of waiting that weigh as much as a video's first link
 
 
 class Schedule:
@@ -40,14 +41,17 @@ class Schedule:
         kernel.close_tick(self._memory.tables, ranked)
 
     def _most_deserving(self, due: Slots, budget: int) -> Slots:
-        """Publishers take turns, each with the videos that changed most, for their size, and waited longest."""
+        """Publishers take turns, each with the videos that changed most for their size and waited longest."""
         videos = self._memory.videos
         urgent = videos["id"]["flags"][due] & int(Flag.URGENT) > 0
         others = due[~urgent]
+        if len(others) <= budget:
+            return due
         surprise = videos["change"][others] / np.sqrt(1 + videos["tally"]["views"][others, SLOW_SCALE])
-        waited = np.uint32(self._memory.header["ticks"] & 0xFFFFFFFF) - videos["queued_at"][others]
-        others = others[np.lexsort((-(surprise + (waited / 8) ** 2), self._owners[others]))]
-        owners = self._owners[others]
-        turns = np.arange(len(others)) - np.searchsorted(owners, owners)
-        waited = np.uint32(self._memory.header["ticks"] & 0xFFFFFFFF) - videos["queued_at"][others]
-        return np.concatenate([due[urgent], others[np.lexsort((~waited, turns))[:budget]]])
+        waited = self._memory.header["ticks"].astype(np.uint32) - videos["queued_at"][others]
+        # Each sort key is a whole number, with a fraction that falls as the claim grows.
+        order = np.argsort(self._owners[others] + 1 / (2 + surprise + (waited / _PATIENCE) ** 2))
+        owners = self._owners[others[order]]
+        turns = np.arange(len(order)) - np.searchsorted(owners, owners)
+        chosen = order[np.argpartition(turns + 1 / (2.0 + waited[order]), budget)[:budget]]
+        return np.concatenate([due[urgent], others[chosen]])

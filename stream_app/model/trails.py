@@ -6,13 +6,13 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from walker_ext.trails import Stop, follow
 
 from stream_app.events import EventBatch
 from stream_app.model.ids import hash_facet, hash_id, hash_ids
 from stream_app.model.memory import Array, Memory
 from stream_app.model.residents import Residents
 from walker_ext import slots, tables
+from walker_ext.trails import Stop, follow
 
 _SLICE = 2048
 

@@ -1,13 +1,13 @@
 """Copies publishers from one shard's tables to another's."""
 
 import numpy as np
-from walker_ext.tables import Flag, PublisherRow
 
 from stream_app.errors import CowatchError
 from stream_app.model.ids import Slots
-from stream_app.model.memory import Memory
+from stream_app.model.memory import LEARNED, Memory
 from walker_ext import schedule
 from walker_ext import slots as kernel
+from walker_ext.tables import Flag, PublisherRow
 
 _QUEUE_FLAGS = Flag.DUE | Flag.ACTIVE
 
@@ -59,6 +59,6 @@ def _copy_records(
     video_records["serial"] = target.header["serial"] + 1 + np.arange(len(videos))
     target.header["serial"] += len(videos)
     target.videos[new_videos], target.viewers[new_viewers] = video_records, viewer_records
-    for name in ("inputs", "outputs", "rates", "biases"):
+    for name in LEARNED:
         target.arrays[name][new_videos] = source.arrays[name][videos]
     return new_videos, new_viewers

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from walker_ext.tables import Flag, VideoRow
 
 from stream_app.model.ids import Slots, hash_ids, hash_labels
 from stream_app.model.memory import Memory, reserve, slices
 from stream_app.model.publishers import Publishers
 from walker_ext import render, schedule
 from walker_ext import slots as kernel
+from walker_ext.tables import Flag, VideoRow
 
 MAX_ALIKE = 24
 _SLICE = 2048

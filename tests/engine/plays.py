@@ -38,7 +38,7 @@ def crowd(name, viewers, *videos, at=0, gap=MINUTE):
 
 
 def browsing(seed, events=4000, videos=150, viewers=300, spacing=20):
-    """Rows in time order. Viewers mostly go on to the next video, and otherwise jump, mostly to a low number."""
+    """Rows in time order. Viewers mostly go on to the next video, or else jump, likely to a low one."""
     random, at, rows = np.random.default_rng(seed), {}, []
     for event in range(events):
         viewer = int(random.integers(viewers))

@@ -23,7 +23,8 @@ def command(
 ) -> None:
     """Run a history through the engine, with no broker.
 
-    FILE may also be a folder, a glob, or - for standard input. --state leaves a model that a worker can start from.
+    FILE may also be a folder, a glob, or - for standard input. --state leaves a model that a worker
+    can start from.
     """
     from contextlib import ExitStack
 
