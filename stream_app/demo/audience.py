@@ -20,7 +20,8 @@ STAYS_ON_TOPIC = 0.7
 PICKS_A_SERIES = 0.2  # where the topic has one
 FOLLOWS_THE_NEWS = 0.95  # turns from the news to a story that has just broken
 HEARS_THE_NEWS = 0.15  # turns to it from anything else
-STORY_HALF_LIFE = 15_000  # plays, after which those two have halved
+COMES_FOR_THE_NEWS = 0.5  # or, having just arrived, starts with the news because of it
+STORY_HALF_LIFE = 15_000  # plays, after which those three have halved
 
 SAMPLE_START = 1736121600.0  # a Monday's midnight, so that one seed always gives the same sample
 SAMPLE_PLAYS = 30_000  # in a day, which leaves each viewer about 20 minutes a play
@@ -79,6 +80,8 @@ class Audience:
         last = viewer.watching
         if last and last.video_id in _NEXT_EPISODE and self._happens(BINGES):
             return _NEXT_EPISODE[last.video_id]
+        if not last and self._story and self._happens(COMES_FOR_THE_NEWS * self._buzz):
+            return CLIPS["news"][0]
         interest = FOLLOWS_THE_NEWS if last and "news" in last.tags else HEARS_THE_NEWS
         if self._story and self._story.video_id not in viewer.seen and self._happens(interest * self._buzz):
             return self._story

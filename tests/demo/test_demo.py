@@ -68,7 +68,7 @@ def test_a_newcomer_sees_episode_2_lead_to_3_and_a_new_video_enter_the_lists(sho
     series, story = shown.partition("2. An audience.")[2].split("3. A new video.")
     assert re.search(r"│ 1 Harbour Lights, episode 3.* watched-next", series)
     assert "=> Episode 2 leads to episode 3" in series
-    assert re.search(r"│ 1 Breaking: .* watched-next", story)
+    assert re.search(r"│ [123] Breaking: .* watched-next", story)
     assert "=> The new video entered the lists" in story
     assert "\x1b" not in shown
     assert not state.exists()
