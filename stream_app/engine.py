@@ -24,7 +24,7 @@ from stream_app.model.schedule import Schedule
 from stream_app.model.threads import Threads
 from stream_app.model.trails import Events, Trails
 from stream_app.model.transfer import copy_publishers
-from stream_app.settings import Settings
+from stream_app.settings import Settings, checked
 from walker_ext.tables import Kind, VideoRow
 
 _SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
@@ -40,7 +40,7 @@ class Engine:
 
     def __init__(self, settings: Settings, *, histories: bool = True) -> None:
         """Without `histories` the history ranker is not trained, which changes no published list."""
-        self.settings = settings
+        self.settings = settings = checked(settings)
         self.version = "1"
         self.events = 0
         self.skipped = 0  # events that were erased, in a skipped range, or covered by a replayed file

@@ -1,7 +1,7 @@
 """Asks a model for recommendations: a saved one, one fitted to a log, or one that a worker is updating."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stream_app import evidence, storage
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, read_catalog, read_events
+from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, catalog_of, read_events
 from stream_app.evidence import Explanation, Links
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
@@ -63,10 +63,10 @@ class Recommender:
     def fit(
         cls, events: Any, settings: Settings | None = None, catalog: Any = None, *, columns: str | None = None
     ) -> Self:
-        """Learn from a history file or a data frame, as `cowatch replay` does. `catalog` is either, too."""
+        """Learn from a history file or a data frame, as `cowatch replay` does. `catalog` may also be records."""
         engine = Engine(settings or Settings())
         with read_events(events, engine.settings.events, columns=columns) as log:
-            replay(engine, log, () if catalog is None else read_catalog(catalog))
+            replay(engine, log, catalog_of(catalog))
         return cls._standing_alone(engine)
 
     @classmethod
@@ -111,8 +111,8 @@ class Recommender:
         scoring: Scoring | Literal["trending"] | None = None,
     ) -> list[Neighbor]:
         """The best k for a viewer who watched `history`, oldest first, after the kept trail of `viewer`."""
-        if isinstance(history, str):
-            raise CowatchError("history must be a list of video ids, not one text")
+        if isinstance(history, str) or not isinstance(history, Sized):
+            raise CowatchError(f"history must be a list of video ids, not {type(history).__name__}")
         if len(history) > MAX_HISTORY:
             raise CowatchError(f"a history may hold {MAX_HISTORY} videos at most, not {len(history)}")
         if scoring is not None and scoring not in SCORINGS:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from stream_app.engine import Engine
-from stream_app.events import CatalogRecord, EventBatch, EventLog
+from stream_app.events import CatalogRecord, EventBatch, EventLog, match_catalog
 from stream_app.progress import progress_bar
 
 _EVENTS_PER_UPDATE = 2**14
@@ -17,7 +17,7 @@ def replay(
 
     Afterwards the engine skips these events, should a topic bring them again.
     """
-    engine.apply_catalog(catalog)
+    engine.apply_catalog(match_catalog(catalog, log))
     published = 0
     for tick in engine.replay(_with_progress(log)):
         if count := len(tick.lists):

@@ -109,6 +109,9 @@ def test_a_file_a_data_frame_and_a_saved_model_all_answer_alike(tmp_path):
     ("ask", "cause"),
     [
         (lambda model: model.recommend("v1"), "list of video ids"),
+        (lambda model: model.recommend(["v1"], context="US"), "context must be"),
+        (lambda model: Recommender.fit("events.csv", Settings(tick=0)), "tick"),
+        (lambda model: Recommender.fit("events.csv", Settings(model={"max_links": 5000})), "max_links"),
         (lambda model: model.recommend(["v1"], k=0), "k must be"),
         (lambda model: model.recommend(["v1"] * 20_001), "at most"),
         (lambda model: model.recommend(["v1"], scoring="magic"), "scoring must be"),

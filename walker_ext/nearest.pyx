@@ -13,7 +13,7 @@ cdef enum:
     NEAR_VIDEOS = 8  # kept per video as candidates for the ranker
     MAX_NEAR = 100  # the longest list, which embeddings alone may have to fill
     LONGEST_PAUSE = 64  # in ticks with walks; a power of two
-    LISTS_PER_QUERY = 8  # a query of a large index costs about this many lists, so a busy tick affords few
+    LISTS_PER_QUERY = 16  # a query of a large index costs about this many lists, so a busy tick affords few
     FEWEST_QUERIES = 32
 
 NEAR_WIDTH = NEAR_VIDEOS

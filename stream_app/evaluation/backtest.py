@@ -19,7 +19,7 @@ from stream_app.evaluation.plays import Plays
 from stream_app.evaluation.protocols import Protocol, Trial
 from stream_app.evaluation.report import Report
 from stream_app.evaluation.summary import Entry, summarise
-from stream_app.events import CatalogRecord, EventLog, match_catalog, parse_time, read_catalog, read_events
+from stream_app.events import CatalogRecord, EventLog, catalog_of, match_catalog, parse_time, read_events
 from stream_app.settings import MAX_LIST_SIZE, Settings
 
 
@@ -59,8 +59,7 @@ def backtest(
             raise CowatchError(f"{option} is {seconds:g}, and must be a number of seconds above 0")
     if lists and protocol == "held-out":
         raise CowatchError("--lists cannot be scored on held-out viewers, whom they may have learned from")
-    if not isinstance(catalog, list | tuple):
-        catalog = () if catalog is None else read_catalog(catalog)
+    catalog = catalog_of(catalog)
     split = split.isoformat() if isinstance(split, date) else split
 
     with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
 from stream_app.events.catalog import decode_catalog, encode_catalog
-from stream_app.events.catalog_file import match_catalog, read_catalog
+from stream_app.events.catalog_file import catalog_of, match_catalog, read_catalog
 from stream_app.events.chunk import Chunk
 from stream_app.events.decoder import EventDecoder, Rejection, encode_events
 from stream_app.events.history import read_events
@@ -29,6 +29,7 @@ __all__ = [
     "Rejection",
     "Report",
     "Source",
+    "catalog_of",
     "decode_catalog",
     "encode_catalog",
     "encode_events",

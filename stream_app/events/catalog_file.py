@@ -77,6 +77,11 @@ def read_catalog(
     return records
 
 
+def catalog_of(source: Source | Sequence[CatalogRecord] | None) -> Sequence[CatalogRecord]:
+    """The records of whatever a caller of the Python API gave as a catalogue."""
+    return () if source is None else source if isinstance(source, list | tuple) else read_catalog(source)
+
+
 def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[CatalogRecord]:
     """The records, for use with this log. A catalogue that names no publisher is that of the log's only one.
 

@@ -89,12 +89,17 @@ def find_files(source: str | Path) -> Iterator[list[File]]:
             copy.flush()
             yield [File("standard input" if piped else str(source), Path(copy.name))]
         return
-    # A name with brackets in it is a pattern only if no such file exists.
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    found = {file for match in matches for file in _files_in(match)} if str(source) else set()
+    found = files_named(source)
     if not found:
         raise CowatchError(f"{source} holds no files" if path.is_dir() else f"no such file: {source}")
     yield [File(str(file), file) for file in sorted(found, key=_natural_order)]
+
+
+def files_named(source: str | Path) -> set[Path]:
+    """By a path, a folder or a glob. A name with brackets in it is a pattern only if no such file exists."""
+    path = Path(source).expanduser()
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    return {file for match in matches for file in _files_in(match)} if str(source) else set()
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -9,9 +9,9 @@ from stream_app.model.ids import Slots
 from stream_app.model.memory import HEAP_UNIT, Array, Memory, reserve
 from walker_ext.tables import PublisherRow
 
-_LINKS = 12  # hnswlib's M
-_BUILD_EFFORT = 48
-_SEARCH_EFFORT = 64
+_LINKS = 16  # hnswlib's M
+_BUILD_EFFORT = 64
+_SEARCH_EFFORT = 112
 _FIRST_CAPACITY = 1024
 _RADIUS = 24  # above the length of any [output, bias] seen so far; a longer one is found a little less often
 _DRIFT = 0.1  # a vector is moved when it is this far from the index's copy, relative to its length
@@ -48,8 +48,11 @@ class Hnsw:
         return self._index.element_count - len(self._free)
 
     def update(self, touched: Slots) -> None:
-        """Look at these and as many others in turn: add the new ones, and move those that drifted most."""
-        videos = np.unique(np.concatenate([touched, self._next_in_turn(len(touched) + _LEAST_WORK)]))
+        """Look at these, and at others in turn: add the new ones, and move those that drifted most."""
+        # Trending videos are most often the answer, and their outputs move whether they are touched or not.
+        trending = self._memory.read_row(self._publisher, PublisherRow.TRENDING, of_publisher=True)
+        count = len(touched) + _LEAST_WORK
+        videos = np.unique(np.concatenate([touched, trending[:count], self._next_in_turn(4 * count)]))
         known = videos[self._labels[videos] > 0]
         if len(known):
             live, held = self._points(known), self._index.get_items(self._labels[known] - 1)

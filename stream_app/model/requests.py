@@ -32,8 +32,10 @@ class Request:
     exclude_tags: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if not 1 <= self.k <= MAX_K:
+        if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= MAX_K:
             raise CowatchError(f"k must be from 1 to {MAX_K}, not {self.k}")
+        if self.context and not isinstance(self.context, Mapping):
+            raise CowatchError('context must be a dict, such as {"country": "US"}')
         if isinstance(self.tags, str) or isinstance(self.exclude_tags, str):
             raise CowatchError("tags must be a list, not one text")
 

@@ -6,7 +6,7 @@ from stream_app.settings._kafka import KafkaSettings, TopicSettings
 from stream_app.settings._model import MAX_LIST_SIZE, EmbeddingSettings, Limits, ModelSettings, Scoring
 from stream_app.settings._root import Settings
 from stream_app.settings._serving import ServingSettings
-from stream_app.settings._sources import load_settings
+from stream_app.settings._sources import checked, load_settings
 from stream_app.settings._storage import SnapshotSettings
 from stream_app.settings._worker import WorkerSettings
 
@@ -24,5 +24,6 @@ __all__ = [
     "SnapshotSettings",
     "TopicSettings",
     "WorkerSettings",
+    "checked",
     "load_settings",
 ]

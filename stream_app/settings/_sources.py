@@ -24,6 +24,7 @@ OTHER_VARIABLES = {"COWATCH_CONFIG", "COWATCH_DATA", "COWATCH_TEST_BROKER"}
 SERVICE_LINK = re.compile(
     r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP)\w*)|.*_PORT=(tcp|udp)://.*"
 )
+_ENGINE = ("tick", "seed", "threads", "similar_lists", "model", "embeddings", "limits", "publishers")
 
 Key = tuple[str, ...]
 
@@ -32,6 +33,18 @@ def load_settings(config: str | Path | None = None, **flags: Any) -> Settings:
     """Merge the three sources. A flag of None was not given; a dict sets keys of that table."""
     given = {key: value for key, value in flags.items() if value is not None}
     tree = _merge(_merge(_read_file(Path(config)) if config else {}, _read_environment()), given)
+    return _convert(tree)
+
+
+def checked(settings: Settings) -> Settings:
+    """Settings made in Python have not been held to their bounds, which the kernels rely on."""
+    if not isinstance(settings, Settings):
+        raise CowatchError("settings must be a Settings, such as Settings(tick=60)")
+    valid = _convert({name: msgspec.to_builtins(getattr(settings, name), enc_hook=float) for name in _ENGINE})
+    return msgspec.structs.replace(settings, **{name: getattr(valid, name) for name in _ENGINE})
+
+
+def _convert(tree: dict[str, Any]) -> Settings:
     try:
         return msgspec.convert(tree, Settings, strict=False)
     except msgspec.ValidationError as error:

@@ -63,6 +63,6 @@ def take_over(folder: Path, *, overwrite: bool = False) -> Iterator[WholeState]:
         stores = [stack.enter_context(Store(folder, shard, shards=count).lock()) for shard in range(count)]
         if not overwrite and _folder.holds_model(folder):
             raise CowatchError(
-                f"{folder} already holds a model: name an empty folder, or ask to overwrite it"
+                f"{folder} already holds a model: name an empty folder, or pass --overwrite (overwrite=True)"
             )
         yield WholeState(folder, stores)

@@ -47,8 +47,22 @@ def test_a_replayed_state_answers_from_the_shell(events, tmp_path):
 def test_replay_destroys_neither_a_model_nor_its_own_input(events, tmp_path):
     cowatch("replay", events, "--tick", 600, "--state", tmp_path / "state")
     assert "already holds a model" in cowatch("replay", events, "--state", tmp_path / "state").stderr
-    assert "would overwrite" in cowatch("replay", events, "--output", events).stderr
+    for source in (events, tmp_path, tmp_path / "*.csv"):
+        assert "would overwrite" in cowatch("replay", source, "--output", events).stderr
     assert events.read_text().startswith("viewer_id")
+
+
+def test_a_catalogue_that_names_no_publisher_holds_for_the_logs_only_one(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "publisher_id,viewer_id,video_id,timestamp\n"
+        + "".join(f"acme,u,{video},{START + n}\n" for n, video in enumerate("abc"))
+    )
+    (tmp_path / "catalog.csv").write_text("video_id,available\nb,no\n")
+    lists = cowatch(
+        "replay", tmp_path / "log.csv", "--catalog", tmp_path / "catalog.csv", "--output", "-"
+    ).stdout
+    assert '"c"' in lists
+    assert '"b"' not in lists
 
 
 @pytest.mark.parametrize("log", LOGS)

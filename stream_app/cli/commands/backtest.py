@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from stream_app.cli.history import history_options, open_history
+from stream_app.cli.history import history_options, open_history, require_room
 from stream_app.cli.options import FILE, FLAGS, json_option
 
 PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
@@ -68,7 +68,7 @@ def command(
     flags = take("tick", "seed", "threads", "broker")
     table, topic = take("columns", "delimiter"), take("topic", "start", "until")
     if html:
-        _require_room(html, [file, test, catalog, *configs, *options["lists"]])
+        require_room("--html", html, [file, test, catalog, *configs, *options["lists"]])
     settings = {
         "cowatch" if len(configs) < 2 else f"cowatch: {path}": load_settings(path, **flags)
         for path in configs or [None]
@@ -91,11 +91,3 @@ def command(
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         print_report(report)
-
-
-def _require_room(page: Path, inputs: list[str | Path | None]) -> None:
-    """Before the long work, not after it."""
-    if not page.parent.is_dir():
-        raise click.UsageError(f"--html: there is no folder {page.parent}")
-    if page.resolve() in {Path(path).resolve() for path in inputs if path}:
-        raise click.UsageError(f"--html would overwrite {page}, which is an input")

@@ -34,7 +34,7 @@ def command(
 
     from contextlib import nullcontext
 
-    from stream_app.events import read_catalog, read_events
+    from stream_app.events import match_catalog, read_catalog, read_events
     from stream_app.streaming.publish import Sender
 
     # Both are read before anything is sent, so that a fault in either leaves the topics as they were.
@@ -43,7 +43,7 @@ def command(
     log = read_events(file, settings.events, threads=settings.threads, **layout) if file else None
     with log or nullcontext(), Sender(settings) as sender:
         if records:
-            sender.send_catalog(records)
+            sender.send_catalog(match_catalog(records, log) if log else records)
             click.echo(f"Sent {len(records):,} records to {settings.topics.catalog}")
         if log:
             sender.send_log(log)

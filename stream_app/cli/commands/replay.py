@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream_app.cli.history import history_options, open_history
+from stream_app.cli.history import history_options, open_history, require_room
 from stream_app.cli.options import with_settings
 
 if TYPE_CHECKING:
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @history_options
-@click.option("--output", metavar="LISTS.jsonl", help="Write every list here; - is standard output.")
+@click.option(
+    "--output", metavar="LISTS.jsonl", help="Write every list here, uncompressed. - is standard output."
+)
 @click.option("--catalog", metavar="FILE", help="Catalogue records.")
 @click.option("--overwrite", is_flag=True, help="Replace the model that --state already holds.")
 @with_settings("tick", "state", "seed", "threads", "broker")
@@ -32,9 +34,9 @@ def command(
     from stream_app.events import read_catalog
     from stream_app.replay import replay
 
-    for source in filter(None, [history["file"], catalog]):
-        if output and Path(source).resolve() == Path(output).resolve() and output != "-":
-            raise click.UsageError(f"--output would overwrite {source}")
+    if output:
+        config = click.get_current_context().params["config"]
+        require_room("--output", Path(output), [history["file"], catalog, config])
     with ExitStack() as stack:
         engine = Engine(settings, histories=bool(settings.state))
         if settings.state:
