@@ -63,7 +63,7 @@ class Recommender:
     def fit(
         cls, events: Any, settings: Settings | None = None, catalog: Any = None, *, columns: str | None = None
     ) -> Self:
-        """Learn from a history file or a data frame, as `cowatch replay` does. `catalog` may also be records."""
+        """Learn from a history file or a data frame, as `replay` does. `catalog` may also be records."""
         engine = Engine(settings or Settings())
         with read_events(events, engine.settings.events, columns=columns) as log:
             replay(engine, log, catalog_of(catalog))

@@ -53,10 +53,8 @@ def test_replay_destroys_neither_a_model_nor_its_own_input(events, tmp_path):
 
 
 def test_a_catalogue_that_names_no_publisher_holds_for_the_logs_only_one(tmp_path):
-    (tmp_path / "log.csv").write_text(
-        "publisher_id,viewer_id,video_id,timestamp\n"
-        + "".join(f"acme,u,{video},{START + n}\n" for n, video in enumerate("abc"))
-    )
+    rows = [f"acme,u,{video},{START + step}" for step, video in enumerate("abc")]
+    (tmp_path / "log.csv").write_text("\n".join(["publisher_id,viewer_id,video_id,timestamp", *rows]))
     (tmp_path / "catalog.csv").write_text("video_id,available\nb,no\n")
     lists = cowatch(
         "replay", tmp_path / "log.csv", "--catalog", tmp_path / "catalog.csv", "--output", "-"

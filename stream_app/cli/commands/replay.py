@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @history_options
-@click.option(
-    "--output", metavar="LISTS.jsonl", help="Write every list here, uncompressed. - is standard output."
-)
+@click.option("--output", metavar="LISTS.jsonl", help="Write every list here, as plain text; - is stdout.")
 @click.option("--catalog", metavar="FILE", help="Catalogue records.")
 @click.option("--overwrite", is_flag=True, help="Replace the model that --state already holds.")
 @with_settings("tick", "state", "seed", "threads", "broker")
