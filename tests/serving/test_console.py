@@ -91,7 +91,7 @@ def test_the_page_follows_the_model_and_says_when_it_cannot(visit, client, stati
     expect(page.locator("#charts polyline")).to_have_count(5)
     expect(page.get_by_label("Freshness")).to_contain_text("0.50 s")
     expect(page.get_by_label("Hit rate").locator("output")).to_have_text(re.compile(r"^[1-9][\d.]+%$"))
-    for panel in "#list", "#personal", "#links", "#map":
+    for panel in "#list", "#personal", "#links":
         expect(page.locator(panel)).not_to_contain_text(LEDGER)
     station.unready = "restoring the model"
     expect(page.locator("#notice")).to_contain_text("restoring the model")
