@@ -28,6 +28,7 @@ EDGE_LIST = Layout(
     required=("source", "target"),
     order=("source", "target", "weight"),
 )
+FOURTH_COLUMN = "column 4"  # what `read_table` calls it where no header that we know names it
 WEIGHT_RULE = "a weight must be a finite number, zero or more"
 
 
@@ -129,17 +130,27 @@ def _from_npz(path: str | Path) -> Graph:
 def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
     codes: dict[str, int] = defaultdict(count().__next__)
     sources, targets, weights = array("i"), array("i"), array("d")
-    by_place = has_header and not columns  # as in jwalk, where the third column is the weight by any name
     for chunk in read_table(
-        source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=by_place
+        source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=not columns
     ):
+        _refuse_ratings(chunk)
         sources.extend(map(codes.__getitem__, _ids(chunk, "source")))
         targets.extend(map(codes.__getitem__, _ids(chunk, "target")))
-        weights.frombytes(_weights(chunk).tobytes())
+        weights.frombytes(_weights(chunk, has_header).tobytes())
     if not codes:
         raise CowatchError(f"{name_of(source)} holds no edges")
     entries = np.asarray(weights), (np.asarray(sources), np.asarray(targets))
     return Graph.of(sparse.coo_array(entries, shape=(len(codes), len(codes))), codes)
+
+
+def _refuse_ratings(chunk: Chunk) -> None:
+    """User, item, rating and time would pass for an edge list, in which user 7 and item 7 are one node."""
+    for row, cell in enumerate(chunk.others.get(FOURTH_COLUMN, ())):
+        if cell:
+            raise CowatchError(
+                f"{chunk.where(row)} has a fourth column, but an edge list has two or three. For ratings, "
+                "pass --recipe co-like or --recipe item2vec. For edges, pass --columns source,target,weight"
+            )
 
 
 def _ids(chunk: Chunk, end: str) -> Sequence[str]:
@@ -150,9 +161,9 @@ def _ids(chunk: Chunk, end: str) -> Sequence[str]:
     return ids
 
 
-def _weights(chunk: Chunk) -> NDArray[np.float64]:
+def _weights(chunk: Chunk, has_header: bool) -> NDArray[np.float64]:
     cells = chunk.get("weight")
-    if cells is None and len(chunk.others) == 1:
+    if cells is None and has_header and len(chunk.others) == 1:  # as in jwalk: the third, by any name
         (cells,) = chunk.others.values()
     if cells is None:
         return np.ones(len(chunk))

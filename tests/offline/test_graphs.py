@@ -44,10 +44,31 @@ def test_ids_stay_text(read):
         ("source,target,similarity\na,b,2\nb,c,3\n", {"has_header": True}),
         ("x;y;z\na;b;2\nb;c;3\n", {"has_header": True, "delimiter": ";"}),
         ("n,y,x\n2,b,a\n3,c,b\n", {"columns": "source=x,target=y,weight=n"}),
+        ("a,b,2,\nb,c,3,\n", {}),
+        ("a b 2 881250949\nb c 3 891717742\n", {"columns": "source,target,weight"}),
+        ("source,target,weight,time\na,b,2,881250949\nb,c,3,891717742\n", {}),
     ],
 )
 def test_usual_layouts_give_one_graph(read, text, options):
     assert edges(read(text, **options)) == {("a", "b"): 2, ("b", "c"): 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("1\t2\t3\t881250949\n2\t1\t5\t891717742\n", {}),
+        ("1::2::3::881250949\n2::1::5::891717742\n", {}),
+        ("userId,movieId,rating,timestamp\n1,2,3,881250949\n", {}),
+        ("userId,movieId,rating,timestamp\n1,2,3,881250949\n", {"has_header": True}),
+    ],
+)
+def test_ratings_are_not_taken_for_edges(read, text, options):
+    with pytest.raises(CowatchError, match="--recipe"):
+        read(text, **options)
+
+
+def test_a_column_of_another_name_is_no_weight(read):
+    assert edges(read("source,target,year\na,b,1997\n")) == {("a", "b"): 1}
 
 
 def test_repeated_edges_are_summed_and_self_loops_kept(read):
