@@ -3,6 +3,7 @@
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -115,6 +116,8 @@ def _descend(
         ThreadPoolExecutor(min(workers, available_cores())) as pool,
         progress_bar("Training", epochs * corpus.tokens, "tokens") as bar,
     ):
+        # The result needs gensim. Its import holds one core for half a second, while the others train.
+        pool.submit(import_module, "gensim.models")
         for first in range(0, steps, QUEUED_CHUNKS):
             for tokens in pool.map(learn, range(first, min(first + QUEUED_CHUNKS, steps))):
                 bar.update(tokens)

@@ -1,9 +1,12 @@
 """`cowatch embed`: vectors from an edge list or from ratings. It takes jwalk's command lines."""
 
+import atexit
 import functools
+import gc
 import logging
-import pdb
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +29,9 @@ WALKING = ("num_walks", "walk_length", "p", "q")
 GRAPHS = (*WALKING, "save_graph", "stats")
 RATINGS = ("min_rating", "min_count", "min_average", "user_ratings", "publisher", "evaluate")
 UNUSED_BY = {"edges": RATINGS, "co-like": ("undirected",), "item2vec": (*GRAPHS, "undirected")}
+
+GC_THRESHOLD = 200_000  # new objects between collections, which find next to nothing among imported modules
+SWITCH_SECONDS = 0.0002  # that a trainer waits for the GIL behind gensim's import, several times a chunk
 
 option = functools.partial(click.option, show_default=True)
 log = logging.getLogger(__name__)
@@ -74,14 +80,31 @@ def command(log_level: str, debug: bool, **options: Any) -> None:
     logging.getLogger("stream_app").setLevel(log_level.upper())
     _check(options)
     try:
-        _embed(options)
+        with _tuned_interpreter():
+            _embed(options)
     except Exception as error:
         if debug and sys.stderr.isatty():
+            import pdb
+
             log.exception("embed failed")
             pdb.post_mortem()
         if isinstance(error, MemoryError):
             raise CowatchError(f"the input and its vectors do not fit in memory: {error}") from error
         raise
+
+
+@contextmanager
+def _tuned_interpreter() -> Iterator[None]:
+    """On a small graph, loading and unloading scipy and gensim would take as long as the training."""
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    gc.set_threshold(GC_THRESHOLD)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    atexit.register(gc.freeze)  # or the last collections take every module apart
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)
 
 
 def _check(options: Options) -> None:
