@@ -15,7 +15,7 @@ CHOICE = np.dtype([("target", "i4"), ("alias", "i4"), ("threshold", "u2"), ("sha
 
 cdef enum:
     TROOP = 96  # more misses than a core can have in flight
-    PATIENCE = 6  # rejections that cost about as much as a search of the row
+    PATIENCE = 6  # rejections that a walker always bears, however short its row
     CELL = 65536  # the range of Choice.threshold
     SHARE_FLOOR = 96 << 23  # the bits of 2**-31, the least Choice.share
     SHARE_SHIFT = 12  # mantissa bits that a Choice.share lacks
@@ -37,12 +37,14 @@ cdef struct Walker:
     int32_t* last  # the newest place of its path
     int32_t* end  # the final place
     Row here, behind
-    Row sought  # the part of `behind` that may link to the proposal
+    Row sought  # the part of a row that may link to the proposal
     const Choice* cell
     uint16_t coin  # decides between the cell's target and its alias
     int32_t proposal
     uint32_t tries
     float excess  # how far the way back sticks out above a bias of 1, times a bound on its share
+    float earlier_excess  # at the node before; it holds again after two steps back
+    int returns  # steps back, one after another
 
 
 cdef void fill_choices(
@@ -114,7 +116,7 @@ def walk(
 ):
     """Write into out[i] a walk from starts[i] that depends on seeds[i] alone, with -1 after a dead end.
 
-    A step costs O(1) where q is 1. Otherwise it expects at most min(max(q, 1/q), degree) binary searches.
+    A step expects at most min(max(q, 1/q), degree) binary searches, or none where q is 1. A small p adds one.
     """
     cdef Py_ssize_t count = starts.shape[0], length = out.shape[1], i
     if seeds.shape[0] != count or out.shape[0] != count or length < 1:
@@ -166,13 +168,17 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
     cdef Walker* walker
     cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0), level
     cdef int i, moves = count, doubts
+    cdef bint measuring = excess > lower  # or else the whole excess costs fewer proposals than a search does
     cdef bint back, near
     for i in range(count):
         moved[i] = &walkers[i]
+        walkers[i].returns, walkers[i].excess, walkers[i].earlier_excess = 0, excess, excess
     while True:
         for i in range(moves):
-            moved[i].behind, moved[i].tries, moved[i].excess = moved[i].here, 0, excess
+            moved[i].behind, moved[i].tries = moved[i].here, 0
             arrive(graph, moved[i])
+        if measuring:
+            measure_returns(graph, moved, moves, excess)
         i = 0
         while i < count:
             if walkers[i].here.degree and walkers[i].last != walkers[i].end:
@@ -187,26 +193,47 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
         for i in range(count):
             walker = moved[moves] = unsure[doubts] = &walkers[i]
             propose(graph, walker)
-            level = uniform(walker) * (1 + walker.excess)
             walker.tries += 1
-            if walker.tries > PATIENCE:
-                if walker.tries > walker.here.degree:  # by now, weighing every link is the cheaper way
-                    walker.proposal = weigh_links(graph, bias, walker)
-                    moves += 1
-                    continue
-                if level > 1:
-                    moves += turn_back(graph, walker, excess, level)
-                    continue
+            if walker.tries > max(PATIENCE, walker.here.degree):  # by now, weighing every link is cheaper
+                walker.proposal = weigh_links(graph, bias, walker)
+                moves += 1
+                continue
+            level = uniform(walker) * (1 + walker.excess)
+            if measuring:  # the band above 1 then belongs to the way back alone
+                walker.proposal = previous(walker) if level > 1 else walker.proposal
             back = walker.proposal == previous(walker)
             moves += level < (bias.back if back else lower)
             doubts += (not back) & (level >= lower) & (level < 1)
-        search_behind(graph, unsure, doubts)
+        for i in range(doubts):
+            unsure[i].sought = unsure[i].behind
+        search_all(graph, unsure, doubts)
         for i in range(doubts):
             walker = moved[moves] = unsure[i]
             near = graph.choices[walker.sought.start].target == walker.proposal
             moves += near == (bias.near > bias.far)
+        if measuring:
+            for i in range(moves):
+                moved[i].returns = (moved[i].returns + 1) * (moved[i].proposal == previous(moved[i]))
         for i in range(moves):
             advance(moved[i])
+
+
+cdef inline void measure_returns(Graph graph, Walker** walkers, int count, float excess) noexcept nogil:
+    """Narrow each walker's excess to the share of its way back. One that swings to and fro knows it."""
+    cdef Walker* unknown[TROOP]
+    cdef Walker* walker
+    cdef const Choice* link
+    cdef int i, left = 0
+    for i in range(count):
+        walker = unknown[left] = walkers[i]
+        walker.excess, walker.earlier_excess = walker.earlier_excess, walker.excess
+        walker.sought, walker.proposal = walker.here, previous(walker)
+        prefetch(graph.choices + walker.here.start + (walker.here.degree >> 1))
+        left += (walker.returns < 2) & (walker.here.degree > 0)
+    search_all(graph, unknown, left)
+    for i in range(left):
+        link = graph.choices + unknown[i].sought.start
+        unknown[i].excess = excess * share_of(link) * (link.target == unknown[i].proposal)
 
 
 cdef inline bint arrive(Graph graph, Walker* walker) noexcept nogil:
@@ -246,14 +273,6 @@ cdef inline float uniform(Walker* walker) noexcept nogil:
     return <int32_t>(draw(&walker.random) >> 40) * <float>(1.0 / (1 << 24))
 
 
-cdef inline bint turn_back(Graph graph, Walker* walker, float excess, float level) noexcept nogil:
-    """Judge a draw above 1, where only the way back reaches; and narrow that band to the link's share."""
-    walker.proposal = previous(walker)
-    cdef const Choice* link = search(graph, walker.here, walker.proposal)
-    walker.excess = excess * share_of(link) if link.target == walker.proposal else 0
-    return level - 1 < walker.excess
-
-
 cdef int32_t weigh_links(Graph graph, Bias bias, Walker* walker) noexcept nogil:
     """One draw from the biased row, by a weighted reservoir."""
     cdef const Choice* link
@@ -289,15 +308,14 @@ cdef inline const Choice* search(Graph graph, Row links, int32_t target) noexcep
     return graph.choices + links.start
 
 
-cdef inline void search_behind(Graph graph, Walker** walkers, int count) noexcept nogil:
-    """`search` for each walker's proposal in the row that it came from, all in step."""
+cdef inline void search_all(Graph graph, Walker** walkers, int count) noexcept nogil:
+    """`search` for each walker's proposal in its `sought` row, all in step."""
     cdef Walker* searching[TROOP]
     cdef Walker* walker
     cdef Row links
     cdef int i, left
     for i in range(count):
         searching[i] = walkers[i]
-        walkers[i].sought = walkers[i].behind
     while count:
         left = 0
         for i in range(count):

@@ -56,6 +56,18 @@ def test_later_steps_follow_node2vec(p, q, density):
         assert_drawn_from(taken, obvious_step(weights, previous, here, p, q))
 
 
+@pytest.mark.parametrize("returns", [1, 2, 3])
+@pytest.mark.parametrize(("p", "q"), [(0.25, 4), (0.1, 1)])
+def test_steps_after_turning_back_follow_node2vec(p, q, returns):
+    weights = random_weights(8, 0.8)
+    walks = walks_on(weights, np.arange(200_000) % 8, returns + 3, p, q)
+    steps = walks[(walks[:, 2:-1] == walks[:, :-3]).all(axis=1), -3:]
+    assert len(steps) > 10_000
+    for previous, here in np.unique(steps[:, :2], axis=0):
+        taken = steps[(steps[:, 0] == previous) & (steps[:, 1] == here), 2]
+        assert_drawn_from(taken, obvious_step(weights, previous, here, p, q))
+
+
 @pytest.mark.parametrize(("p", "q"), [(1, 1), (2, 0.5)])
 def test_a_walk_ends_at_a_dead_end(p, q):
     chain = np.eye(3, k=1)
