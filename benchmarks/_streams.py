@@ -27,10 +27,10 @@ def stream(events: int, videos: int, rate: int, publishers: int = 1) -> Iterator
 
 
 def wandering(videos: int, rounds: int, steps: int = 2) -> Iterator[EventBatch]:
-    """In each round every video is watched once, in random order, by viewers who watch `steps` each."""
+    """Every video is watched once, then as many at random in each further round. A viewer watches `steps`."""
     random = np.random.default_rng(0)
     for first in range(0, rounds * videos, videos):
-        order = random.permutation(videos)
+        order = random.choice(videos, videos, replace=first > 0)
         for start in range(0, videos, BATCH):
             part = order[start : start + BATCH]
             number = first + start + np.arange(len(part))
@@ -43,4 +43,4 @@ def feed(engine: Engine, batches: Iterable[EventBatch]) -> None:
         engine.apply(batch)
         engine.tick(START)
     while engine.waiting:
-        engine.tick(START, seconds=10)
+        engine.tick(START)

@@ -23,7 +23,7 @@ def resident(field: str = "VmRSS") -> int:
 
 
 def build_large(videos: int, folder: str) -> Row:
-    engine = Engine(Settings())
+    engine = Engine(Settings(limits=Limits(viewers=videos // 10)))
     feed(engine, wandering(videos, rounds=5, steps=5))  # a play brings four stored links
     stats, held = engine.stats(), resident()
     Recommender(engine).save(folder)

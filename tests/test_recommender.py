@@ -65,6 +65,13 @@ def test_the_last_video_can_come_back_where_viewers_play_it_again():
     assert model.recommend(["intro", "song"]) == []
 
 
+def test_a_backlog_that_is_read_at_once_spoils_no_ranker():
+    model = Recommender(learned(browsing(2, events=20_000, videos=60)))
+    for number in range(59):
+        assert model.recommend([f"v{number}"])[0].video_id == f"v{number + 1}"
+        assert model.published()[f"v{number}"][0] == f"v{number + 1}"
+
+
 def test_similarity_is_symmetric(model):
     first = model.similar("v20")[0]
     assert first.video_id in ("v18", "v19", "v21", "v22")

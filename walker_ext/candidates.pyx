@@ -141,6 +141,17 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
     offer_two_steps(s, query, w, first_seen, breadth * TWO_STEPS_AWAY)
 
 
+cdef inline void offer_frozen(const State* s, const Query* query, Workspace* w, int shown) noexcept nogil:
+    """The list as published. Gaps are filled from other published lists, so nothing since the freeze gets in."""
+    cdef int32_t c = 0
+    if query.depth:
+        offer_row(s, query, w, s.videos[query.history[0]].rows[shown], IS_TRENDING)
+    offer_row(s, query, w, query.publisher.rows[<int>SHOWN_TRENDING], IS_TRENDING, query.size)
+    while c < w.n < query.size:
+        offer_row(s, query, w, s.videos[w.candidates[c]].rows[<int>SHOWN], IS_TRENDING, query.size)
+        c += 1
+
+
 cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Fill the workspace's candidates. `clear` must follow before the next query."""
     cdef const Publisher* publisher = query.publisher
@@ -157,9 +168,10 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
         if not is_similar:
             offer_row(s, query, w, newest.rows[<int>PINNED], IS_PINNED)
     if publisher.flags & FROZEN:
-        offer_row(s, query, w, newest.rows[<int>SHOWN + is_similar] if query.depth
-                  else publisher.rows[<int>SHOWN_TRENDING], IS_TRENDING)
+        offer_frozen(s, query, w, <int>SHOWN + is_similar)
     w.fixed = w.n
+    if publisher.flags & FROZEN:
+        return
 
     if query.depth and query.scoring != BY_TRENDING:
         if query.scoring != BY_EMBEDDINGS:

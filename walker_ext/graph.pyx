@@ -176,6 +176,7 @@ cdef inline void count_play(State* s, const Play* play) noexcept nogil:
     cdef Moment moment = moment_of(play.time)
     cdef float weight, linked = play.strength[0] if play.depth else 0
     cdef int32_t back
+    publisher.events_counted = publisher.events
     publisher.clock = max(publisher.clock, play.time)
     touch(s, video, play.time, &moment)
     if play.depth and play.before[0] == play.video:
@@ -255,11 +256,11 @@ cdef inline void fill_walk_row(State* s, int32_t slot, const Blend* blend) noexc
     """Make the walker's alias table for the TOP row. Walks may go backwards too, but mostly go on."""
     cdef const Video* video = s.videos + slot
     cdef Span top = video.rows[<int>TOP]
-    cdef int32_t targets[STRONGEST]
-    cdef float weights[STRONGEST]
-    cdef float onward[STRONGEST]
-    cdef int32_t scratch[2 * STRONGEST]
-    cdef int32_t i, j, rank, at, n = top.length if s.dimensions else 0
+    cdef int32_t targets[WALKED]
+    cdef float weights[WALKED]
+    cdef float onward[WALKED]
+    cdef int32_t scratch[2 * WALKED]
+    cdef int32_t i, j, rank, at, n = min(top.length, WALKED) if s.dimensions else 0
     cdef float best = 0
     for i in range(n):
         at = position(s, video.rows[<int>LINKS], slots_of(s, top)[i])
@@ -271,9 +272,9 @@ cdef inline void fill_walk_row(State* s, int32_t slot, const Blend* blend) noexc
             rank += slots_of(s, top)[j] < slots_of(s, top)[i]
         targets[rank] = slots_of(s, top)[i]
         weights[rank] = keep_direction(onward[i], weights_of(s, top)[i] - onward[i], best) + NEGLIGIBLE
-    s.walk_rows[slot] = Row(<uint32_t>slot * STRONGEST, n)
+    s.walk_rows[slot] = Row(<uint32_t>slot * WALKED, n)
     if n:
-        fill_choices(s.walk_choices + <size_t>slot * STRONGEST, targets, weights, n, scratch)
+        fill_choices(s.walk_choices + <size_t>slot * WALKED, targets, weights, n, scratch)
 
 
 cdef inline Blend present_blend(const State* s, const Video* video) noexcept nogil:

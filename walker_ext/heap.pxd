@@ -17,11 +17,11 @@ cdef enum:
 
 
 cdef inline int _granularity(uint32_t units) noexcept nogil:
-    return 0 if units <= 8 else 29 - leading_zeros(units - 1)
+    return 0 if units <= 16 else 28 - leading_zeros(units - 1)
 
 
 cdef inline uint32_t block_units(uint32_t length, size_t width) noexcept nogil:
-    """Sizes go up in four steps per doubling, which wastes a tenth on average."""
+    """Sizes go up in eight steps per doubling, which wastes a twentieth on average."""
     cdef uint32_t units = (length * width + UNIT - 1) // UNIT
     cdef int shift = _granularity(units)
     return (((units - 1) >> shift) + 1) << shift if units else 0
@@ -29,7 +29,7 @@ cdef inline uint32_t block_units(uint32_t length, size_t width) noexcept nogil:
 
 cdef inline uint32_t* _free_list(State* s, uint32_t units) noexcept nogil:
     cdef int shift = _granularity(units)
-    return s.header.free_blocks + 4 * shift + (units >> shift)
+    return s.header.free_blocks + 8 * shift + (units >> shift)
 
 
 cdef inline void* heads(const State* s, Span row) noexcept nogil:

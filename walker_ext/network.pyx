@@ -4,12 +4,12 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from walker_ext.simd cimport bits_float, dot, draw, lanes, load, splat, store, total, where_positive
-from walker_ext.workspace cimport FEATURES, MAX_HIDDEN, PRIOR
+from walker_ext.simd cimport bits_float, dot, draw, half_lanes, lanes, load, splat, total
+from walker_ext.workspace cimport FEATURES, MAX_CANDIDATES, MAX_HIDDEN, PRIOR
 
 
 cdef enum:
-    ABREAST = 8  # candidates that go through the layer together; it divides LANES
+    ABREAST = 4  # it divides LANES
     MAX_WEIGHTS = (<int>FEATURES + 2) * MAX_HIDDEN + <int>FEATURES
 
 cdef float RATE = 0.1
@@ -37,27 +37,39 @@ cdef void initialize(Network network) noexcept nogil:
     memcpy(averaged(network).weights, network.weights, 4 * weight_count(network))
 
 
+cdef inline void multiply(const float* rows, Py_ssize_t row_step, Py_ssize_t term_step, int height,
+                          const float* columns, Py_ssize_t width, Py_ssize_t terms, float* out,
+                          Py_ssize_t out_step) noexcept nogil:
+    """A tile of a matrix product, `height` <= ABREAST rows by LANES columns, which stays in registers."""
+    cdef half_lanes sums[ABREAST][2]
+    cdef const half_lanes* halves
+    cdef Py_ssize_t term, k, half
+    memset(sums, 0, sizeof(sums))
+    for term in range(terms):
+        halves = <const half_lanes*>(columns + term * width)
+        for k in range(height):
+            for half in range(2):
+                sums[k][half] = sums[k][half] + halves[half] * rows[k * row_step + term * term_step]
+    for k in range(height):
+        for half in range(2):
+            (<half_lanes*>(out + k * out_step))[half] = sums[k][half]
+
+
 cdef vectorized forward(Network network, Workspace* w) noexcept nogil:
     """Fill the workspace's scores, and its hidden activations for `backward`."""
-    cdef lanes sums[ABREAST]
-    cdef lanes weights, linear
-    cdef Py_ssize_t block, c, k, f, units
+    cdef const float* biases = network.weights + network.features * network.hidden
+    cdef Py_ssize_t block, tile, c, unit
     for block in range((w.n + LANES - 1) // LANES):
-        linear = splat(0)
-        for f in range(network.features):
-            linear = linear + splat(linear_of(network)[f]) * load(w.features[f] + block * LANES)
-        store(w.scores + block * LANES, linear)
-    for units in range(network.hidden // LANES):
-        for block in range((w.n + ABREAST - 1) // ABREAST):
-            c = block * ABREAST
-            for k in range(ABREAST):
-                sums[k] = load(network.weights + network.features * network.hidden + units * LANES)
-            for f in range(network.features):
-                weights = load(network.weights + f * network.hidden + units * LANES)
-                for k in range(ABREAST):
-                    sums[k] = sums[k] + splat(w.features[f][c + k]) * weights
-            for k in range(ABREAST):
-                store(w.hidden[c + k] + units * LANES, where_positive(sums[k], sums[k]))
+        c = block * LANES
+        multiply(linear_of(network), 0, 1, 1, w.features[0] + c, MAX_CANDIDATES, network.features, w.scores + c, 0)
+    for block in range(network.hidden // LANES):
+        for tile in range((w.n + ABREAST - 1) // ABREAST):
+            c, unit = tile * ABREAST, block * LANES
+            multiply(w.features[0] + c, 1, MAX_CANDIDATES, ABREAST, network.weights + unit, network.hidden,
+                     network.features, w.hidden[c] + unit, MAX_HIDDEN)
+    for c in range(w.n):
+        for unit in range(network.hidden):
+            w.hidden[c][unit] = max(w.hidden[c][unit] + biases[unit], <float>0)
     for c in range(w.n):
         w.scores[c] += dot(w.hidden[c], outputs_of(network), network.hidden)
 
@@ -94,33 +106,24 @@ cdef vectorized backward(Network network, Workspace* w, const float* errors) noe
     """One step, given the loss's gradient by each score (zero up to a multiple of LANES)."""
     cdef float gradient[MAX_WEIGHTS]
     cdef Network slopes = network
-    cdef lanes sums[ABREAST]
-    cdef lanes active, outputs, biases, delta
+    cdef float* biases = &gradient[network.features * network.hidden]
     cdef float* squares = network.weights + weight_count(network)
     cdef float* average = averaged(network).weights
-    cdef Py_ssize_t c, i, k, f, units, block
+    cdef Py_ssize_t block, c, i, f, unit
     slopes.weights = gradient
     for f in range(network.features):
         linear_of(slopes)[f] = dot(errors, w.features[f], (w.n + LANES - 1) & -LANES)
-    for units in range(network.hidden // LANES):
-        outputs = biases = splat(0)
-        for c in range(w.n):  # the activations make way for their own gradients
-            active = load(w.hidden[c] + units * LANES)
-            delta = where_positive(active, splat(errors[c]) * load(outputs_of(network) + units * LANES))
-            outputs, biases = outputs + splat(errors[c]) * active, biases + delta
-            store(w.hidden[c] + units * LANES, delta)
-        store(outputs_of(slopes) + units * LANES, outputs)
-        store(gradient + network.features * network.hidden + units * LANES, biases)
-        for block in range((network.features + ABREAST - 1) // ABREAST):
-            f = min(block * ABREAST, network.features - ABREAST)
-            for k in range(ABREAST):
-                sums[k] = splat(0)
-            for c in range(w.n):
-                delta = load(w.hidden[c] + units * LANES)
-                for k in range(ABREAST):
-                    sums[k] = sums[k] + splat(w.features[f + k][c]) * delta
-            for k in range(ABREAST):
-                store(gradient + (f + k) * network.hidden + units * LANES, sums[k])
+    memset(biases, 0, 8 * network.hidden)  # and the outputs after them
+    for c in range(w.n):  # the activations make way for their own gradients
+        for unit in range(network.hidden):
+            outputs_of(slopes)[unit] += errors[c] * w.hidden[c][unit]
+            w.hidden[c][unit] = errors[c] * outputs_of(network)[unit] * (w.hidden[c][unit] > 0)
+            biases[unit] += w.hidden[c][unit]
+    for block in range(network.hidden // LANES):
+        for i in range((network.features + ABREAST - 1) // ABREAST):
+            f, unit = min(i * ABREAST, network.features - ABREAST), block * LANES
+            multiply(w.features[f], MAX_CANDIDATES, 1, ABREAST, w.hidden[0] + unit, MAX_HIDDEN, w.n,
+                     gradient + f * network.hidden + unit, network.hidden)
     for i in range(weight_count(network)):
         squares[i] = MEMORY * squares[i] + gradient[i] * gradient[i] + <float>1e-12  # never a denormal
         network.weights[i] -= RATE * gradient[i] / sqrtf(squares[i] + CAUTION)

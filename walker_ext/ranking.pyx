@@ -18,7 +18,8 @@ from walker_ext.workspace cimport *
 cdef enum:
     LIST_UNITS = 16
     HISTORY_UNITS = 32
-    HISTORY_AFTER = 1000  # plays; a smaller publisher has too little to teach a history ranker
+    LISTS_AFTER = 500  # events; a smaller publisher has too little to teach a ranker, and does without its memory
+    HISTORIES_AFTER = 1000
 
 WORKSPACE_BYTES = sizeof(Workspace)  # and two more for each slot
 
@@ -226,7 +227,10 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
 
 
 cdef inline bint is_lesson(const State* s, const Play* play) noexcept nogil:
-    return play.lesson > 0 and play.depth and s.publishers[s.videos[play.video].id.publisher].scoring == BY_RANKER
+    """Not in a backlog that rivals all that the graph knows: that would teach a ranker to distrust the graph."""
+    cdef const Publisher* publisher = s.publishers + s.videos[play.video].id.publisher
+    return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER and publisher.events >= LISTS_AFTER
+            and publisher.events - publisher.events_counted <= publisher.events_counted // 2)
 
 
 def prepare_lessons(Tables tables, bint histories):
@@ -242,7 +246,7 @@ def prepare_lessons(Tables tables, bint histories):
             if not is_lesson(s, play):
                 continue
             publisher = s.publishers + s.videos[play.video].id.publisher
-            for personal in range(1 + (histories and publisher.events >= HISTORY_AFTER)):
+            for personal in range(1 + (histories and publisher.events >= HISTORIES_AFTER)):
                 network = network_of(s, publisher, personal)
                 if not network.weights:
                     resize(s, publisher.rows + <int>LIST_NETWORK + personal, row_length(network), 4, 0)

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 cdef extern from "simd.h" nogil:
     ctypedef void vectorized
     ctypedef float lanes  # LANES floats; declared as one so that Cython passes + - * / through to C
+    ctypedef float half_lanes  # half as many, which fit a register without AVX-512 too
     enum: LANES
     lanes load(const float* address)
     void store(float* address, lanes value)
@@ -19,11 +20,14 @@ cdef extern from "simd.h" nogil:
 
 cdef inline float dot(const float* a, const float* b, Py_ssize_t size) noexcept nogil:
     """`size` is a multiple of LANES."""
-    cdef lanes partial = splat(0)
-    cdef Py_ssize_t i
+    cdef float partial[LANES]  # not `lanes`, which narrower registers would carry through memory
+    cdef Py_ssize_t i, lane
+    for lane in range(LANES):
+        partial[lane] = 0
     for i in range(size // LANES):
-        partial = partial + load(a + i * LANES) * load(b + i * LANES)
-    return total(partial)
+        for lane in range(LANES):
+            partial[lane] += a[i * LANES + lane] * b[i * LANES + lane]
+    return total(load(partial))
 
 
 cdef inline uint64_t scramble(uint64_t value) noexcept nogil:

@@ -28,10 +28,11 @@ cdef enum:
     HISTORY = 12  # plays that the history ranker looks at
     TRAIL = 24  # plays kept per viewer: REACH, and 16 among which a late play can land
     MAX_TIMES = 4  # plays of one video in a row that the history ranker tells apart
-    STRONGEST = 16  # links per video that walks and two-hop paths follow
+    STRONGEST = 16  # links per video that two-hop paths follow
+    WALKED = 8  # of those, the ones that walks follow
     TRENDING_POOL = 128  # above the longest list
     NOISE_PER_VIDEO = 8
-    SIZE_CLASSES = 128
+    SIZE_CLASSES = 256
 
 cpdef enum VideoRow:
     # Rows of video slots, some with a payload for each.
@@ -153,6 +154,7 @@ ctypedef struct Publisher:
     double max_gap
     Tally tally
     int64_t events
+    int64_t events_counted  # those whose plays are no longer queued
     int64_t viewers
     int64_t edges
     int64_t entries
@@ -241,7 +243,7 @@ ctypedef struct State:
     uint64_t* forgotten  # see trails.pyx
     uint32_t forgotten_mask
     Row* walk_rows
-    Choice* walk_choices  # STRONGEST per video
+    Choice* walk_choices  # WALKED per video
     float* inputs
     float* outputs
     float* rates

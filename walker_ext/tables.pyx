@@ -34,7 +34,7 @@ _half_lives = [half_life(scale) for scale in range(VIEW_SCALES)]
 HALF_LIVES = tuple(_half_lives[:SCALES])  # of links
 SLOW_SCALE = SLOW
 EPOCH_SECONDS = EPOCH
-CHOICES_PER_VIDEO = STRONGEST
+CHOICES_PER_VIDEO = WALKED
 
 _fade = np.exp2(-np.minimum(np.arange(FADE_EPOCHS)[:, None] * EPOCH / np.array(_half_lives), 64))
 _fade = np.where(_fade > 2.0**-64, _fade, 0).astype(np.float32)  # no denormals: they are slow

@@ -28,7 +28,7 @@ _FIRST_BUCKETS = 256
 _HUGE_PAGE = 2**21
 _BYTES_AT_ONCE = 2**24
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
-_SLACK = 0.15  # the part of the heap that may be free blocks before it is packed
+_SLACK = 0.1  # the part of the heap that may be free blocks before it is packed
 _SMALL_HEAP = 2**20  # units; not worth packing
 
 

@@ -66,4 +66,4 @@ class Limits(Section, frozen=True):
     ] = 2_000_000
     lists_per_second: Annotated[
         int, Meta(ge=1, description="Lists ranked per second of tick. The others wait their turn.")
-    ] = 12_000
+    ] = 24_000

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 # More unread records than this, a fraction of a second's work, are a backlog and not just the flow.
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
-LAGGING_SHARE = 0.05
+LAGGING_SHARE = 0.025
 # After the backlog that a start found, how long to wait for a moment with no list due before going on.
 QUIET_SECONDS = 30.0
 

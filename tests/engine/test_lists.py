@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from stream_app.events import CatalogRecord
 from stream_app.messages import split_key
 from stream_app.recommender import Recommender
 from tests.engine.plays import (
@@ -187,6 +188,17 @@ def test_frozen_lists_stand_while_learning_goes_on():
     assert model.published()["a"] == ids(model.recommend(["a"])) == ["b", "c"]
     engine.freeze("default", False)
     assert newest(engine.tick(START).lists.decode())["a"] == ["c", "b"]
+
+
+def test_a_takedown_during_a_freeze_lets_in_nothing_from_the_incident():
+    engine = learned(browsing(12))
+    engine.freeze("default", True)
+    learned(crowd("bot", 200, "v1", "spam", at=DAY), engine)
+    engine.apply_catalog([CatalogRecord(publisher_id="default", video_id="v2", available=False)])
+    engine.tick(START)
+    published = Recommender(engine).published()
+    assert {len(videos) for videos in published.values()} == {20}
+    assert not {"spam", "v2"} & {video for videos in published.values() for video in videos}
 
 
 @pytest.mark.parametrize("index", ["exact", "hnsw"])

@@ -77,6 +77,7 @@ def test_behaviour_takes_over_as_it_arrives():
 def test_the_ranker_learns_whether_viewers_follow_metadata_or_the_crowd(chosen):
     site = Site()
     site.watch("hit", viewers=20)
+    site.watch("other", viewers=500)  # a smaller publisher has no ranker
     for number in range(60):
         for video in ("new", "twin"):
             site.describe(f"{video}-{number}", tags=(f"story{number}",))
