@@ -70,7 +70,8 @@ class Context:
         if (count := len(extents[topics.shards].ends)) != self.shards:
             raise CowatchError(
                 f"the topic {topics.shards} is made for {count} shard(s), and the state has {self.shards}: "
-                "give every worker the same --state, or stop them all and run `cowatch reshard`"
+                f"give every worker the same --state, set worker.shards = {count} for a new one, "
+                "or stop them all and run `cowatch reshard`"
             )
         if len(extents[topics.control].ends) != 1:
             raise CowatchError(f"the topic {topics.control} must have one partition, to keep orders in order")

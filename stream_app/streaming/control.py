@@ -7,10 +7,9 @@ import msgspec
 
 from stream_app.messages import join_key
 from stream_app.settings import Settings
-from stream_app.streaming.clients import wait_for_broker
 from stream_app.streaming.cluster import Pair, Record, write_now
 from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.topics import Topics, ensure_topics
+from stream_app.streaming.topics import ensure_topics
 
 log = logging.getLogger(__name__)
 
@@ -103,9 +102,7 @@ def read_orders(records: Iterable[Record]) -> dict[int, Order]:
 
 def send_orders(settings: Settings, orders: Sequence[Order]) -> None:
     """Return once Kafka has them. Workers obey within a tick, or when they next start."""
-    wait_for_broker(settings)
-    cluster, topic = KafkaCluster(settings), Topics.of(settings).control
-    if not cluster.extents([topic]):
-        log.warning("no worker has made the topic %s yet: check --broker and --name", topic)
-        ensure_topics(settings, "control")
-    write_now(cluster, topic, [order.pair() for order in orders])
+    topics, cluster = ensure_topics(settings, "control"), KafkaCluster(settings)
+    if not cluster.extents([topics.shards]):
+        log.warning("no worker has run under this name yet, so none may obey: check --broker and --name")
+    write_now(cluster, topics.control, [order.pair() for order in orders])

@@ -205,25 +205,30 @@ class KafkaGroup:
         on_assign: Callable[[set[int]], None],
         on_revoke: Callable[[set[int], bool], None],
     ) -> None:
-        def assign(consumer: Consumer, places: list[TopicPartition]) -> None:
-            consumer.incremental_assign(
-                [TopicPartition(topic, each.partition, OFFSET_END) for each in places]
-            )
-            consumer.pause(places)
-            on_assign({place.partition for place in places})
-
-        def revoke(lost: bool) -> Callable[[Consumer, list[TopicPartition]], None]:
-            return lambda _, places: on_revoke({place.partition for place in places}, lost)
-
-        self._topic = topic
         # Sticky, so that a worker that joins takes only what it must, and the others never pause.
         sharing = {"partition.assignment.strategy": "cooperative-sticky", "enable.auto.commit": False}
-        self._consumer = Consumer(config | sharing)
-        self._consumer.subscribe([topic], on_assign=assign, on_revoke=revoke(False), on_lost=revoke(True))
+        self._config, self._topic = config | sharing, topic
+        self._on_assign, self._on_revoke = on_assign, on_revoke
+        self._held: set[int] = set()
+        self._join()
 
     def poll(self, seconds: float) -> None:
-        message = self._consumer.poll(seconds)
-        if message is not None and (error := message.error()) and error.code() in _REFUSED:
+        try:
+            message = self._consumer.poll(seconds)
+            error = None if message is None else message.error()
+        except KafkaException as raised:
+            error = raised.args[0]
+        if not error:
+            return
+        if error.fatal() or error.code() in (KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID):
+            # A commit that waited out an outage names our former self, and the client takes Kafka's
+            # refusal for a rival with our name. Only a new client can go on.
+            log.warning("joining the workers' group anew: %s", error.str())
+            self._revoke(set(self._held), lost=True)
+            with suppress(KafkaException):
+                self._consumer.close()
+            self._join()
+        elif error.code() in _REFUSED:
             raise CowatchError(f"cannot stay in the workers' consumer group: {error.str()}")
 
     def commit(self, offsets: Offsets, note: str = "") -> None:
@@ -247,3 +252,26 @@ class KafkaGroup:
             while self._consumer.memberid() and time.monotonic() < deadline:  # cleared as it leaves
                 self._consumer.poll(0.02)
         self._consumer.close()
+
+    def _join(self) -> None:
+        self._consumer = Consumer(self._config)
+        self._consumer.subscribe(
+            [self._topic],
+            on_assign=self._assign,
+            on_revoke=lambda _, places: self._revoke({place.partition for place in places}, lost=False),
+            on_lost=lambda _, places: self._revoke({place.partition for place in places}, lost=True),
+        )
+
+    def _assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
+        partitions = {place.partition for place in places}
+        with suppress(KafkaException):  # a client that is fenced refuses, and `poll` hears of that next
+            consumer.incremental_assign(
+                [TopicPartition(self._topic, each, OFFSET_END) for each in partitions]
+            )
+            consumer.pause(places)
+            self._held |= partitions
+            self._on_assign(partitions)
+
+    def _revoke(self, partitions: set[int], lost: bool) -> None:
+        self._held -= partitions
+        self._on_revoke(partitions, lost)

@@ -1,6 +1,5 @@
 """Changing the number of shards, while no worker runs."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,6 @@ from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.position import Mark, Position, resume_events
 from stream_app.streaming.routing import shard_of, shards_of
 from stream_app.streaming.topics import Topics, ensure_topics
-
-log = logging.getLogger(__name__)
 
 
 def reshard(settings: Settings, count: int) -> list[Snapshot]:
@@ -73,7 +70,6 @@ def _deal(
         for source in engines:
             publishers = {*source.publishers(), *source.catalog.publishers()}
             engine.adopt(source, sorted(each for each in publishers if shard_of(each, count) == shard))
-        log.info("shard %d has %d publisher(s)", shard, len(engine.publishers()))
         yield engine, position
 
 

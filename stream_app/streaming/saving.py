@@ -39,6 +39,7 @@ class Saver:
 
     def begin(self, engine: Engine, position: Position) -> None:
         self.changed, self._due_at = False, time.monotonic() + self._interval
+        engine.settle()  # so that its readers find the links of every event that it counts
         try:
             self._writing = self._waiter.submit(self._store.begin_save(engine, position.dump()).wait)
         except CowatchError as error:
@@ -48,6 +49,7 @@ class Saver:
         """The last snapshot. Its failure is the caller's, since there will be no other."""
         self._collect()
         if self.changed:
+            engine.settle()
             snapshot = self._store.save(engine, position.dump())
             log.info("saved version %s, with %s events", snapshot.version, f"{engine.events:,}")
 

@@ -64,10 +64,12 @@ def test_an_event_from_the_future_stays_rejected_when_it_is_read_again(make_serv
 
 def test_a_worker_rides_out_a_broker_restart(make_service, local_broker):
     broker = local_broker()
-    service = make_service(2, broker.address, worker={"session_timeout": 2}, snapshots={"interval": 0.5})
-    events = audience(20_000, videos=100)
+    service = make_service(
+        2, broker.address, worker={"session_timeout": 2, "shards": 2}, snapshots={"interval": 0.5}
+    )
+    events = audience(20_000, videos=100, publishers=4)
     worker = service.start()
-    worker.wait_until_it_says("caught up")
+    worker.wait_until_it_says("caught up", times=2)
     service.send(events[:10_000])
     broker.kill()
     worker.wait_until_it_says("lost touch")
@@ -75,7 +77,7 @@ def test_a_worker_rides_out_a_broker_restart(make_service, local_broker):
     assert "neighbors" in json.loads(worker.get("/v1/recommendations?publisher=p0"))
     broker.start()
     service.send(events[10_000:])
-    service.wait_until_saved()
+    service.wait_until_saved(shards=2)
     worker.stop()
     assert_exact(service, events)
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("shards", type=int)
+@click.argument("shards", type=click.IntRange(min=1))
 @with_settings("broker", "state", "name")
 def command(settings: "Settings", shards: int) -> None:
     """Change the number of shards. Stop the workers first.
