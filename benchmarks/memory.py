@@ -85,15 +85,13 @@ def main() -> None:
     scale = 40 if is_quick() else 1
     with (
         tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh,
+        ProcessPoolExecutor(2, get_context("spawn"), max_tasks_per_child=1) as fresh,
     ):
-        jobs = [
-            (build_large, 1_000_000 // scale, folder),
-            (restore_large, folder),
-            (many_small, 5000 // scale),
-            (endless, 50_000_000 // scale),
-        ]
-        report("memory", [fresh.submit(*job).result() for job in jobs])
+        # Sizes are measured side by side, each in a process of its own. The one time is taken alone.
+        large = fresh.submit(build_large, 1_000_000 // scale, folder)
+        others = [fresh.submit(endless, 50_000_000 // scale), fresh.submit(many_small, 5000 // scale)]
+        built, flat, small = (job.result() for job in (large, *others))
+        report("memory", [built, fresh.submit(restore_large, folder).result(), small, flat])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import time
+from concurrent.futures import ProcessPoolExecutor
 from itertools import groupby
 from statistics import mean, median
 
@@ -75,10 +76,10 @@ def diginetica() -> list[Row]:
 
 
 def main() -> None:
-    rows = (
-        stages("mars-en") if is_quick() else [*(row for name in LOGS for row in stages(name)), *diginetica()]
-    )
-    report("quality", rows)
+    with ProcessPoolExecutor(2) as pool:  # nothing here is timed
+        logs = pool.map(stages, ["mars-en"] if is_quick() else LOGS)
+        rows = [row for own in logs for row in own]
+    report("quality", rows if is_quick() else rows + diginetica())
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ from walker_ext.workspace cimport BARRED, MAX_CANDIDATES, MAX_SEEN, MET, Hashes,
 
 
 cdef enum:
-    LINKED = 36  # candidates from the newest video's row
-    TWO_STEPS_AWAY = 12
+    LINKED = 40  # candidates from the newest video's row
+    TWO_STEPS_AWAY = 16
     POPULAR = 12
     HISTORY_BREADTH = 2  # a viewer gets this many times as many of each
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count

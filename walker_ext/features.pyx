@@ -115,6 +115,7 @@ cdef inline void describe_videos(const State* s, const Query* query, Workspace* 
         w.features[<int>ENTRY_RATE][c] = (
             max(video.tally.views[SLOW] - video.tally.arrivals[SLOW], 0) / (video.tally.views[SLOW] + FEW_VIEWS))
         w.features[<int>VIEWS][c] = video.tally.views[SLOW]
+        w.features[<int>NOISE_BIAS][c] = s.biases[w.candidates[c]] / 2 if s.dimensions else 0
         w.features[<int>AGE][c] = age_of(query, video)
         w.features[<int>IDLE][c] = query.publisher.clock - video.id.latest
         w.features[<int>TWO_HOP][c] = w.two_hop[w.marks[w.candidates[c]]]

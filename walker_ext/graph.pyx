@@ -8,7 +8,7 @@ from walker_ext.decay cimport fade_over, moment_of, present_value
 from walker_ext.heap cimport position, resize, slots_of, weights_of
 from walker_ext.popularity cimport enter_pool
 from walker_ext.selection cimport select_best
-from walker_ext.simd cimport LANES, prefetch, vectorized
+from walker_ext.simd cimport LANES, below, prefetch, scramble, vectorized
 from walker_ext.tables cimport *
 from walker_ext.walks cimport Row, fill_choices
 
@@ -153,9 +153,10 @@ cdef inline void add_audience(State* s, Span* row, uint32_t facet, uint32_t limi
 cdef inline void note_new_play(State* s, Publisher* publisher, Video* video, const Play* play) noexcept nogil:
     """What only a play's first event does: none of this is ever taken back."""
     cdef Span noise = publisher.rows[<int>NOISE], shown
-    cdef int32_t* entry = slots_of(s, noise) + publisher.noise_cursor % noise.length
+    cdef int32_t* entry = slots_of(s, noise) + below(scramble(publisher.noise_cursor), noise.length)
     cdef int facet
-    publisher.noise_cursor = publisher.noise_cursor % noise.length + 1
+    publisher.noise_cursor += 1
+    prefetch(slots_of(s, noise) + below(scramble(publisher.noise_cursor + AHEAD), noise.length))
     add_noise(s, entry[0], -1)
     entry[0] = play.video
     add_noise(s, entry[0], 1)

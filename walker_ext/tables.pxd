@@ -56,7 +56,7 @@ cpdef enum PublisherRow:
     SHOWN_TRENDING
     TRENDING  # best first
     MEMBERS
-    NOISE  # a ring of recent plays, from which skip-gram draws negatives
+    NOISE  # a sample of recent plays, from which skip-gram draws negatives
     PUBLISHER_NAME
     PUBLISHER_AUDIENCE
     LIST_NETWORK
@@ -170,7 +170,7 @@ ctypedef struct Publisher:
     int32_t max_videos
     int32_t scoring
     int32_t watch_time
-    int64_t noise_cursor  # the entry that the next play replaces
+    int64_t noise_cursor  # plays so far; its hash picks the entry that the next one replaces
     int64_t approximate_from  # videos, for search through HNSW
     Span rows[<int>PUBLISHER_ROWS]
 

@@ -31,6 +31,7 @@ cdef enum Feature:
     VIEWS
     ENTRY_RATE  # the part of its plays that begin a visit
     SOURCE_AGE
+    NOISE_BIAS  # what the affinity is relative to
     AFFINITY
     COSINE
     LIST_FEATURES

@@ -43,7 +43,7 @@ class EmbeddingSettings(Section, frozen=True):
         Meta(description="Our skip-gram kernel, gensim, or no embeddings at all."),
     ] = "kernel"
     dimensions: Annotated[int, Meta(ge=16, le=256, multiple_of=16, description="Size of a vector.")] = 32
-    walks: Annotated[int, Meta(ge=1, le=100, description="Most walks from a touched video in a tick.")] = 16
+    walks: Annotated[int, Meta(ge=1, le=100, description="Most walks from a touched video in a tick.")] = 4
     walk_length: Annotated[int, Meta(ge=2, le=100, description="Videos in a walk, at most.")] = 5
     window: Annotated[int, Meta(ge=1, le=10, description="Steps ahead that a video predicts.")] = 2
     p: Annotated[float, Meta(ge=0.01, le=100, description="node2vec's return parameter.")] = 1.0
