@@ -5,20 +5,15 @@ multiplies by a gain and reading it by the inverse. A row moves to a later epoch
 """
 
 from libc.math cimport exp2
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
-from walker_ext.tables cimport EPOCH, FADE_EPOCHS, SCALES, SLOW, VIEW_SCALES, State, Video, half_life
-
-
-ctypedef struct Moment:
-    int64_t epoch
-    float gain[VIEW_SCALES]  # since the start of the epoch
+from walker_ext.tables cimport EPOCH, FADE_EPOCHS, SCALES, SLOW, VIEW_SCALES, Moment, State, Video, half_life
 
 
 cdef inline Moment moment_of(double time) noexcept nogil:
     cdef Moment moment
     cdef int scale
-    moment.epoch = <int64_t>(time / <double>EPOCH)
+    moment.epoch = <int32_t>(time / <double>EPOCH)
     for scale in range(VIEW_SCALES):
         moment.gain[scale] = exp2((time - moment.epoch * <double>EPOCH) / half_life(scale))
     return moment

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
-from walker_ext.decay cimport Moment, row_value
+from walker_ext.decay cimport row_value
 from walker_ext.heap cimport links_of
-from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, SKIP, Link, State, Video
+from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, SKIP, Link, Moment, State, Video
 
 
 cdef enum:

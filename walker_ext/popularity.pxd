@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t
 
-from walker_ext.decay cimport Moment, fade_over, moment_of
+from walker_ext.decay cimport fade_over, moment_of
 from walker_ext.heap cimport resize, slots_of
-from walker_ext.tables cimport POOLED, TRENDING, VIEW_SCALES, Publisher, Span, State, Tally
+from walker_ext.tables cimport POOLED, TRENDING, VIEW_SCALES, Moment, Publisher, Span, State, Tally
 
 
 cdef enum:

@@ -228,7 +228,7 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
 
 cdef inline bint is_lesson(const State* s, const Play* play) noexcept nogil:
     """Not in a backlog that rivals all that the graph knows: that would teach a ranker to distrust the graph."""
-    cdef const Publisher* publisher = s.publishers + s.videos[play.video].id.publisher
+    cdef const Publisher* publisher = s.publishers + play.publisher
     return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER and publisher.events >= LISTS_AFTER
             and publisher.events - publisher.events_counted <= publisher.events_counted // 2)
 
@@ -245,7 +245,7 @@ def prepare_lessons(Tables tables, bint histories):
             play = s.plays + i
             if not is_lesson(s, play):
                 continue
-            publisher = s.publishers + s.videos[play.video].id.publisher
+            publisher = s.publishers + play.publisher
             for personal in range(1 + (histories and publisher.events >= HISTORIES_AFTER)):
                 network = network_of(s, publisher, personal)
                 if not network.weights:

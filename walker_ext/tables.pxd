@@ -105,6 +105,10 @@ ctypedef struct Span:  # a row on the heap
 ctypedef struct Link:
     float count[SCALES][CHANNELS]  # scaled to the epoch of the row's video
 
+ctypedef struct Moment:
+    int32_t epoch
+    float gain[VIEW_SCALES]  # since the start of the epoch
+
 ctypedef struct Tally:
     int64_t epoch  # see decay.pxd
     double views[VIEW_SCALES]
@@ -186,6 +190,8 @@ ctypedef struct Event:
 
 ctypedef struct Play:  # what an event adds to the graph, or takes back from it, at the next tick
     double time
+    Moment moment  # of `time`; set when it is counted
+    int64_t publisher
     int32_t video
     float weight  # negative to take back
     float lesson  # its weight as an example for the rankers

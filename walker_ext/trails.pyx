@@ -73,7 +73,7 @@ cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float le
     cdef int32_t back, nearer
     s.header.plays += 1
     play.time, play.video = trail.steps[at].start, trail.steps[at].video
-    play.weight, play.lesson = weight, lesson
+    play.publisher, play.weight, play.lesson = trail.publisher - s.publishers, weight, lesson
     play.facets[0] = play.facets[1] = play.depth = play.is_first = 0
     for back in range(min(at, HISTORY)):
         step = trail.steps + at - 1 - back

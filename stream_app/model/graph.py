@@ -4,24 +4,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.model.ids import Slots
-from stream_app.model.memory import Memory, slices
+from stream_app.model.memory import Memory, reserve, slices
+from walker_ext import counting
 from walker_ext import graph as kernel
 from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 CHANNELS = ("next", "before", "later", "earlier")  # of the target, seen from the row's video
-_PLAYS_PER_SLICE = 1024
+_PLAYS_PER_SLICE = 8192
 _ROWS_PER_SLICE = 512
 
 
 class Graph:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
+        most = len(memory.arrays["plays"]) * counting.PARTS_PER_PLAY
+        self._parts, self._videos = reserve(most, np.int32), reserve(most, np.int32)
+        self._places = reserve(len(memory.videos), np.int32)
 
     def count(self) -> None:
         """Add the queued plays, and make the lists that they bear on due."""
-        for part in slices(self._memory.tables.plays, _PLAYS_PER_SLICE):
-            with self._memory.lock:
-                kernel.count(self._memory.tables, part.start, part.stop)
+        tables, lock = self._memory.tables, self._memory.lock
+        for part in slices(tables.plays, _PLAYS_PER_SLICE):
+            with lock:
+                counting.count_for_publishers(tables, part.start, part.stop)
+        parts = self._parts[: counting.group_by_video(tables, self._places, self._videos, self._parts)]
+        for part in slices(len(parts), _PLAYS_PER_SLICE):
+            with lock:
+                counting.count_for_videos(tables, parts[part])
+        counting.clear_plays(tables)
 
     def summarize(self, videos: Slots) -> None:
         """Note each one's strongest links, which walks and two-hop paths follow."""

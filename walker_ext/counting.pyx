@@ -1,0 +1,291 @@
+"""Counts queued plays into the graph: first for their publishers, then video by video."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
+
+from walker_ext.decay cimport fade_over, moment_of
+from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, count_edges, mix_row
+from walker_ext.heap cimport links_of, position, resize, slots_of, weights_of
+from walker_ext.popularity cimport enter_pool
+from walker_ext.selection cimport select_best
+from walker_ext.simd cimport below, prefetch, scramble, vectorized
+from walker_ext.tables cimport *
+
+
+cdef enum:
+    AUDIENCE_PER_VIDEO = 16
+    AUDIENCE_PER_PUBLISHER = 256
+    AUDIENCE_MEMORY = 16384  # a row of such counts is halved when one reaches this
+    PARTS = 16  # above REACH
+    AHEAD = 4  # steps between the stages of prefetching
+    CACHE_LINE = 64
+    ROW_AHEAD = 1024  # bytes of a row that are prefetched: all its slots, and all of a short one
+
+PARTS_PER_PLAY = 1 + REACH
+
+cdef float RESIDUE = 1e-4  # of a weight taken back: what is left below this is rounding
+cdef float NEGLIGIBLE = 1e-18
+cdef float NOTABLE_CHANGE = 0.1  # skip links alone make a list due when they reach this part of its views
+
+
+cdef inline void advance_tally(const State* s, Tally* tally, int64_t epoch) noexcept nogil:
+    cdef const float* fade = fade_over(s, epoch - tally.epoch)
+    cdef int scale
+    for scale in range(VIEW_SCALES):
+        tally.views[scale] *= fade[scale]
+        tally.arrivals[scale] *= fade[scale]
+    tally.epoch = max(tally.epoch, epoch)
+
+
+cdef inline void advance_video(State* s, Video* video, int64_t epoch) noexcept nogil:
+    cdef const float* fade = fade_over(s, epoch - video.tally.epoch)
+    cdef float* counts = <float*>links_of(s, video)
+    cdef float factor[SCALES * CHANNELS]
+    cdef float floor[SCALES * CHANNELS]
+    cdef float count
+    cdef Py_ssize_t i, k
+    for k in range(SCALES * CHANNELS):
+        factor[k], floor[k] = fade[k // CHANNELS], 0 if k // CHANNELS == SLOW else NEGLIGIBLE
+    for i in range(video.rows[<int>LINKS].length):
+        for k in range(SCALES * CHANNELS):
+            count = counts[i * SCALES * CHANNELS + k] * factor[k]
+            counts[i * SCALES * CHANNELS + k] = count if count > floor[k] else 0
+    video.repeats *= fade[SLOW]
+    advance_tally(s, &video.tally, epoch)
+
+
+cdef inline void touch(State* s, Video* video, const Play* play) noexcept nogil:
+    video.id.latest = max(video.id.latest, play.time)
+    if video.tally.epoch < play.moment.epoch:
+        advance_video(s, video, play.moment.epoch)
+
+
+cdef inline double added(double count, double amount) noexcept nogil:
+    return count + amount if count + amount > -RESIDUE * amount else 0
+
+
+cdef inline void add_view(const State* s, Tally* tally, const Play* play) noexcept nogil:
+    cdef const float* fade = fade_over(s, tally.epoch - play.moment.epoch)
+    cdef float linked = play.strength[0] if play.depth else 0
+    cdef double amount
+    cdef int scale
+    for scale in range(VIEW_SCALES):
+        amount = <double>play.weight * play.moment.gain[scale] * fade[scale]
+        tally.views[scale] = added(tally.views[scale], amount)
+        tally.arrivals[scale] = added(tally.arrivals[scale], amount * linked)
+
+
+cdef inline void prune(State* s, Video* video, int32_t keep) noexcept nogil:
+    """Keep the strongest links as of the row's own latest time, which no tick has a say in."""
+    cdef Span* row = video.rows + <int>LINKS
+    cdef Moment now = moment_of(video.id.latest)
+    cdef Blend blend = blend_of(s, video, &now)
+    cdef float mix[MAX_LINKS]
+    cdef int32_t best[MAX_LINKS]
+    cdef int32_t i, kept = 0
+    mix_row(s, video, &blend, mix)
+    for i in range(select_best(mix, row.length, keep, best)):
+        mix[best[i]] = -1
+    count_edges(s, video, -1)
+    for i in range(<int32_t>row.length):
+        slots_of(s, row[0])[kept], links_of(s, video)[kept] = slots_of(s, row[0])[i], links_of(s, video)[i]
+        kept += mix[i] < 0
+    resize(s, row, kept, 4, sizeof(Link))
+    count_edges(s, video, 1)
+
+
+cdef inline void add_link(State* s, Video* video, int32_t other, int channel, const Play* play,
+                          int32_t back) noexcept nogil:
+    cdef float weight = play.weight * play.strength[back]
+    cdef Publisher* publisher = s.publishers + video.id.publisher
+    cdef Span* row = video.rows + <int>LINKS
+    cdef const float* fade = fade_over(s, video.tally.epoch - play.moment.epoch)
+    cdef int32_t at = position(s, row[0], other), scale
+    cdef Link* link
+    cdef float* slow
+    if at < 0:
+        if weight < 0:
+            return  # pruned since it was added
+        if row.length >= <uint32_t>publisher.max_links:
+            prune(s, video, publisher.max_links * 3 // 4)
+        at = row.length
+        resize(s, row, at + 1, 4, sizeof(Link))
+        slots_of(s, row[0])[at] = other
+        memset(links_of(s, video) + at, 0, sizeof(Link))
+        publisher.entries += 1
+    link = links_of(s, video) + at
+    slow = link.count[SLOW]
+    publisher.edges -= slow[FORWARD] > 0
+    for scale in range(SCALES):
+        link.count[scale][channel] = added(
+            link.count[scale][channel], weight * play.moment.gain[scale] * fade[scale])
+    publisher.edges += slow[FORWARD] > 0
+    if weight < 0 and slow[FORWARD] + slow[REVERSE] + slow[SKIP] + slow[REVERSE_SKIP] == 0:
+        slots_of(s, row[0])[at], link[0] = slots_of(s, row[0])[row.length - 1], link[row.length - 1 - at]
+        resize(s, row, row.length - 1, 4, sizeof(Link))
+        publisher.entries -= 1
+    video.change += fabs(weight) * channel_weight(channel)
+
+
+cdef inline void add_facet(State* s, Span* row, uint32_t facet, uint32_t limit) noexcept nogil:
+    """Space-saving counts (Metwally et al. 2005): in a full row a new value takes over the rarest."""
+    cdef int32_t at = position(s, row[0], facet), i
+    if at < 0 and row.length < limit:
+        at = row.length
+        resize(s, row, at + 1, 4, 4)
+        weights_of(s, row[0])[at] = 0
+    cdef float* counts = weights_of(s, row[0])
+    if at < 0:
+        at = 0
+        for i in range(<int32_t>row.length):
+            at = i if counts[i] < counts[at] else at
+    slots_of(s, row[0])[at] = facet
+    counts[at] += 1
+    if counts[at] >= AUDIENCE_MEMORY:
+        for i in range(<int32_t>row.length):
+            counts[i] /= 2
+
+
+cdef inline void add_audience(State* s, Span* row, const Play* play, uint32_t limit) noexcept nogil:
+    cdef int facet
+    for facet in range(FACETS):
+        if play.facets[facet]:
+            add_facet(s, row, play.facets[facet], limit)
+
+
+cdef inline void count_for_publisher(State* s, const Play* play) noexcept nogil:
+    cdef Publisher* publisher = s.publishers + play.publisher
+    cdef Span noise = publisher.rows[<int>NOISE]
+    cdef int32_t* entry
+    publisher.events_counted = publisher.events
+    publisher.clock = max(publisher.clock, play.time)
+    if play.weight == 0:
+        return
+    advance_tally(s, &publisher.tally, play.moment.epoch)
+    add_view(s, &publisher.tally, play)
+    publisher.plays += 1
+    make_active(s, play.publisher)
+    if play.is_first:  # what follows is never taken back
+        entry = slots_of(s, noise) + below(scramble(publisher.noise_cursor), noise.length)
+        publisher.noise_cursor += 1
+        prefetch(slots_of(s, noise) + below(scramble(publisher.noise_cursor + AHEAD), noise.length))
+        add_noise(s, entry[0], -1)
+        entry[0] = play.video
+        add_noise(s, entry[0], 1)
+        add_audience(s, publisher.rows + <int>PUBLISHER_AUDIENCE, play, AUDIENCE_PER_PUBLISHER)
+
+
+cdef inline void count_for_video(State* s, const Play* play) noexcept nogil:
+    cdef Video* video = s.videos + play.video
+    cdef int32_t back
+    touch(s, video, play)
+    if play.depth and play.before[0] == play.video:
+        video.repeats += play.is_first
+    if play.weight == 0:
+        return
+    video.born = min(video.born or play.time, play.time)
+    add_view(s, &video.tally, play)
+    if play.is_first:
+        add_audience(s, video.rows + <int>AUDIENCE, play, AUDIENCE_PER_VIDEO)
+    for back in range(min(play.depth, REACH)):
+        if play.strength[back]:
+            add_link(s, video, play.before[back], REVERSE_SKIP if back else REVERSE, play, back)
+    make_due(s, play.video, TOUCHED)
+    enter_pool(s, play.video)
+
+
+cdef inline void count_for_source(State* s, const Play* play, int32_t back) noexcept nogil:
+    cdef Video* source = s.videos + play.before[back]
+    touch(s, source, play)
+    add_link(s, source, play.video, SKIP if back else FORWARD, play, back)
+    if not back and play.is_first:
+        s.publishers[play.publisher].predictions += 1
+        s.publishers[play.publisher].hits += position(s, source.rows[<int>SHOWN], play.video) >= 0
+    if not back or source.change > NOTABLE_CHANGE * source.tally.views[SLOW]:
+        make_due(s, play.before[back], TOUCHED)
+
+
+def count_for_publishers(Tables tables, int32_t start, int32_t stop):
+    """The part of the queued plays [start:stop] that is no one video's."""
+    cdef State* s = &tables.state
+    cdef int32_t i
+    with nogil:
+        for i in range(start, min(stop, s.header.plays)):
+            s.plays[i].moment = moment_of(s.plays[i].time)
+            count_for_publisher(s, s.plays + i)
+
+
+cdef inline int32_t video_of(const Play* play, int32_t part) noexcept nogil:
+    """Part 0 of a play is for its own video, and part n for the nth before it. -1 where it has no link."""
+    if not part:
+        return play.video
+    return play.before[part - 1] if play.weight and play.strength[part - 1] else -1
+
+
+def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int32_t[::1] parts):
+    """Sort the parts of the queued plays by video, each video's staying in order, and return their number.
+
+    A row is then fetched from memory once, however many plays change it. `places` is by slot, and zero before
+    and after; `videos` is scratch. A part is written as play * PARTS + part.
+    """
+    cdef const State* s = &tables.state
+    cdef int32_t i, part, slot, n = 0, total = 0
+    with nogil:
+        for i in range(s.header.plays):
+            for part in range(1 + min(s.plays[i].depth, REACH)):
+                slot = video_of(s.plays + i, part)
+                if slot >= 0:
+                    videos[n] = slot
+                    n += not places[slot]
+                    places[slot] += 1
+        for i in range(n):
+            places[videos[i]], total = total, total + places[videos[i]]
+        for i in range(s.header.plays):
+            for part in range(1 + min(s.plays[i].depth, REACH)):
+                slot = video_of(s.plays + i, part)
+                if slot >= 0:
+                    parts[places[slot]] = i * PARTS + part
+                    places[slot] += 1
+        for i in range(n):
+            places[videos[i]] = 0
+    return total
+
+
+cdef inline void prefetch_bytes(const void* start, size_t size) noexcept nogil:
+    cdef size_t line
+    for line in range(size // CACHE_LINE + 1):
+        prefetch(<const char*>start + line * CACHE_LINE)
+
+
+cdef vectorized count_parts(State* s, const uint32_t* parts, Py_ssize_t n) noexcept nogil:
+    cdef const Video* coming = NULL
+    cdef const Video* fetched = NULL
+    cdef Span row
+    cdef uint32_t part
+    cdef Py_ssize_t i
+    for i in range(n):
+        # The play, its video and the video's row: each tells where the next is.
+        prefetch_bytes(s.plays + parts[min(i + 3 * AHEAD, n - 1)] // PARTS, sizeof(Play))
+        part = parts[min(i + 2 * AHEAD, n - 1)]
+        prefetch_bytes(s.videos + video_of(s.plays + part // PARTS, part % PARTS), 3 * CACHE_LINE)
+        part = parts[min(i + AHEAD, n - 1)]
+        coming = s.videos + video_of(s.plays + part // PARTS, part % PARTS)
+        if coming != fetched:
+            fetched = coming
+            row = coming.rows[<int>LINKS]
+            prefetch_bytes(slots_of(s, row), min(ROW_AHEAD, row.length * (4 + sizeof(Link))))
+        if parts[i] % PARTS:
+            count_for_source(s, s.plays + parts[i] // PARTS, parts[i] % PARTS - 1)
+        else:
+            count_for_video(s, s.plays + parts[i] // PARTS)
+
+
+def count_for_videos(Tables tables, const int32_t[::1] parts):
+    """Count some of what `group_by_video` wrote."""
+    with nogil:
+        count_parts(&tables.state, <const uint32_t*>&parts[0], parts.shape[0])
+
+
+def clear_plays(Tables tables):
+    tables.state.header.plays = 0
