@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from itertools import chain
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -46,7 +47,7 @@ class EventBatch:
                 [unknown] * len(b) if part is None else part for b, part in zip(batches, parts, strict=True)
             ]
             if isinstance(unknown, str):
-                columns.append(list(chain.from_iterable(parts)))
+                columns.append(reduce(iadd, parts, []))
             else:
                 columns.append(np.concatenate([np.asarray(part, unknown.dtype) for part in parts]))
         return cls(*columns)
@@ -61,5 +62,10 @@ class EventBatch:
         for at, column in enumerate(columns):
             if column is not None:
                 whole = places is None or isinstance(column, np.ndarray)
-                columns[at] = column[rows] if whole else [column[place] for place in places or ()]
+                columns[at] = column[rows] if whole else _pick(column, places or [])
         return type(self)(*columns)
+
+
+def _pick(ids: Sequence[str], places: list[int]) -> list[str]:
+    """In one loop in C, where cache misses overlap. `itemgetter` gives no tuple for fewer than two."""
+    return list(itemgetter(*places)(ids)) if len(places) > 1 else [ids[place] for place in places]

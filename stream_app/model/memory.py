@@ -29,7 +29,7 @@ _HUGE_PAGE = 2**21
 _BYTES_AT_ONCE = 2**24
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
 _SLACK = 0.1  # the part of the heap that may be free blocks before it is packed
-_SMALL_HEAP = 2**20  # units; not worth packing
+_LEAST_GAIN = 2**21  # units; fewer are not worth packing for
 
 
 def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -132,7 +132,7 @@ class Memory:
     def pack_if_sparse(self) -> None:
         """Rows grow through ever larger blocks, and leave small ones that nobody may want. O(heap)."""
         top = self.tables.heap_top
-        if top < _SMALL_HEAP or self.tables.heap_free < _SLACK * top:
+        if self.tables.heap_free < max(_LEAST_GAIN, _SLACK * top):
             if top > 0.95 * _HEAP_UNITS:
                 raise CowatchError("the model has outgrown 60 GiB: lower [limits], or add shards")
             return

@@ -97,7 +97,7 @@ def test_the_heap_stops_growing_under_endless_new_viewers_and_videos():
 
 def test_packing_the_heap_changes_no_list(monkeypatch):
     roomy, expected = replayed(browsing(1), tick=600)
-    monkeypatch.setattr(memory, "_SMALL_HEAP", 0)
+    monkeypatch.setattr(memory, "_LEAST_GAIN", 0)
     monkeypatch.setattr(memory, "_SLACK", 0.02)
     packed, lists = replayed(browsing(1), tick=600)
     assert lists == expected
