@@ -47,7 +47,7 @@ def hit_rate(engine: Engine) -> str:
 
 
 def recall(engine: Engine, k: int = 8) -> float:
-    """The share of exact search's best k, by live vectors, that the index finds for a watched video."""
+    """The share of exact search's best k, by live vectors, that approximate search finds for a watched video."""
     model, (index,) = Recommender(engine), engine.indexes.approximate.values()
     ids = model.videos("p0")
     fame = 1 / np.arange(1, len(ids) + 1)
@@ -57,7 +57,7 @@ def recall(engine: Engine, k: int = 8) -> float:
     scores = arrays["inputs"][sources] @ arrays["outputs"][members].T + arrays["biases"][members]
     best = members[np.argpartition(-scores, k)[:, :k]]
     return float(
-        np.mean([np.isin(*pair).mean() for pair in zip(best, index.query(sources, 2 * k), strict=True)])
+        np.mean([np.isin(*pair).mean() for pair in zip(best, index.candidates(sources, 2 * k), strict=True)])
     )
 
 

@@ -11,7 +11,7 @@ from walker_ext.tables import PublisherRow
 
 _LINKS = 16  # hnswlib's M
 _BUILD_EFFORT = 64
-_SEARCH_EFFORT = 112
+_SEARCH_EFFORT = 80
 _FIRST_CAPACITY = 1024
 _RADIUS = 24  # above the length of any [output, bias] seen so far; a longer one is found a little less often
 _DRIFT = 0.1  # a vector is moved when it is this far from the index's copy, relative to its length
@@ -49,10 +49,7 @@ class Hnsw:
 
     def update(self, touched: Slots) -> None:
         """Look at these, and at others in turn: add the new ones, and move those that drifted most."""
-        # Trending videos are most often the answer, and their outputs move whether they are touched or not.
-        trending = self._memory.read_row(self._publisher, PublisherRow.TRENDING, of_publisher=True)
-        count = len(touched) + _LEAST_WORK
-        videos = np.unique(np.concatenate([touched, trending[:count], self._next_in_turn(4 * count)]))
+        videos = np.unique(np.concatenate([touched, self._next_in_turn(len(touched) + _LEAST_WORK)]))
         known = videos[self._labels[videos] > 0]
         if len(known):
             live, held = self._points(known), self._index.get_items(self._labels[known] - 1)
@@ -69,8 +66,17 @@ class Hnsw:
         self._labels[new], self._slots[labels] = labels + 1, new
         self._put(new)
 
-    def query(self, sources: Slots, k: int) -> Slots:
-        """[sources, at most k] of videos."""
+    def candidates(self, sources: Slots, k: int) -> Slots:
+        """[sources, some] of videos: the index's best k, and the trending pool. A source pads its own row.
+
+        Trending videos are most often the answer, and their outputs move faster than the index can follow.
+        """
+        trending = self._memory.read_row(self._publisher, PublisherRow.TRENDING, of_publisher=True)
+        found = self._query(sources, k)
+        found = np.where(np.isin(found, trending), sources[:, None], found)
+        return np.hstack([found, np.tile(trending, (len(sources), 1))])
+
+    def _query(self, sources: Slots, k: int) -> Slots:
         queries = self._padded(self._memory.arrays["inputs"][sources], 1)
         k = min(k, len(self))
         while k:

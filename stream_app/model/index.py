@@ -36,7 +36,9 @@ class Indexes:
             index, sources = self.approximate[publisher], approximately[owners == publisher]
             index.update(sources)
             # Twice as many as are kept: the index holds old vectors, and the live ones have the last word.
-            self._keep_best(sources, index.query(sources, 2 * nearest.width(self._memory.tables, publisher)))
+            self._keep_best(
+                sources, index.candidates(sources, 2 * nearest.width(self._memory.tables, publisher))
+            )
 
     def remove(self, publisher: int, videos: Slots) -> None:
         if publisher in self.approximate:
