@@ -47,7 +47,7 @@ def hit_rate(engine: Engine) -> str:
 
 
 def recall(engine: Engine, k: int = 8) -> float:
-    """The share of exact search's best k, by live vectors, that approximate search finds for a watched video."""
+    """The share of exact search's best k that approximate search finds, for videos as they are watched."""
     model, (index,) = Recommender(engine), engine.indexes.approximate.values()
     ids = model.videos("p0")
     fame = 1 / np.arange(1, len(ids) + 1)

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -179,5 +180,6 @@ def test_readers_get_whole_answers_while_rows_move_and_videos_are_evicted():
     answers = []
     while writer.is_alive():
         answers.append(ids(Recommender(engine).recommend(["v1", "v0"], viewer="u3")))
+        time.sleep(0.0005)  # or the writer waits a switch interval for the GIL after every kernel
     assert {len(set(answer)) for answer in answers} == {20}
     assert all(video.startswith("v") for answer in answers for video in answer)
