@@ -12,6 +12,7 @@ from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model.admission import Admission
 from stream_app.model.embeddings import Embeddings
 from stream_app.model.graph import Graph
+from stream_app.model.hashed import HashedEvents
 from stream_app.model.ids import Slots, hash_id
 from stream_app.model.index import Indexes
 from stream_app.model.lists import Lists, Removal, Stamp, Tick
@@ -22,7 +23,7 @@ from stream_app.model.requests import Requests
 from stream_app.model.residents import Residents
 from stream_app.model.schedule import Schedule
 from stream_app.model.threads import Threads
-from stream_app.model.trails import Events, Trails
+from stream_app.model.trails import Trails
 from stream_app.model.transfer import copy_publishers
 from stream_app.settings import Settings, checked
 from walker_ext.tables import Kind, VideoRow
@@ -46,7 +47,7 @@ class Engine:
         self.skipped = 0  # events that were erased, in a skipped range, or covered by a replayed file
         self._budget = self._budget_for(settings.tick)
 
-        threads = Threads(settings.threads)
+        self._threads = threads = Threads(settings.threads)
         longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
         self.memory = memory = Memory(settings.limits, _dimensions(settings))
         self.lock = memory.lock
@@ -54,7 +55,7 @@ class Engine:
         self.residents = Residents(memory, settings, self.indexes, self.settle)
         self.videos, self.catalog = self.residents.videos, self.residents.catalog
         self.trails = Trails(memory, self.residents, self.settle)
-        self.graph = Graph(memory)
+        self.graph = Graph(memory, threads)
         self.requests = Requests(memory, self.residents.publishers)
         self._admission = Admission()
         self._schedule = Schedule(memory)
@@ -66,10 +67,10 @@ class Engine:
         """Lists that are due and not yet ranked."""
         return self.memory.tables.due
 
-    def apply(self, batch: EventBatch) -> None:
+    def apply(self, batch: EventBatch | HashedEvents) -> None:
         """Take in events. The graph does not depend on how they are cut into batches or ticks."""
         events = self._admit(batch)
-        self._follow(events, 0, len(events.rows))
+        self._follow(events, 0, len(events))
 
     def apply_catalog(self, records: Sequence[CatalogRecord]) -> None:
         self.catalog.apply(records)
@@ -227,13 +228,13 @@ class Engine:
     def _budget_for(self, seconds: float) -> int:
         return max(1, round(self.settings.limits.lists_per_second * seconds))
 
-    def _admit(self, batch: EventBatch) -> Events:
-        events = Events.of(batch)
+    def _admit(self, batch: EventBatch | HashedEvents) -> HashedEvents:
+        events = batch if isinstance(batch, HashedEvents) else HashedEvents.of(batch)
         refused = self._admission.refused(events.rows, events.publishers)
         self.skipped += int(np.count_nonzero(refused))
-        return events.without(refused) if refused.any() else events
+        return events[np.flatnonzero(~refused)] if refused.any() else events
 
-    def _follow(self, events: Events, start: int, stop: int) -> None:
+    def _follow(self, events: HashedEvents, start: int, stop: int) -> None:
         self.trails.follow(events, start, stop)
         self.events += stop - start
 
@@ -257,7 +258,8 @@ class Engine:
         *,
         changed_only: bool,
     ) -> Tick:
-        stamp = Stamp(self.memory, self.videos, self.residents.publishers.names, self.version, as_of or 0.0)
+        names = self.residents.publishers.names
+        stamp = Stamp(self.memory, self._threads, self.videos, names, self.version, as_of or 0.0)
 
         def lists(kind: Kind, sources: Slots) -> Lists:
             ranked = self._ranker.rank(kind, sources, changed_only=changed_only)

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over, moment_of
-from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, count_edges, mix_row
+from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, mix_row
 from walker_ext.heap cimport links_of, position, resize, slots_of, weights_of
 from walker_ext.popularity cimport enter_pool
 from walker_ext.selection cimport select_best
@@ -18,7 +18,7 @@ cdef enum:
     AUDIENCE_PER_PUBLISHER = 256
     AUDIENCE_MEMORY = 16384  # a row of such counts is halved when one reaches this
     PARTS = 16  # above REACH
-    AHEAD = 4  # steps between the stages of prefetching
+    AHEAD = 8  # steps between the stages of prefetching
     CACHE_LINE = 64
     ROW_AHEAD = 1024  # bytes of a row that are prefetched: all its slots, and all of a short one
 
@@ -27,6 +27,19 @@ PARTS_PER_PLAY = 1 + REACH
 cdef float RESIDUE = 1e-4  # of a weight taken back: what is left below this is rounding
 cdef float NEGLIGIBLE = 1e-18
 cdef float NOTABLE_CHANGE = 0.1  # skip links alone make a list due when they reach this part of its views
+
+
+ctypedef struct Part:  # what one play changes in one video
+    int32_t video
+    uint32_t code  # play * PARTS + the number that `video_of` takes
+
+# The links of the video that is being counted. Its block on the heap grows at once, but shrinks only when the
+# row is closed: a much watched video would else be moved four times for every pruning.
+ctypedef struct OpenRow:
+    Video* video
+    int32_t* slots
+    Link* links
+    int32_t length
 
 
 cdef inline void advance_tally(const State* s, Tally* tally, int64_t epoch) noexcept nogil:
@@ -76,56 +89,75 @@ cdef inline void add_view(const State* s, Tally* tally, const Play* play) noexce
         tally.arrivals[scale] = added(tally.arrivals[scale], amount * linked)
 
 
-cdef inline void prune(State* s, Video* video, int32_t keep) noexcept nogil:
-    """Keep the strongest links as of the row's own latest time, which no tick has a say in."""
-    cdef Span* row = video.rows + <int>LINKS
-    cdef Moment now = moment_of(video.id.latest)
-    cdef Blend blend = blend_of(s, video, &now)
+cdef inline void open_row(const State* s, OpenRow* row, Video* video) noexcept nogil:
+    row.video, row.length = video, video.rows[<int>LINKS].length
+    row.slots, row.links = slots_of(s, video.rows[<int>LINKS]), links_of(s, video)
+
+
+cdef inline void close_row(State* s, OpenRow* row) noexcept nogil:
+    resize(s, row.video.rows + <int>LINKS, row.length, 4, sizeof(Link))
+
+
+cdef inline void prune(State* s, OpenRow* row, int32_t keep) noexcept nogil:
+    """Keep the strongest links of a full row as of its own latest time, which no tick has a say in."""
+    cdef Publisher* publisher = s.publishers + row.video.id.publisher
+    cdef Moment now = moment_of(row.video.id.latest)
+    cdef Blend blend = blend_of(s, row.video, &now)
     cdef float mix[MAX_LINKS]
     cdef int32_t best[MAX_LINKS]
-    cdef int32_t i, kept = 0
-    mix_row(s, video, &blend, mix)
+    cdef int32_t i, kept = 0, edges_lost = 0
+    mix_row(s, row.video, &blend, mix)
     for i in range(select_best(mix, row.length, keep, best)):
         mix[best[i]] = -1
-    count_edges(s, video, -1)
-    for i in range(<int32_t>row.length):
-        slots_of(s, row[0])[kept], links_of(s, video)[kept] = slots_of(s, row[0])[i], links_of(s, video)[i]
+    for i in range(row.length):
+        edges_lost += (mix[i] >= 0) & (row.links[i].count[SLOW][FORWARD] > 0)
+        row.slots[kept], row.links[kept] = row.slots[i], row.links[i]
         kept += mix[i] < 0
-    resize(s, row, kept, 4, sizeof(Link))
-    count_edges(s, video, 1)
+    publisher.edges -= edges_lost
+    publisher.entries -= row.length - kept
+    row.length = kept
 
 
-cdef inline void add_link(State* s, Video* video, int32_t other, int channel, const Play* play,
+cdef inline int32_t append_link(State* s, OpenRow* row, int32_t other) noexcept nogil:
+    cdef Publisher* publisher = s.publishers + row.video.id.publisher
+    if row.length >= publisher.max_links:
+        close_row(s, row)  # it is longer than the row only if the limit was once higher
+        open_row(s, row, row.video)
+        prune(s, row, publisher.max_links * 3 // 4)
+    row.length += 1
+    if <uint32_t>row.length > row.video.rows[<int>LINKS].length:
+        close_row(s, row)
+        open_row(s, row, row.video)
+    row.slots[row.length - 1] = other
+    memset(row.links + row.length - 1, 0, sizeof(Link))
+    publisher.entries += 1
+    return row.length - 1
+
+
+cdef inline void add_link(State* s, OpenRow* row, int32_t other, int channel, const Play* play,
                           int32_t back) noexcept nogil:
     cdef float weight = play.weight * play.strength[back]
-    cdef Publisher* publisher = s.publishers + video.id.publisher
-    cdef Span* row = video.rows + <int>LINKS
-    cdef const float* fade = fade_over(s, video.tally.epoch - play.moment.epoch)
-    cdef int32_t at = position(s, row[0], other), scale
-    cdef Link* link
-    cdef float* slow
+    cdef Publisher* publisher = s.publishers + play.publisher
+    cdef const float* fade = fade_over(s, row.video.tally.epoch - play.moment.epoch)
+    cdef int32_t at = position(s, Span(row.video.rows[<int>LINKS].at, row.length), other), scale
     if at < 0:
         if weight < 0:
             return  # pruned since it was added
-        if row.length >= <uint32_t>publisher.max_links:
-            prune(s, video, publisher.max_links * 3 // 4)
-        at = row.length
-        resize(s, row, at + 1, 4, sizeof(Link))
-        slots_of(s, row[0])[at] = other
-        memset(links_of(s, video) + at, 0, sizeof(Link))
-        publisher.entries += 1
-    link = links_of(s, video) + at
-    slow = link.count[SLOW]
-    publisher.edges -= slow[FORWARD] > 0
+        at = append_link(s, row, other)
+    cdef Link* link = row.links + at
+    cdef float* slow = link.count[SLOW]
+    if channel == FORWARD:
+        publisher.edges -= slow[FORWARD] > 0
     for scale in range(SCALES):
         link.count[scale][channel] = added(
             link.count[scale][channel], weight * play.moment.gain[scale] * fade[scale])
-    publisher.edges += slow[FORWARD] > 0
+    if channel == FORWARD:
+        publisher.edges += slow[FORWARD] > 0
     if weight < 0 and slow[FORWARD] + slow[REVERSE] + slow[SKIP] + slow[REVERSE_SKIP] == 0:
-        slots_of(s, row[0])[at], link[0] = slots_of(s, row[0])[row.length - 1], link[row.length - 1 - at]
-        resize(s, row, row.length - 1, 4, sizeof(Link))
+        row.length -= 1
+        row.slots[at], link[0] = row.slots[row.length], row.links[row.length]
         publisher.entries -= 1
-    video.change += fabs(weight) * channel_weight(channel)
+    row.video.change += fabs(weight) * channel_weight(channel)
 
 
 cdef inline void add_facet(State* s, Span* row, uint32_t facet, uint32_t limit) noexcept nogil:
@@ -176,8 +208,8 @@ cdef inline void count_for_publisher(State* s, const Play* play) noexcept nogil:
         add_audience(s, publisher.rows + <int>PUBLISHER_AUDIENCE, play, AUDIENCE_PER_PUBLISHER)
 
 
-cdef inline void count_for_video(State* s, const Play* play) noexcept nogil:
-    cdef Video* video = s.videos + play.video
+cdef inline void count_for_video(State* s, OpenRow* row, const Play* play) noexcept nogil:
+    cdef Video* video = row.video
     cdef int32_t back
     touch(s, video, play)
     if play.depth and play.before[0] == play.video:
@@ -190,15 +222,15 @@ cdef inline void count_for_video(State* s, const Play* play) noexcept nogil:
         add_audience(s, video.rows + <int>AUDIENCE, play, AUDIENCE_PER_VIDEO)
     for back in range(min(play.depth, REACH)):
         if play.strength[back]:
-            add_link(s, video, play.before[back], REVERSE_SKIP if back else REVERSE, play, back)
+            add_link(s, row, play.before[back], REVERSE_SKIP if back else REVERSE, play, back)
     make_due(s, play.video, TOUCHED)
     enter_pool(s, play.video)
 
 
-cdef inline void count_for_source(State* s, const Play* play, int32_t back) noexcept nogil:
-    cdef Video* source = s.videos + play.before[back]
+cdef inline void count_for_source(State* s, OpenRow* row, const Play* play, int32_t back) noexcept nogil:
+    cdef Video* source = row.video
     touch(s, source, play)
-    add_link(s, source, play.video, SKIP if back else FORWARD, play, back)
+    add_link(s, row, play.video, SKIP if back else FORWARD, play, back)
     if not back and play.is_first:
         s.publishers[play.publisher].predictions += 1
         s.publishers[play.publisher].hits += position(s, source.rows[<int>SHOWN], play.video) >= 0
@@ -211,7 +243,7 @@ def count_for_publishers(Tables tables, int32_t start, int32_t stop):
     cdef State* s = &tables.state
     cdef int32_t i
     with nogil:
-        for i in range(start, min(stop, s.header.plays)):
+        for i in range(start, stop):
             s.plays[i].moment = moment_of(s.plays[i].time)
             count_for_publisher(s, s.plays + i)
 
@@ -223,11 +255,11 @@ cdef inline int32_t video_of(const Play* play, int32_t part) noexcept nogil:
     return play.before[part - 1] if play.weight and play.strength[part - 1] else -1
 
 
-def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int32_t[::1] parts):
+def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int32_t[:, ::1] parts):
     """Sort the parts of the queued plays by video, each video's staying in order, and return their number.
 
     A row is then fetched from memory once, however many plays change it. `places` is by slot, and zero before
-    and after; `videos` is scratch. A part is written as play * PARTS + part.
+    and after; `videos` is scratch. `parts` is [most, 2], for `Part`s.
     """
     cdef const State* s = &tables.state
     cdef int32_t i, part, slot, n = 0, total = 0
@@ -245,7 +277,7 @@ def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int3
             for part in range(1 + min(s.plays[i].depth, REACH)):
                 slot = video_of(s.plays + i, part)
                 if slot >= 0:
-                    parts[places[slot]] = i * PARTS + part
+                    parts[places[slot], 0], parts[places[slot], 1] = slot, i * PARTS + part
                     places[slot] += 1
         for i in range(n):
             places[videos[i]] = 0
@@ -258,33 +290,39 @@ cdef inline void prefetch_bytes(const void* start, size_t size) noexcept nogil:
         prefetch(<const char*>start + line * CACHE_LINE)
 
 
-cdef vectorized count_parts(State* s, const uint32_t* parts, Py_ssize_t n) noexcept nogil:
-    cdef const Video* coming = NULL
-    cdef const Video* fetched = NULL
-    cdef Span row
-    cdef uint32_t part
+cdef inline void prefetch_links(const State* s, const Video* video) noexcept nogil:
+    cdef Span row = video.rows[<int>LINKS]
+    cdef const Link* end = links_of(s, video) + row.length
+    prefetch_bytes(slots_of(s, row), min(ROW_AHEAD, <const char*>end - <const char*>slots_of(s, row)))
+    prefetch_bytes(end, 2 * CACHE_LINE)
+
+
+cdef vectorized count_parts(State* s, const Part* parts, Py_ssize_t n) noexcept nogil:
+    cdef OpenRow row
+    cdef const Part* coming
     cdef Py_ssize_t i
+    open_row(s, &row, s.videos + parts[0].video)
     for i in range(n):
-        # The play, its video and the video's row: each tells where the next is.
-        prefetch_bytes(s.plays + parts[min(i + 3 * AHEAD, n - 1)] // PARTS, sizeof(Play))
-        part = parts[min(i + 2 * AHEAD, n - 1)]
-        prefetch_bytes(s.videos + video_of(s.plays + part // PARTS, part % PARTS), 3 * CACHE_LINE)
-        part = parts[min(i + AHEAD, n - 1)]
-        coming = s.videos + video_of(s.plays + part // PARTS, part % PARTS)
-        if coming != fetched:
-            fetched = coming
-            row = coming.rows[<int>LINKS]
-            prefetch_bytes(slots_of(s, row), min(ROW_AHEAD, row.length * (4 + sizeof(Link))))
-        if parts[i] % PARTS:
-            count_for_source(s, s.plays + parts[i] // PARTS, parts[i] % PARTS - 1)
+        coming = parts + min(i + 2 * AHEAD, n - 1)
+        prefetch_bytes(s.plays + coming.code // PARTS, sizeof(Play))
+        prefetch_bytes(s.videos + coming.video, 3 * CACHE_LINE)
+        coming = parts + i + AHEAD
+        if i + AHEAD < n and coming.video != (coming - 1).video:
+            prefetch_links(s, s.videos + coming.video)
+        if row.video != s.videos + parts[i].video:
+            close_row(s, &row)
+            open_row(s, &row, s.videos + parts[i].video)
+        if parts[i].code % PARTS:
+            count_for_source(s, &row, s.plays + parts[i].code // PARTS, parts[i].code % PARTS - 1)
         else:
-            count_for_video(s, s.plays + parts[i] // PARTS)
+            count_for_video(s, &row, s.plays + parts[i].code // PARTS)
+    close_row(s, &row)
 
 
-def count_for_videos(Tables tables, const int32_t[::1] parts):
-    """Count some of what `group_by_video` wrote."""
+def count_for_videos(Tables tables, const int32_t[:, ::1] parts):
+    """Count one or more of the parts that `group_by_video` wrote."""
     with nogil:
-        count_parts(&tables.state, <const uint32_t*>&parts[0], parts.shape[0])
+        count_parts(&tables.state, <const Part*>&parts[0, 0], parts.shape[0])
 
 
 def clear_plays(Tables tables):

@@ -61,21 +61,31 @@ cdef void refill_choices(State* s, int32_t slot) noexcept nogil:
 
 cdef vectorized summarize_row(State* s, int32_t slot) noexcept nogil:
     cdef Video* video = s.videos + slot
-    cdef Span* top = video.rows + <int>TOP
+    cdef Span top = video.rows[<int>TOP]
     cdef Blend blend = present_blend(s, video)
     cdef float mix[MAX_LINKS]
     cdef int32_t best[STRONGEST]
     cdef int32_t i
     mix_row(s, video, &blend, mix)
-    resize(s, top, select_best(mix, video.rows[<int>LINKS].length, STRONGEST, best), 4, 4)
-    for i in range(<int32_t>top.length):
-        slots_of(s, top[0])[i] = slots_of(s, video.rows[<int>LINKS])[best[i]]
-        weights_of(s, top[0])[i] = mix[best[i]]
+    for i in range(select_best(mix, video.rows[<int>LINKS].length, top.length, best)):
+        slots_of(s, top)[i] = slots_of(s, video.rows[<int>LINKS])[best[i]]
+        weights_of(s, top)[i] = mix[best[i]]
     fill_walk_row(s, slot, &blend)
 
 
+def size_summaries(Tables tables, const int32_t[::1] videos):
+    """Make room for `summarize`, which must follow before anything reads these rows."""
+    cdef State* s = &tables.state
+    cdef Video* video
+    cdef Py_ssize_t i
+    for i in range(videos.shape[0]):
+        video = s.videos + videos[i]
+        if video.id.flags & TOUCHED:
+            resize(s, video.rows + <int>TOP, min(video.rows[<int>LINKS].length, STRONGEST), 4, 4)
+
+
 def summarize(Tables tables, const int32_t[::1] videos):
-    """Bring the strongest links of those that were touched up to date."""
+    """Bring the strongest links of those that were touched up to date. Threads may do so at once."""
     cdef State* s = &tables.state
     cdef Py_ssize_t i
     with nogil:

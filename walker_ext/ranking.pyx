@@ -197,9 +197,8 @@ def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const in
     return length
 
 
-cdef inline void study(const State* s, const Query* query, Workspace* w, const Play* play,
-                       bint with_peers) noexcept nogil:
-    """One listwise softmax step towards a play, or towards all queued plays from the same source."""
+cdef inline void study(const State* s, const Query* query, Workspace* w, const Play* play) noexcept nogil:
+    """One listwise softmax step towards a viewer's play, or towards all queued plays from the same source."""
     cdef Network network = network_of(s, query.publisher, query.personal)
     cdef float errors[MAX_CANDIDATES]
     cdef float weight, weights = 0
@@ -213,7 +212,7 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
             weight = play.lesson * (play.strength[0] * play.strength[0] or 1)
             errors[c] -= weight
             weights += weight
-        play = s.plays + play.previous_lesson - 1 if with_peers and play.previous_lesson else NULL
+        play = s.plays + play.previous_lesson - 1 if play.previous_lesson and not query.personal else NULL
     if weights:
         describe(s, query, w)
         compress(w, network.features)
@@ -233,24 +232,27 @@ cdef inline bint is_lesson(const State* s, const Play* play) noexcept nogil:
             and publisher.events - publisher.events_counted <= publisher.events_counted // 2)
 
 
+cdef inline void give_rankers(State* s, Publisher* publisher, bint histories) noexcept nogil:
+    cdef Network network
+    cdef int32_t personal
+    for personal in range(1 + (histories and publisher.events >= HISTORIES_AFTER)):
+        network = network_of(s, publisher, personal)
+        if not network.weights:
+            resize(s, publisher.rows + <int>LIST_NETWORK + personal, row_length(network), 4, 0)
+            initialize(network_of(s, publisher, personal))
+
+
 def prepare_lessons(Tables tables, bint histories):
-    """Chain the queued plays by source, and give publishers the rankers that they lack. Returns the sources."""
+    """Chain the queued plays by source, and give publishers the rankers they lack. Returns the sources."""
     cdef State* s = &tables.state
     cdef Play* play
-    cdef Publisher* publisher
-    cdef Network network
-    cdef int32_t i, personal, sources = 0
+    cdef int32_t i, sources = 0
     with nogil:
         for i in range(s.header.plays):
             play = s.plays + i
             if not is_lesson(s, play):
                 continue
-            publisher = s.publishers + play.publisher
-            for personal in range(1 + (histories and publisher.events >= HISTORIES_AFTER)):
-                network = network_of(s, publisher, personal)
-                if not network.weights:
-                    resize(s, publisher.rows + <int>LIST_NETWORK + personal, row_length(network), 4, 0)
-                    initialize(network_of(s, publisher, personal))
+            give_rankers(s, s.publishers + play.publisher, histories)
             if play.weight > 0 and play.strength[0]:
                 play.previous_lesson = s.videos[play.before[0]].lesson
                 s.videos[play.before[0]].lesson = i + 1
@@ -258,34 +260,50 @@ def prepare_lessons(Tables tables, bint histories):
     return sources
 
 
-def learn(Tables tables, uint8_t[::1] memory, float list_share, float history_share):
-    """Train the rankers on the queued plays, which the graph has not counted yet: as if they were to come.
+def choose_lessons(Tables tables, float list_share, float history_share, int32_t[::1] lessons):
+    """Write twice each chosen play's position, plus one if it is for the history ranker. Returns how many.
 
     The shares are the parts of the sources and of the plays that there is time for.
     """
     cdef State* s = &tables.state
-    cdef Play* play
+    cdef const Play* play
     cdef Publisher* publisher
-    cdef Query query
     cdef float credit = 0
-    cdef int32_t i
+    cdef int32_t i, n = 0
     with nogil:
         for i in range(s.header.plays):
             play = s.plays + i
             if not is_lesson(s, play):
                 continue
-            query = query_after(s, play.before[0])
-            publisher = <Publisher*>query.publisher
+            publisher = s.publishers + play.publisher
             if s.videos[play.before[0]].lesson == i + 1:
                 s.videos[play.before[0]].lesson = 0
                 credit += list_share
                 if credit >= 1:
                     credit -= 1
-                    study(s, &query, <Workspace*>&memory[0], play, True)
+                    lessons[n], n = 2 * i, n + 1
             if publisher.rows[<int>HISTORY_NETWORK].length:
                 publisher.lessons += history_share
             if publisher.lessons >= 1:
                 publisher.lessons -= 1
+                lessons[n], n = 2 * i + 1, n + 1
+    return n
+
+
+def learn(Tables tables, uint8_t[::1] memory, const int32_t[::1] lessons):
+    """Train the rankers on queued plays, which the graph has not counted yet: as if they were to come.
+
+    Threads may do so at once. One then at times overwrites another's step (Hogwild; Recht et al. 2011).
+    """
+    cdef const State* s = &tables.state
+    cdef Play* play
+    cdef Query query
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(lessons.shape[0]):
+            play = s.plays + lessons[i] // 2
+            query = query_after(s, play.before[0])
+            if lessons[i] % 2:
                 query.personal, query.depth, query.facets = True, play.depth, play.facets
                 query.history, query.times = play.before, play.times
-                study(s, &query, <Workspace*>&memory[0], play, False)
+            study(s, &query, <Workspace*>&memory[0], play)

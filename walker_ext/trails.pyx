@@ -24,7 +24,7 @@ cdef enum:
     FLOOD_PLAYS = 3  # and a video that they keep coming back to, this many times
     TYPICAL_DURATION = 600  # stands in for an unknown one under the watch-time objective
     SHORTENED = 1  # a viewer's flag: the trail has lost its oldest steps
-    AHEAD = 8  # events between the stages of prefetching
+    AHEAD = 4  # events between the stages of prefetching
     # Step.echo
     FRESH = 0
     SAME_LINK = 1  # adds nothing to the graph, but still shows the history ranker what viewers do
@@ -266,11 +266,30 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
     return DONE
 
 
-cdef inline void prefetch_stage(const Directory* d, int32_t publisher, uint64_t key,
-                                bint first) noexcept nogil:
-    """First the bucket, then the record that it points to."""
-    cdef const uint64_t* bucket = d.buckets + (hash_of(publisher, key) & d.census.mask)
-    prefetch(<void*>bucket if first else d.records + (<uint32_t>bucket[0] - 1) * d.stride)
+cdef inline const uint64_t* first_bucket(const Directory* d, int32_t publisher, uint64_t key) noexcept nogil:
+    return d.buckets + (hash_of(publisher, key) & d.census.mask)
+
+
+cdef inline void prefetch_stage(const State* s, const Event* event, int32_t publisher,
+                                int stage) noexcept nogil:
+    """From stage 3 down to 0: the buckets, their records, the viewer's trail, and the videos in it."""
+    cdef const uint64_t* viewer_bucket = first_bucket(&s.viewer_directory, publisher, event.viewer)
+    cdef const uint64_t* video_bucket = first_bucket(&s.video_directory, publisher, event.video)
+    cdef const Viewer* viewer
+    cdef const Step* steps
+    cdef uint32_t i
+    if stage == 3:
+        prefetch(viewer_bucket)
+        prefetch(video_bucket)
+    elif stage == 2:
+        prefetch(s.viewers + <uint32_t>viewer_bucket[0] - 1)
+        prefetch(s.videos + <uint32_t>video_bucket[0] - 1)
+        prefetch(&s.videos[<uint32_t>video_bucket[0] - 1].serial)
+    elif viewer_bucket[0]:  # seldom it is another viewer's, and the prefetch is wasted
+        viewer = s.viewers + <uint32_t>viewer_bucket[0] - 1
+        steps = <const Step*>heads(s, viewer.trail)
+        for i in range(viewer.trail.length):
+            prefetch(<const void*>(steps + i) if stage else &s.videos[steps[i].video].serial)
 
 
 def follow(Tables tables, const Event[::1] events, const int32_t[::1] publishers, Py_ssize_t start,
@@ -287,10 +306,9 @@ def follow(Tables tables, const Event[::1] events, const int32_t[::1] publishers
     cdef uint32_t serial
     with nogil:
         while start < stop:
-            for stage in range(1, 3):
-                coming = &events[min(start + stage * AHEAD, stop - 1)]
-                prefetch_stage(&s.viewer_directory, publishers[coming.publisher], coming.viewer, stage == 2)
-                prefetch_stage(&s.video_directory, publishers[coming.publisher], coming.video, stage == 2)
+            for stage in range(4):
+                coming = &events[min(start + (1 + stage) * AHEAD, stop - 1)]
+                prefetch_stage(s, coming, publishers[coming.publisher], stage)
             serial = s.header.serial
             why = follow_event(s, &events[start], publishers[events[start].publisher], &video)
             if why != DONE:

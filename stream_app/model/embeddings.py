@@ -36,7 +36,6 @@ class Embeddings:
             self._memory.tables, videos, settings.walks, starts, seeds, noise_rows, searches
         )
         for part in slices(planned, _WALKS_AT_ONCE):
-            part = slice(part.start, min(part.stop, planned))
             walks = np.empty((part.stop - part.start, settings.walk_length), np.int32)
             walk(
                 arrays["walk_rows"],

@@ -5,20 +5,23 @@ from numpy.typing import NDArray
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, reserve, slices
+from stream_app.model.threads import Threads
 from walker_ext import counting
 from walker_ext import graph as kernel
 from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 CHANNELS = ("next", "before", "later", "earlier")  # of the target, seen from the row's video
 _PLAYS_PER_SLICE = 8192
-_ROWS_PER_SLICE = 512
+_ROWS_PER_SLICE = 1024
+_SHARED_ROWS = 128  # fewer are done before another thread wakes
 
 
 class Graph:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, threads: Threads) -> None:
         self._memory = memory
+        self._threads = threads
         most = len(memory.arrays["plays"]) * counting.PARTS_PER_PLAY
-        self._parts, self._videos = reserve(most, np.int32), reserve(most, np.int32)
+        self._parts, self._videos = reserve((most, 2), np.int32), reserve(most, np.int32)
         self._places = reserve(len(memory.videos), np.int32)
 
     def count(self) -> None:
@@ -35,9 +38,16 @@ class Graph:
 
     def summarize(self, videos: Slots) -> None:
         """Note each one's strongest links, which walks and two-hop paths follow."""
-        for part in slices(len(videos), _ROWS_PER_SLICE):
-            with self._memory.lock:
-                kernel.summarize(self._memory.tables, videos[part])
+        for part in slices(len(videos), _ROWS_PER_SLICE * self._threads.count):
+            self._summarize(videos[part])
+
+    def _summarize(self, videos: Slots) -> None:
+        tables = self._memory.tables
+        with self._memory.lock:
+            kernel.size_summaries(tables, videos)
+            self._threads.share(
+                len(videos), lambda part, _: kernel.summarize(tables, videos[part]), _SHARED_ROWS
+            )
 
     def views(self, videos: Slots) -> NDArray[np.float64]:
         """Plays at the longest half-life, as of the latest epoch among these videos."""

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from stream_app.messages import VideoList, join_key
 from stream_app.model.ids import Slots, hash_ids
-from stream_app.model.memory import Array, Memory
+from stream_app.model.memory import Array, Memory, slices
+from stream_app.model.threads import Threads
 from stream_app.model.videos import Videos
 from walker_ext.render import render_lists
 from walker_ext.tables import Kind
 
+_RENDERED_AT_ONCE = 512  # lists: their text stays in the cache until it is cut into messages
 _decode_lines = msgspec.json.Decoder(VideoList).decode_lines
 
 
@@ -37,6 +39,7 @@ class Stamp(NamedTuple):
     """What turns slots into messages."""
 
     memory: Memory
+    threads: Threads
     videos: Videos
     publishers: Sequence[str]  # by slot
     version: str
@@ -57,11 +60,17 @@ class Lists:
 
     def messages(self) -> list[tuple[bytes, bytes | None]]:
         """Kafka keys and values. None is a tombstone."""
-        values: list[bytes | None] = [None] * len(self.removals)
-        values += self._render().splitlines()
+        values: list[bytes | None] = [None] * len(self.ranked.sources)
+        parts = list(slices(len(values), _RENDERED_AT_ONCE))
+
+        def render(chosen: slice, _: int) -> None:
+            for part in parts[chosen]:
+                values[part] = self._render(part).split(b"\n")[:-1]  # faster than splitlines
+
+        self.stamp.threads.share(len(parts), render, least=1)
         for row in np.flatnonzero(self.ranked.lengths == 0).tolist():
-            values[len(self.removals) + row] = None
-        return list(zip(map(join_key, *self._ids()), values, strict=True))
+            values[row] = None
+        return list(zip(map(join_key, *self._ids()), [None] * len(self.removals) + values, strict=True))
 
     def jsonl(self) -> bytes:
         """A removal has no neighbours."""
@@ -93,9 +102,12 @@ class Lists:
         ]
         return hash_ids(publishers), hash_ids([video or "" for video in videos]), neighbors
 
-    def _render(self) -> bytes:
-        version = msgspec.json.encode(self.stamp.version)
-        return render_lists(self.stamp.memory.tables, self.kind, *self.ranked, version, self.stamp.as_of)
+    def _render(self, part: slice = slice(None)) -> bytes:
+        stamp, (sources, picks, lengths) = self.stamp, self.ranked
+        version = msgspec.json.encode(stamp.version)
+        return render_lists(
+            stamp.memory.tables, self.kind, sources[part], picks[part], lengths[part], version, stamp.as_of
+        )
 
     def _ids(self) -> tuple[list[str], list[str | None]]:
         sources, stamp = self.ranked.sources, self.stamp

@@ -45,7 +45,7 @@ def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def slices(length: int, size: int) -> Iterator[slice]:
     """For work under the lock, which readers get between two slices."""
-    return (slice(start, start + size) for start in range(0, length, size))
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
 class Prefixed(Mapping[str, Array]):

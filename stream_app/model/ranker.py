@@ -34,7 +34,11 @@ class Ranker:
         with self._memory.lock:
             sources = ranking.prepare_lessons(tables, self._histories)
         history_share = min(_HISTORY_SHARE, budget / _LISTS_PER_HISTORY / tables.plays) * self._histories
-        ranking.learn(tables, self._workspaces[0], min(1.0, budget / max(sources, 1)), history_share)
+        list_share, lessons = min(1.0, budget / max(sources, 1)), np.empty(2 * tables.plays, np.int32)
+        self._threads.share(
+            ranking.choose_lessons(tables, list_share, history_share, lessons),
+            lambda part, thread: ranking.learn(tables, self._workspaces[thread], lessons[part]),
+        )
 
     def rank(self, kind: Kind, sources: Slots, *, changed_only: bool = True) -> Ranked:
         """Rank those lists, and note them as published."""

@@ -1,4 +1,4 @@
-"""Spreads a kernel that only reads the model over threads."""
+"""Spreads the calls of a kernel over threads."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from stream_app.model.memory import slices
 
 _LEAST = 32  # lists; fewer are done before another thread wakes
+_PARTS_PER_THREAD = 16  # a much watched video takes far longer than a rare one, so equal shares would not do
 
 
 class Threads:
@@ -13,14 +14,19 @@ class Threads:
         self.count = count
         self._pool = ThreadPoolExecutor(count, "kernel")  # starts no thread until it has work
 
-    def share(self, length: int, work: Callable[[slice, int], None]) -> None:
-        """Call `work(part, thread)` for parts that make up range(length)."""
-        threads = min(self.count, length // _LEAST)
+    def share(self, length: int, work: Callable[[slice, int], None], least: int = _LEAST) -> None:
+        """Call `work(part, thread)` for parts that make up range(length), each `least` long or the last."""
+        threads = min(self.count, length // least)
         if threads <= 1:
-            work(slice(None), 0)
+            work(slice(0, length), 0)
             return
-        first, *parts = slices(length, -(-length // threads))
-        others = [self._pool.submit(work, part, thread) for thread, part in enumerate(parts, 1)]
-        work(first, 0)
+        parts = iter(list(slices(length, max(least, length // (threads * _PARTS_PER_THREAD)))))
+
+        def take_parts(thread: int) -> None:
+            for part in parts:
+                work(part, thread)
+
+        others = [self._pool.submit(take_parts, thread) for thread in range(1, threads)]
+        take_parts(0)
         for other in others:
             other.result()

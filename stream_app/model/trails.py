@@ -1,56 +1,18 @@
 """Follows each viewer from video to video."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events import EventBatch
-from stream_app.model.ids import hash_facet, hash_id, hash_ids
-from stream_app.model.memory import Array, Memory
+from stream_app.model.hashed import HashedEvents
+from stream_app.model.ids import hash_id
+from stream_app.model.memory import Memory
 from stream_app.model.residents import Residents
 from walker_ext import slots, tables
 from walker_ext.trails import Stop, follow
 
 _SLICE = 2048
-
-
-@dataclass(slots=True)
-class Events:
-    """A batch as the kernel reads it."""
-
-    rows: Array  # of tables.EVENT; `publisher` is an index into the next two
-    publishers: list[str]
-    publisher_slots: NDArray[np.int32]  # -1 until looked up
-    videos: Sequence[str]
-
-    @classmethod
-    def of(cls, batch: EventBatch) -> "Events":
-        rows = np.zeros(len(batch), tables.EVENT)
-        publishers = list(dict.fromkeys(batch.publisher))
-        if len(publishers) > 1:
-            rows["publisher"] = _look_up(batch.publisher, {name: i for i, name in enumerate(publishers)})
-        rows["viewer"], rows["video"] = hash_ids(batch.viewer), hash_ids(batch.video)
-        rows["time"] = batch.timestamp
-        rows["progress"] = np.nan if batch.progress is None else batch.progress
-        if batch.autoplay is not None:
-            rows["autoplay"] = batch.autoplay
-        if batch.play is not None:
-            rows["play"] = hash_ids(batch.play)
-        for facet, values in enumerate([batch.country, batch.device]):
-            if values is not None:
-                rows["facets"][:, facet] = _look_up(values, {v: hash_facet(v, facet) for v in set(values)})
-        return cls(rows, publishers, np.full(len(publishers), -1, np.int32), batch.video)
-
-    def without(self, dropped: NDArray[np.bool_]) -> "Events":
-        videos = list(compress(self.videos, (~dropped).tolist()))
-        return Events(self.rows[~dropped], self.publishers, self.publisher_slots, videos)
-
-
-def _look_up(values: Sequence[str], codes: dict[str, int]) -> NDArray[np.int64]:
-    return np.fromiter(map(codes.__getitem__, values), np.int64, len(values))
 
 
 class Trails:
@@ -60,7 +22,7 @@ class Trails:
         self._settle = settle
         self._born = np.empty((_SLICE, 2), np.int32)
 
-    def follow(self, events: Events, start: int, stop: int) -> None:
+    def follow(self, events: HashedEvents, start: int, stop: int) -> None:
         """Queue the plays of events[start:stop] for the next tick."""
         memory, residents = self._memory, self._residents
         while start < stop:
@@ -71,12 +33,12 @@ class Trails:
                 )
                 if births:
                     born, rows = self._born[:births].T.copy()
-                    residents.videos.name(born, [events.videos[row] for row in rows.tolist()])
+                    residents.videos.name(born, events.videos[rows].tolist())
                     residents.catalog.admit(born)
             if why != Stop.DONE:
                 self._clear_the_way(events, int(events.rows["publisher"][start]), why)
 
-    def _clear_the_way(self, events: Events, publisher: int, why: Stop) -> None:
+    def _clear_the_way(self, events: HashedEvents, publisher: int, why: Stop) -> None:
         residents, name = self._residents, events.publishers[publisher]
         if why == Stop.PLAYS_FULL:
             self._settle()

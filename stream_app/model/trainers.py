@@ -11,7 +11,7 @@ from walker_ext.skipgram import train_online
 
 Vectors = NDArray[np.float32]
 
-SHARED_WALKS = 256  # fewer are done before another thread wakes
+SHARED_WALKS = 128  # fewer are done before another thread wakes
 GENSIM_RATE = 0.15  # constant, as a stream has no end to decay towards
 GENSIM_PAIRS = 5000  # gensim silently drops what a batch holds beyond 10,000 tokens
 GENSIM_FLOOR = -4.0  # gensim skips a pair that scores under -6, so it could never take up such a new habit
@@ -62,10 +62,7 @@ class KernelTrainer:
                 inputs, outputs, rates, walks[part], seeds[part], noise, noise_rows[part], self._window
             )
 
-        if len(walks) < SHARED_WALKS:
-            train_part(slice(None), 0)
-        else:
-            self._threads.share(len(walks), train_part)
+        self._threads.share(len(walks), train_part, SHARED_WALKS)
 
 
 class GensimTrainer:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from stream_app.errors import CowatchError
 from stream_app.events import EventDecoder
+from stream_app.model.hashed import HashedEvents
 from stream_app.settings import Settings
 from stream_app.streaming.clients import REMINDER_SECONDS
 from stream_app.streaming.cluster import (
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # Ticks and takedowns wait for one delivery at most, so it takes well under a tenth of a second.
 DELIVERY_EVENTS = 16_384
-# Records read ahead for the merge, about 200 bytes each, before the partitions that lead are paused.
+# Records read ahead for the merge, about 130 bytes each, before the partitions that lead are paused.
 HELD_RECORDS = 500_000
 # A partition that has a backlog and gives nothing in so many reads, ten seconds' worth, is not waited for.
 PATIENCE_ROUNDS = round(10 / READ_SECONDS)
@@ -99,7 +100,7 @@ class Feed:
                 log.warning("%s: retrying", error)
                 if self._stop.wait(REMINDER_SECONDS):
                     raise Stopped from error
-        events = Events(batch, fetch.partition[rows], fetch.offset[rows])
+        events = Events(HashedEvents.of(batch), fetch.partition[rows], fetch.offset[rows])
         return events, [(fetch.records[each.position], each.reason) for each in rejections]
 
 

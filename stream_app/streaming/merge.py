@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import EventBatch
+from stream_app.model.hashed import HashedEvents
 
 # An event waits no longer than any of the next few in its partition. So a wrong timestamp, or a short run
 # of them, holds nothing up, and a sorted partition is merged by its true times. A power of two.
@@ -19,7 +20,7 @@ LOOK_AHEAD = 16
 class Events:
     """A batch, and where in the events topic each of its rows came from."""
 
-    batch: EventBatch
+    batch: HashedEvents
     partition: NDArray[np.int32]
     offset: NDArray[np.int64]
 
@@ -43,13 +44,15 @@ class Events:
         if len(parts) <= 1:
             return parts[0] if parts else NO_EVENTS
         return Events(
-            EventBatch.join([part.batch for part in parts]),
+            HashedEvents.join([part.batch for part in parts]),
             np.concatenate([part.partition for part in parts]),
             np.concatenate([part.offset for part in parts]),
         )
 
 
-NO_EVENTS = Events(EventBatch([], [], [], np.empty(0)), np.empty(0, np.int32), np.empty(0, np.int64))
+NO_EVENTS = Events(
+    HashedEvents.of(EventBatch([], [], [], np.empty(0))), np.empty(0, np.int32), np.empty(0, np.int64)
+)
 
 
 def group_rows(labels: NDArray[np.integer]) -> dict[int, slice | NDArray[np.intp]]:
@@ -63,10 +66,7 @@ def group_rows(labels: NDArray[np.integer]) -> dict[int, slice | NDArray[np.intp
 
 
 class _Queue:
-    """One partition's events that have not had their turn.
-
-    They stay in the parts that they came in: to copy a list of ids is to touch each one in memory.
-    """
+    """One partition's events that have not had their turn, in the parts that they came in."""
 
     def __init__(self) -> None:
         self._parts: deque[Events] = deque()
@@ -85,7 +85,7 @@ class _Queue:
 
     def add(self, events: Events) -> None:
         self._parts.append(events)
-        self._times = np.concatenate([self._times, events.batch.timestamp])
+        self._times = np.concatenate([self._times, events.batch.rows["time"]])
         turns = self._times.copy()
         for step in (1 << power for power in range(LOOK_AHEAD.bit_length() - 1)):
             turns[:-step] = np.minimum(turns[:-step], turns[step:])

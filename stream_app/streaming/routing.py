@@ -8,15 +8,15 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
+from typing import Self
 
 import msgspec
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_app.events import EventBatch
+from stream_app.model.hashed import TEXT, HashedEvents
 from stream_app.streaming.cluster import (
     MAX_VALUE_BYTES,
     READ_SECONDS,
@@ -28,6 +28,7 @@ from stream_app.streaming.cluster import (
 )
 from stream_app.streaming.feed import Delivery, Feed
 from stream_app.streaming.merge import NO_EVENTS, Events, group_rows
+from walker_ext.tables import EVENT
 
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 PULSE_SECONDS = 2.0
@@ -38,9 +39,8 @@ def shard_of(publisher: str, shards: int) -> int:
 
 
 def shards_of(events: Events, shards: int) -> NDArray[np.int16]:
-    publishers = events.batch.publisher
-    homes = {publisher: shard_of(publisher, shards) for publisher in set(publishers)}
-    return np.fromiter(map(homes.__getitem__, publishers), np.int16, len(events))
+    homes = np.array([shard_of(publisher, shards) for publisher in events.batch.publishers], np.int16)
+    return homes[events.batch.rows["publisher"]]
 
 
 class _Parcel(msgspec.Struct, array_like=True):
@@ -50,19 +50,26 @@ class _Parcel(msgspec.Struct, array_like=True):
     starts: Offsets
     ends: Offsets
     arrived: float | None
-    columns: list[Any]  # partitions, offsets, then those of an EventBatch
+    partition: bytes
+    offset: bytes
+    rows: bytes
+    publishers: list[str]
+    videos: list[str]
+
+    @classmethod
+    def of(cls, source: str, starts: Offsets, delivery: Delivery) -> Self:
+        events = delivery.events
+        batch = HashedEvents.join([events.batch])  # without the other shards' publishers
+        arrays = events.partition.tobytes(), events.offset.tobytes(), batch.rows.tobytes()
+        names = batch.publishers, batch.videos.tolist()
+        return cls(source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
+
+    def events(self) -> Events:
+        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, TEXT))
+        return Events(batch, np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64))
 
 
-def _encode_array(array: NDArray[Any]) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(ord(array.dtype.char), array.tobytes())
-
-
-def _decode_array(kind: int, data: memoryview) -> NDArray[Any]:
-    return np.frombuffer(bytearray(data), chr(kind))
-
-
-_encode = msgspec.msgpack.Encoder(enc_hook=_encode_array).encode
-_decode = msgspec.msgpack.Decoder(_Parcel, ext_hook=_decode_array).decode
+_decode = msgspec.msgpack.Decoder(_Parcel).decode
 
 
 class Dispatcher:
@@ -94,12 +101,7 @@ class Dispatcher:
 
 def _pack(source: str, starts: Offsets, delivery: Delivery) -> Iterator[bytes]:
     events = delivery.events
-    columns = [
-        events.partition,
-        events.offset,
-        *(getattr(events.batch, each.name) for each in fields(EventBatch)),
-    ]
-    value = _encode(_Parcel(source, starts, delivery.offsets, delivery.arrived, columns))
+    value = msgspec.msgpack.encode(_Parcel.of(source, starts, delivery))
     if len(value) <= MAX_VALUE_BYTES or len(events) <= 1:
         yield value
         return
@@ -144,8 +146,7 @@ class ParcelFeed:
             mine = missed.events.where(shards_of(missed.events, len(self._parcels.ends)) == self._shard)
             offsets = offsets | missed.offsets
             yield Delivery(mine, offsets)
-        partition, offset, *columns = parcel.columns
-        events = Events(EventBatch(*columns), partition, offset)
+        events = parcel.events()
         ends = {each: max(end, offsets.get(each, 0)) for each, end in parcel.ends.items()}
         new = events.where(~events.before(offsets))
         yield Delivery(new, offsets | ends, arrived=parcel.arrived, parcels={self._shard: place + 1})

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.events import EventBatch
+from stream_app.model.hashed import HashedEvents
 from stream_app.streaming.merge import LOOK_AHEAD, Events, Merge
 
 LOGS = st.lists(st.lists(st.integers(0, 300), max_size=80), min_size=1, max_size=4)
@@ -11,7 +12,9 @@ LOGS = st.lists(st.lists(st.integers(0, 300), max_size=80), min_size=1, max_size
 def events_of(partition, times, first=0):
     names = [f"{partition}:{first + row}" for row in range(len(times))]
     batch = EventBatch(names, names, names, np.array(times, float))
-    return Events(batch, np.full(len(times), partition, np.int32), np.arange(len(times)) + first)
+    return Events(
+        HashedEvents.of(batch), np.full(len(times), partition, np.int32), np.arange(len(times)) + first
+    )
 
 
 def merged(logs, random):
@@ -25,8 +28,11 @@ def merged(logs, random):
         awaited = [each for each in backlogged if read[each] < len(logs[each])]
         while len(due := merge.release(awaited, limit=random.randint(1, 60))):
             places = list(zip(due.partition.tolist(), due.offset.tolist(), strict=True))
-            assert list(due.batch.video) == [f"{each}:{at}" for each, at in places]
-            out += [(time, *place) for time, place in zip(due.batch.timestamp.tolist(), places, strict=True)]
+            names = [f"{each}:{at}" for each, at in places]
+            assert due.batch.videos.tolist() == names
+            assert [due.batch.publishers[each] for each in due.batch.rows["publisher"]] == names
+            times = due.batch.rows["time"].tolist()
+            out += [(time, *place) for time, place in zip(times, places, strict=True)]
     assert not merge.heads()
     return out
 
