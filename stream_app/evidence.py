@@ -1,5 +1,6 @@
-"""What a model knows about its videos, in plain types. Callers hold the engine's lock."""
+"""What a model knows about its videos, in plain types. Callers hold the lock, except where it is taken here."""
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -9,12 +10,14 @@ from stream_app.engine import Engine
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
 from stream_app.model.ids import Slots
+from stream_app.model.memory import slices
 from walker_ext.tables import VideoRow
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 HALF_LIFE_NAMES = ("15 minutes", "1 day", "1 year")
+_SLICE = 8192  # videos read under the lock at once, so that a large publisher holds up no tick
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
@@ -101,13 +104,33 @@ def graph_of(engine: Engine, videos: Slots, half_life: str, channel: str) -> "cs
     return matrix
 
 
-def most_watched(engine: Engine, videos: Slots, limit: int | None) -> Slots:
-    """The available ones. Takes no lock."""
+def published(engine: Engine, videos: Slots) -> dict[str, list[str]]:
+    """The last list of each of those videos that has one."""
+    joined, lengths = engine.memory.read_rows(videos, VideoRow.SHOWN)
+    neighbors = iter(engine.videos.names(joined))
+    sources = zip(engine.videos.names(videos), lengths.tolist(), strict=True)
+    return {video: list(islice(neighbors, length)) for video, length in sources if length}
+
+
+def most_watched(engine: Engine, publisher: str, videos: Slots, limit: int | None) -> list[str]:
+    """The available ones. Takes the lock itself, a slice at a time."""
     videos = videos[engine.videos.are_available(videos)]
     views = engine.graph.views(videos)
-    best = (
-        np.arange(len(videos))
-        if limit is None or limit >= len(videos)
-        else np.argpartition(-views, limit)[:limit]
-    )
-    return videos[best[np.argsort(-views[best], kind="stable")]]
+    if limit is not None and limit < len(videos):
+        best = np.argpartition(-views, limit)[:limit]
+        videos, views = videos[best], views[best]
+    videos, ids = videos[np.argsort(-views, kind="stable")], []
+    for part in slices(len(videos), _SLICE):
+        with engine.lock:
+            ids += engine.videos.names(engine.videos.still_of(publisher, videos[part]))
+    return ids
+
+
+def coverage(engine: Engine, videos: Slots) -> float:
+    """The share of the available ones that the others list. Takes the lock itself, a slice at a time."""
+    listed = np.zeros(len(engine.memory.videos), bool)
+    for part in slices(len(videos), _SLICE):
+        with engine.lock:
+            listed[engine.memory.read_rows(videos[part], VideoRow.SHOWN)[0]] = True
+    available = videos[engine.videos.are_available(videos)]
+    return float(listed[available].mean()) if len(available) else 0.0

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,9 +18,8 @@ from stream_app.evidence import Explanation, Links
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
 from stream_app.model.ids import Slots
-from stream_app.model.memory import slices
 from stream_app.model.publishers import SCORINGS, Stats
-from stream_app.model.requests import MAX_HISTORY, MAX_K, Request
+from stream_app.model.requests import MAX_HISTORY, Request
 from stream_app.replay import replay
 from stream_app.settings import Scoring, Settings
 from walker_ext import tables
@@ -30,21 +28,19 @@ if TYPE_CHECKING:
     from gensim.models import KeyedVectors
     from scipy.sparse import csr_array
 
-__all__ = ["MAX_HISTORY", "MAX_K", "Explanation", "Links", "Recommender"]
-
 Id = str | int  # 7 and "7" are one video
 Context = Mapping[str, str] | None
 
 _OWN_SCORING = -1
-_LISTS_PER_SLICE = 8192
 
 
 class Recommender:
     """Safe to use from any thread, and while its engines learn.
 
-    An unknown publisher gets empty answers, and an unknown video its publisher's trending list. A video that
-    is limited to some countries is offered only if `context["country"]` is one of them. With `tags`, only
-    videos that have one of them are offered, and with `exclude_tags` only those that have none.
+    An unknown publisher gets empty answers, and a video that is unknown or unavailable gets its publisher's
+    trending list. A video that is limited to some countries is offered only if `context["country"]` is one of
+    them. With `tags`, only videos that have one of them are offered, and with `exclude_tags` only those that
+    have none.
     """
 
     def __init__(self, *engines: Engine) -> None:
@@ -146,23 +142,24 @@ class Recommender:
 
     def explain(self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER) -> Explanation:
         """The evidence for showing b after a."""
-        with self._reading(publisher) as engine:
-            pair = _require(engine, publisher, [a, b])
-            assert engine is not None
+        with self._requiring(publisher) as engine:
+            self._require_videos([a, b], publisher)
+            pair = _find(engine, publisher, [a, b])
             k = engine.settings.model_for(publisher).list_size
             return evidence.explain(engine, pair, self.up_next(a, k, publisher))
 
     def links(self, video: Id, publisher: str = DEFAULT_PUBLISHER) -> Links:
         with self._reading(publisher) as engine:
-            slots = _available(engine, publisher, [video])
-            return Links([], []) if engine is None else evidence.links_of(engine, slots)
+            if engine is None:
+                return Links([], [])
+            return evidence.links_of(engine, _available(engine, publisher, [video]))
 
     def history(self, viewer: Id, publisher: str = DEFAULT_PUBLISHER) -> list[str]:
         """A viewer's last plays, oldest first."""
         with self._reading(publisher) as engine:
-            return (
-                [] if engine is None else engine.videos.names(engine.trails.watched(publisher, str(viewer)))
-            )
+            if engine is None:
+                return []
+            return engine.videos.names(engine.trails.watched(publisher, str(viewer)))
 
     def videos(self, publisher: str = DEFAULT_PUBLISHER, limit: int | None = None) -> list[str]:
         """The available videos, most watched first."""
@@ -170,11 +167,7 @@ class Recommender:
             if engine is None:
                 return []
             members = engine.videos.members(publisher)
-        best, ids = evidence.most_watched(engine, members, limit), []
-        for part in slices(len(best), _LISTS_PER_SLICE):
-            with engine.lock:
-                ids += engine.videos.names(engine.videos.still_of(publisher, best[part]))
-        return ids
+        return evidence.most_watched(engine, publisher, members, limit)
 
     def records(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Of those that are known and available; one with no record gets a bare one."""
@@ -201,14 +194,9 @@ class Recommender:
         with self._reading(publisher) as engine:
             if engine is None:
                 return {}
-            slots = (
-                engine.videos.members(publisher) if videos is None else _available(engine, publisher, videos)
-            )
-            joined, lengths = engine.memory.read_rows(slots, tables.VideoRow.SHOWN)
-            sources, neighbors = engine.videos.names(slots), iter(engine.videos.names(joined))
-        return {
-            video: list(islice(neighbors, n)) for video, n in zip(sources, lengths.tolist(), strict=True) if n
-        }
+            if videos is None:
+                return evidence.published(engine, engine.videos.members(publisher))
+            return evidence.published(engine, _available(engine, publisher, videos))
 
     def coverage(self, publisher: str = DEFAULT_PUBLISHER) -> float:
         """The share of available videos that are in some published list."""
@@ -216,12 +204,7 @@ class Recommender:
             if engine is None:
                 return 0.0
             members = engine.videos.members(publisher)
-        listed = np.zeros(len(engine.memory.videos), bool)
-        for part in slices(len(members), _LISTS_PER_SLICE):
-            with engine.lock:
-                listed[engine.memory.read_rows(members[part], tables.VideoRow.SHOWN)[0]] = True
-        available = members[engine.videos.are_available(members)]
-        return float(listed[available].mean()) if len(available) else 0.0
+        return evidence.coverage(engine, members)
 
     def graph(
         self, publisher: str = DEFAULT_PUBLISHER, *, half_life: str = "1 year", channel: str = "next"
@@ -230,9 +213,8 @@ class Recommender:
         for value, known in (half_life, evidence.HALF_LIFE_NAMES), (channel, CHANNELS):
             if value not in known:
                 raise CowatchError(f"{value!r} is not one of: {', '.join(known)}")
-        with self._reading(publisher) as engine:
-            videos = _require(engine, publisher, None)
-            assert engine is not None
+        with self._requiring(publisher) as engine:
+            videos = engine.videos.members(publisher)
             return evidence.graph_of(engine, videos, half_life, channel), engine.videos.names(videos)
 
     def vectors(self, publisher: str = DEFAULT_PUBLISHER) -> "KeyedVectors":
@@ -266,11 +248,24 @@ class Recommender:
                 engine.catalog.advance(time.time())
             yield engine if publisher in engine.residents.publishers.slots else None
 
+    @contextmanager
+    def _requiring(self, publisher: str) -> Iterator[Engine]:
+        """`_reading`, for an answer that cannot be empty."""
+        with self._reading(publisher) as engine:
+            if engine is None:
+                raise CowatchError(f"the model has no publisher {publisher!r}")
+            yield engine
+
+    def _require_videos(self, videos: Sequence[Id], publisher: str) -> None:
+        for video in videos:
+            if not self.records([video], publisher):
+                raise CowatchError(f"{publisher!r} has no available video {str(video)!r}")
+
     def _list(self, videos: list[Id], publisher: str, request: Request, scoring: int) -> list[Neighbor]:
         with self._reading(publisher) as engine:
             if engine is None:
                 return []
-            slots = _find(engine, publisher, videos)
+            slots = _available(engine, publisher, videos)
             return engine.requests.answer(
                 publisher, slots, request, scoring, personal=False, exclude_watched=True
             )
@@ -280,21 +275,6 @@ def _find(engine: Engine, publisher: str, videos: Sequence[Id]) -> Slots:
     return engine.videos.find(publisher, [str(video) for video in videos])
 
 
-def _available(engine: Engine | None, publisher: str, videos: Sequence[Id]) -> Slots:
-    if engine is None:
-        return np.empty(0, np.int32)
+def _available(engine: Engine, publisher: str, videos: Sequence[Id]) -> Slots:
     slots = _find(engine, publisher, videos)
     return slots[engine.videos.are_available(slots)]
-
-
-def _require(engine: Engine | None, publisher: str, videos: Sequence[Id] | None) -> Slots:
-    """Those videos, or all, for an answer that cannot be empty."""
-    if engine is None:
-        raise CowatchError(f"the model has no publisher {publisher!r}")
-    if videos is None:
-        return engine.videos.members(publisher)
-    slots = _find(engine, publisher, videos)
-    for video, available in zip(videos, engine.videos.are_available(slots), strict=True):
-        if not available:
-            raise CowatchError(f"{publisher!r} has no available video {str(video)!r}")
-    return slots

@@ -123,6 +123,7 @@ def test_a_file_a_data_frame_and_a_saved_model_all_answer_alike(tmp_path):
         (lambda model: model.recommend(["v1"] * 20_001), "at most"),
         (lambda model: model.recommend(["v1"], scoring="magic"), "scoring must be"),
         (lambda model: model.explain("v1", "?"), "no available video '\\?'"),
+        (lambda model: model.explain("v1", "v2", "nobody"), "no publisher 'nobody'"),
         (lambda model: model.graph("nobody"), "no publisher 'nobody'"),
         (lambda model: Recommender.load("/nonexistent"), "nonexistent"),
     ],

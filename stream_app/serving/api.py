@@ -11,9 +11,10 @@ import msgspec
 
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, decode_catalog
+from stream_app.evidence import Explanation
 from stream_app.experiments import Experiment
 from stream_app.messages import Neighbor, join_key
-from stream_app.recommender import Explanation, Recommender
+from stream_app.recommender import Recommender
 from stream_app.serving import answers, questions
 from stream_app.serving.access import Grant
 from stream_app.serving.backend import Backend, Unavailable

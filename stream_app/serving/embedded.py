@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord
+from stream_app.evidence import Explanation
 from stream_app.messages import Neighbor
 from stream_app.model.catalog.windows import is_open
 from stream_app.model.publishers import Stats
 from stream_app.offline import Library
-from stream_app.recommender import Context, Explanation, Id, Recommender
+from stream_app.recommender import Context, Id, Recommender
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -93,7 +93,8 @@ class EmbeddedModel(Recommender):
     def up_next(
         self, video: Id, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any
     ) -> list[Neighbor]:
-        return self.recommend([video], k, publisher, **rules)
+        available = [record.video_id for record in self.records([video], publisher)]
+        return self.recommend(available, k, publisher, **rules)
 
     similar = up_next
 
@@ -101,9 +102,7 @@ class EmbeddedModel(Recommender):
         return self.recommend([], k, publisher, **rules)
 
     def explain(self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER) -> Explanation:
-        for video in a, b:
-            if not self.records([video], publisher):
-                raise CowatchError(f"{publisher!r} has no available video {str(video)!r}")
+        self._require_videos([a, b], publisher)
         ranked = enumerate(self.up_next(a), 1)
         rank, listed = next(((place, one) for place, one in ranked if one.video_id == str(b)), (None, None))
         first, second = self.vectors_of([a, b])

@@ -91,6 +91,19 @@ def test_a_takedown_leaves_every_answer_at_once(guarded, tokens):
     assert client.get("/v1/search", q="s01e02").ids == []
 
 
+@pytest.mark.parametrize("path", ["/v1/up-next", "/v1/similar"])
+@pytest.mark.parametrize("rule", [{"available": False}, {"available_from": 4e9}], ids=str)
+def test_an_unavailable_video_has_no_list_of_its_own(client, station, path, rule):
+    assert client.get(path, video="s01e02").ids != client.get("/v1/trending").ids
+    station.describe("s01e02", title="Harbour Lights, episode 2", **rule)
+    assert client.get(path, video="s01e02").json == client.get("/v1/trending").json
+
+
+def test_an_unavailable_video_still_counts_in_a_history(client, station):
+    station.describe("s01e02", available=False)
+    assert client.get("/v1/recommendations", watched="s01e02").ids[0] == "s01e03"
+
+
 def test_one_unusable_record_stops_the_whole_write(guarded, tokens):
     client = guarded.bearing(tokens["token"])
     reply = client.post("/v1/catalog", [{"video_id": "s01e02", "available": False}, {"title": "No id"}])

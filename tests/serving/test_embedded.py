@@ -49,3 +49,4 @@ def test_the_rules_in_the_file_of_titles_hold(serve, vectors):
     assert client.get("/v1/trending", k=1).ids == client.get("/v1/trending", tag="drama").ids == ["s01e28"]
     assert client.get("/v1/trending", k=2, country="us", exclude_tag="drama").ids == ["s01e29", "s01e27"]
     assert client.get("/v1/search", q="pulled").ids == []
+    assert client.get("/v1/up-next", video="s01e30").ids == client.get("/v1/trending").ids
