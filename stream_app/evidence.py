@@ -1,4 +1,4 @@
-"""What a model knows about its videos, in plain types. Callers hold the lock, except where it is taken here."""
+"""What a model knows about its videos, in plain types. Callers hold its lock, unless told otherwise."""
 
 from itertools import islice
 from typing import TYPE_CHECKING

@@ -1,6 +1,6 @@
 """What the generated audience can watch: three series, clips on five topics, and stories that break."""
 
-from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord
+from stream_app.events import CatalogRecord
 
 # Each line is a topic, a title, and the titles of its parts.
 _SERIES = [
@@ -24,7 +24,7 @@ _HEADLINES = ["Storm closes the port", "Comet seen by day", "Power cut downtown"
 
 
 def _record(video: str, title: str, *tags: str) -> CatalogRecord:
-    return CatalogRecord(publisher_id=DEFAULT_PUBLISHER, video_id=video, title=title, tags=tags)
+    return CatalogRecord(video_id=video, title=title, tags=tags)
 
 
 # By topic, in order: episodes as they follow each other, clips from the most popular down.

@@ -10,9 +10,9 @@ from msgspec import Meta
 
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.messages import join_key
+from stream_app.model.requests import MAX_K
 
 Id = Annotated[str, Meta(min_length=1, max_length=1024)]
-MAX_VIDEOS = 500  # the longest answer that a Recommender gives
 
 
 class Impression(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -23,7 +23,7 @@ class Impression(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     publisher_id: Id = DEFAULT_PUBLISHER
     viewer_id: Id
     timestamp: Annotated[float, Meta(ge=0, le=1e11, description="Epoch seconds.")]
-    videos: Annotated[list[Id], Meta(max_length=MAX_VIDEOS, description="As shown, first to last.")]
+    videos: Annotated[list[Id], Meta(max_length=MAX_K, description="As shown, first to last.")]
     version: str = ""  # of the model
 
 

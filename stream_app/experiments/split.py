@@ -1,19 +1,20 @@
 """The stable split of viewers between variants, and serving each as its variant says."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from stream_app.events.batch import DEFAULT_PUBLISHER
-from stream_app.experiments.impressions import MAX_VIDEOS, Impression
+from stream_app.experiments.impressions import Impression
 from stream_app.messages import Neighbor
+from stream_app.model.requests import MAX_K
 from stream_app.settings._experiments import ExperimentSettings, VariantSettings
 
 if TYPE_CHECKING:
-    from stream_app.recommender import Recommender
+    from stream_app.recommender import Context, Id, Recommender
 
 HASH_BYTES = 6  # 48 bits, which a JavaScript number holds exactly
 
@@ -27,13 +28,13 @@ class Variant:
     def recommend(
         self,
         recommender: "Recommender",
-        history: Sequence[str] = (),
+        history: Sequence["Id"] = (),
         k: int = 20,
         publisher: str = DEFAULT_PUBLISHER,
         exclude_watched: bool = True,
         *,
         viewer: str | None = None,
-        context: Mapping[str, str] | None = None,
+        context: "Context" = None,
         tags: Sequence[str] = (),
         exclude_tags: Sequence[str] = (),
     ) -> list[Neighbor]:
@@ -46,11 +47,11 @@ class Variant:
         if own.history:
             history = [*(recommender.history(viewer, publisher) if viewer else ()), *history]
             if exclude_watched:  # a shorter history must not bring back what was watched before it
-                forgotten = set(history[: -own.history])
+                forgotten = set(map(str, history[: -own.history]))
             history, viewer = history[-own.history :], None
         neighbors = recommender.recommend(
             history,
-            max(k, min(k + len(forgotten), MAX_VIDEOS)),
+            max(k, min(k + len(forgotten), MAX_K)),
             publisher,
             exclude_watched,
             viewer=viewer,

@@ -50,7 +50,7 @@ def recommendations(service: Service, grant: Grant, question: questions.OfViewer
     variant = service.experiment.assign(publisher, viewer)
     recommend = partial(variant.recommend, model) if variant else model.recommend
     neighbors = recommend(
-        [str(video) for video in question.watched],
+        question.watched,
         question.k,
         publisher,
         question.exclude_watched,
@@ -63,9 +63,8 @@ def recommendations(service: Service, grant: Grant, question: questions.OfViewer
     if not (variant and viewer):
         return answers.Neighbors(version, neighbors)
     impression = variant.impression(publisher, viewer, neighbors, version, time.time())
-    with suppress(
-        Unavailable
-    ):  # the backend logs the cause, and a viewer's list matters more than its record
+    # The backend logs the cause, and a viewer's list matters more than its record.
+    with suppress(Unavailable):
         service.backend.write_impressions([impression])
     return answers.Neighbors(version, neighbors, variant.experiment, variant.name)
 
@@ -215,9 +214,10 @@ def _titles(records: Iterable[CatalogRecord]) -> answers.Titles:
 
 def _decode_records(values: Iterable[object], publisher: str) -> list[CatalogRecord]:
     key = join_key(publisher, "")  # for a record that names no publisher
-    records: list[CatalogRecord] = []
-    try:
-        records.extend(decode_catalog(key, msgspec.json.encode(value)) for value in values)
-    except CowatchError as error:
-        raise CowatchError(f"record {len(records) + 1}: {error}") from None
+    records = []
+    for number, value in enumerate(values, 1):
+        try:
+            records.append(decode_catalog(key, msgspec.json.encode(value)))
+        except CowatchError as error:
+            raise CowatchError(f"record {number}: {error}") from None
     return records

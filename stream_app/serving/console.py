@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from stream_app.serving.dispatch import Answering
+from stream_app.serving.responses import Answering
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 # Only our own files run, and the browser refuses to turn any string into markup.

@@ -1,6 +1,5 @@
 """What the console shows of a model's health, at a cost that a large publisher does not raise."""
 
-import threading
 from collections import deque
 
 import numpy as np
@@ -16,26 +15,25 @@ DRIFT_PUBLISHERS = 16  # remembered at once, at about 3 MB each
 
 
 class Drift:
-    """Remembers recent lists of the publishers that somebody is looking at."""
+    """Remembers recent lists of the publishers that somebody is looking at. For one thread."""
 
     def __init__(self) -> None:
         self._samples: dict[str, deque[tuple[float, Lists]]] = {}
-        self._lock = threading.Lock()
 
     def measure(self, model: Recommender, publisher: str, now: float) -> float | None:
         """How far the lists have moved since the oldest sample in the window, if there is one."""
         lists = model.published(publisher, model.videos(publisher, DRIFT_VIDEOS))
         if not lists:
             return None
-        with self._lock:
-            samples = self._samples[publisher] = self._samples.pop(publisher, deque())
-            if len(self._samples) > DRIFT_PUBLISHERS:
-                del self._samples[next(iter(self._samples))]
-            while samples and samples[0][0] < now - DRIFT_WINDOW:
-                samples.popleft()
-            before = samples[0][1] if samples else None
-            if not samples or samples[-1][0] <= now - DRIFT_STEP:
-                samples.append((now, lists))
+        # Put last, so that the first is the one looked at longest ago.
+        samples = self._samples[publisher] = self._samples.pop(publisher, deque())
+        if len(self._samples) > DRIFT_PUBLISHERS:
+            del self._samples[next(iter(self._samples))]
+        while samples and samples[0][0] < now - DRIFT_WINDOW:
+            samples.popleft()
+        before = samples[0][1] if samples else None
+        if not samples or samples[-1][0] <= now - DRIFT_STEP:
+            samples.append((now, lists))
         return None if before is None else compare_lists(before, lists).drift
 
 

@@ -1,52 +1,25 @@
 """The way of a request: the gate, its question, the publisher's owner, the answer."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import msgspec
 from aiohttp import web
 
-from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.recommender import Recommender
 from stream_app.serving.access import SET_A_TOKEN, Gate
 from stream_app.serving.api import Service
 from stream_app.serving.backend import Unavailable
-from stream_app.serving.metrics import Metrics
 from stream_app.serving.questions import MAX_BODY_BYTES, OfPublisher
-from stream_app.serving.responses import Refusal, json_response, problem_response
+from stream_app.serving.responses import Refusal, json_response
 from stream_app.serving.route import Route
-
-Answering = Callable[[web.Request], Awaitable[web.Response]]
 
 BODY_TIMEOUT = 10.0  # seconds
 MAX_SLOW_WAITING = 64  # ten consoles' worth
 
 _encode = msgspec.json.Encoder().encode
-
-
-def reported(metrics: Metrics, label: str, answer: Answering) -> Answering:
-    """Turn the errors of `answer` into JSON, and count and time its requests."""
-    observe = metrics.request_observer(label)
-
-    async def handle(request: web.Request) -> web.Response:
-        started, status = time.perf_counter(), 500
-        try:
-            try:
-                response = await answer(request)
-            except Refusal as refusal:
-                response = problem_response(refusal.status, str(refusal))
-            except CowatchError as error:
-                response = problem_response(503 if isinstance(error, Unavailable) else 400, str(error))
-            status = response.status
-            return response
-        finally:
-            observe(status, time.perf_counter() - started)
-
-    return handle
 
 
 class Dispatcher:
@@ -79,7 +52,7 @@ class Dispatcher:
             return json_response(_encode(route.handler(service, grant, question)))
         return json_response(await self._in_thread(lambda: _encode(route.handler(service, grant, question))))
 
-    async def _in_thread(self, work: Callable[[], Any]) -> Any:
+    async def _in_thread(self, work: Callable[[], bytes]) -> bytes:
         if self._waiting >= MAX_SLOW_WAITING:
             raise Unavailable(f"{MAX_SLOW_WAITING} slow requests are waiting already")
         self._waiting += 1

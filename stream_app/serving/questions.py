@@ -57,12 +57,7 @@ class OfList(OfPublisher, kw_only=True):
 
     def context(self) -> dict[str, str]:
         """As the Recommender takes it."""
-        context = {}
-        if self.country:
-            context["country"] = self.country.upper()
-        if self.device:
-            context["device"] = self.device
-        return context
+        return {"country": self.country, "device": self.device}
 
 
 class OfViewer(OfList, kw_only=True):

@@ -1,7 +1,11 @@
 """JSON answers, and the requests that get an error instead."""
 
+from collections.abc import Awaitable, Callable
+
 import msgspec
 from aiohttp import web
+
+Answering = Callable[[web.Request], Awaitable[web.Response]]
 
 _HEADERS = {
     "Content-Type": "application/json",

@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_type_hints
-from urllib.parse import parse_qsl
+from urllib.parse import unquote
 
 import msgspec
 import msgspec.inspect
+from yarl import query_to_pairs
 
 from stream_app.serving.questions import MAX_HISTORY, MAX_PARAMETERS
 from stream_app.serving.responses import Refusal
@@ -53,8 +54,9 @@ class Route:
             raise Refusal(400, "the URL must be percent-encoded")
         if query.count("&") >= MAX_PARAMETERS:
             raise Refusal(400, f"too many parameters: a history may hold {MAX_HISTORY:,} videos at most")
+        unquote(query, errors="strict")  # yarl would turn what is not UTF-8 into another id
         fields: dict[str, Any] = {}
-        for name, value in parse_qsl(query, keep_blank_values=True, errors="strict"):
+        for name, value in query_to_pairs(query):
             if name in self.repeatable:
                 fields.setdefault(name, []).append(value)
             elif name in fields:

@@ -8,27 +8,23 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-import msgspec
 from aiohttp import web
 from aiohttp.http_exceptions import LineTooLong
-from prometheus_client.exposition import choose_encoder
 from yarl import URL
 
 from stream_app.errors import CowatchError
 from stream_app.events import placeholder_viewers
 from stream_app.experiments import Experiment
 from stream_app.serving.access import LOOPBACK, Gate, parse_address
-from stream_app.serving.answers import Status
-from stream_app.serving.api import Service, routes
-from stream_app.serving.backend import Backend, Unavailable
-from stream_app.serving.console import console_pages, fixed_page
+from stream_app.serving.api import Service
+from stream_app.serving.application import application
+from stream_app.serving.backend import Backend
 from stream_app.serving.diagnostics import Drift
-from stream_app.serving.dispatch import Answering, Dispatcher, reported
+from stream_app.serving.dispatch import Dispatcher
 from stream_app.serving.metrics import Metrics
-from stream_app.serving.openapi import describe
 from stream_app.serving.peers import Peers
-from stream_app.serving.questions import MAX_BODY_BYTES, MAX_URL_BYTES
-from stream_app.serving.responses import Refusal, json_response, problem_response
+from stream_app.serving.questions import MAX_URL_BYTES
+from stream_app.serving.responses import problem_response
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -36,7 +32,6 @@ log = logging.getLogger(__name__)
 DEFAULT_ADDRESS = f"{LOOPBACK}:8080"
 BACKLOG = 1024  # a load balancer opens its connections all at once
 SHUTDOWN_SECONDS = 2.0
-_OK = msgspec.json.encode(Status("ok"))
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         dispatcher = Dispatcher(Service(backend, metrics, experiment, placeholders, peers, Drift()), gate)
         stack.callback(dispatcher.close)
         runner = web.AppRunner(
-            _application(backend, metrics, gate, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
+            application(backend, metrics, gate, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -87,47 +82,6 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         )
         log.info("HTTP and the console are at %s", url)
         return Http(url.rstrip("/"), stack.pop_all().aclose)
-
-
-def _application(backend: Backend, metrics: Metrics, gate: Gate, dispatcher: Dispatcher) -> web.Application:
-    async def healthz(request: web.Request) -> web.Response:
-        return json_response(_OK)
-
-    async def readyz(request: web.Request) -> web.Response:
-        if reason := backend.why_unready():
-            raise Unavailable(reason)
-        return json_response(_OK)
-
-    async def prometheus(request: web.Request) -> web.Response:
-        if gate.admit(request).publisher is not None:
-            raise Refusal(403, "metrics cover every publisher, and this token is for one")
-        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        return web.Response(
-            body=await asyncio.to_thread(encode, metrics.registry), headers={"Content-Type": content_type}
-        )
-
-    async def unknown(request: web.Request) -> web.Response:
-        if methods := [method for method, path in table if path == request.path]:
-            response = problem_response(405, f"this path takes {' or '.join(methods)}")
-            response.headers["Allow"] = ", ".join(methods)
-            return response
-        raise Refusal(404, "no such path: /openapi.json lists them")
-
-    table: dict[tuple[str, str], Answering] = {
-        ("GET", "/healthz"): healthz,
-        ("GET", "/readyz"): readyz,
-        ("GET", "/metrics"): prometheus,
-        ("GET", "/openapi.json"): fixed_page(msgspec.json.encode(describe(routes)), "application/json"),
-        **{("GET", path): page for path, page in console_pages()},
-        **{(route.method, route.path): partial(dispatcher.answer, route) for route in routes},
-    }
-    application = web.Application(client_max_size=MAX_BODY_BYTES)
-    application.add_routes(
-        web.route(method, path, reported(metrics, "/" if path.startswith("/console/") else path, answer))
-        for (method, path), answer in table.items()
-    )
-    application.router.add_route("*", "/{path:(?s:.*)}", reported(metrics, "other", unknown))
-    return application
 
 
 class _Connection(web.RequestHandler):
