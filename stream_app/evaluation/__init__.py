@@ -1,1 +1,1 @@
-"""Replays of history, and backtests that score them against baselines."""
+"""Backtests: the engine and its baselines, scored on what viewers watched next."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from stream_app.evaluation.plays import NONE, Codes, Floats
-from stream_app.evaluation.protocols import GIVEN, Trial
+from stream_app.evaluation.trial import GIVEN, Trial
 
 FUSION_DEPTH = 100  # places read from each of a held-out viewer's ten lists
 FUSION_OFFSET = 5  # a list's vote for a video is 1 / (this + its place); about as good as summing counts

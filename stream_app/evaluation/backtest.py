@@ -4,22 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation import protocols
 from stream_app.evaluation.asks import Asks
 from stream_app.evaluation.contenders import ROWS, Contenders, choose_rows
 from stream_app.evaluation.measures import Judge
 from stream_app.evaluation.own_lists import serve_own
 from stream_app.evaluation.plays import Plays
-from stream_app.evaluation.protocols import Protocol, Trial
+from stream_app.evaluation.protocols import choose_protocol, cut_log, require_enough
 from stream_app.evaluation.report import Report
 from stream_app.evaluation.summary import Entry, summarise
-from stream_app.events import CatalogRecord, EventLog, catalog_of, match_catalog, parse_time, read_events
+from stream_app.evaluation.trial import Protocol
+from stream_app.events import CatalogRecord, EventLog, catalog_of, match_catalog, read_events
 from stream_app.settings import MAX_LIST_SIZE, Settings
 
 
@@ -48,7 +48,7 @@ def backtest(
     """
     configs = _name_configs(settings)
     first = next(iter(configs.values()))
-    protocol = _choose_protocol(protocol, test is not None, split is not None)
+    protocol = choose_protocol(protocol, test is not None, split is not None)
     chosen = choose_rows(rows, protocol)
     lists = [lists] if isinstance(lists, str | Path) else list(lists)
     k = (20 if protocol == "test-file" else 10) if k is None else k
@@ -72,8 +72,8 @@ def backtest(
         plays = Plays.read(*(log.batches() for log in logs), listed=listed)
         catalog = _as_when_played(catalog, plays)
         max_gap = first.model.max_gap if max_gap is None else max_gap
-        trial = _cut(plays, protocol, split, logs[0].count, max_gap, first.seed)
-        protocols.require_enough(trial, first.tick)
+        trial = cut_log(plays, protocol, split, logs[0].count, max_gap, first.seed)
+        require_enough(trial, first.tick)
 
         judge, asks = Judge(trial), Asks.of(trial, k)
         # The user's lists go first, so that a fault in them shows before the long work.
@@ -116,42 +116,3 @@ def _as_when_played(catalog: Sequence[CatalogRecord], plays: Plays) -> list[Cata
         else record
         for record in catalog
     ]
-
-
-def _choose_protocol(protocol: Protocol | None, has_test: bool, has_split: bool) -> Protocol:
-    protocol = protocol or ("test-file" if has_test else "stream")
-    if protocol not in get_args(Protocol):
-        raise CowatchError(f"the protocol {protocol!r} is not one of {', '.join(get_args(Protocol))}")
-    if has_test != (protocol == "test-file"):
-        raise CowatchError("--test FILE and the protocol test-file go together")
-    if has_split and protocol not in ("stream", "time-split"):
-        raise CowatchError(f"--split has no meaning in the protocol {protocol}")
-    return protocol
-
-
-def _cut(
-    plays: Plays, protocol: Protocol, split: float | str | None, training: int, max_gap: float, seed: int
-) -> Trial:
-    if protocol == "held-out":
-        return protocols.hold_out_viewers(plays, max_gap, seed)
-    if protocol == "test-file":
-        return protocols.with_test_file(plays, training, max_gap)
-    cut = protocols.along_stream if protocol == "stream" else protocols.split_by_time
-    return cut(plays, _first_test_row(plays, 0.5 if split is None else split), max_gap)
-
-
-def _first_test_row(plays: Plays, split: float | str) -> int:
-    """A number below 1 is a share of the events; anything else is a time."""
-    try:
-        share = float(split)
-    except ValueError:
-        share = np.nan
-    if 0 <= share < 1:
-        return int(share * len(plays))
-    try:
-        moment = parse_time(str(split))
-    except CowatchError as error:
-        raise CowatchError(f"--split takes a share of the events below 1, or a time: {error}") from None
-    if len(plays) and not plays.time[0] <= moment <= plays.time[-1]:
-        raise CowatchError(f"--split {split} is neither a share below 1 nor a time within the log")
-    return int(np.searchsorted(plays.time, moment))

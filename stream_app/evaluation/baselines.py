@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.counting import DAY, HALF_LIVES, Counting, Method
+from stream_app.evaluation.counting import HALF_LIVES, Counting, Method
 from stream_app.evaluation.measures import Judge
-from stream_app.evaluation.plays import NONE, Codes
+from stream_app.evaluation.plays import DAY, NONE, Codes
 from stream_app.evaluation.served import serve
 from stream_app.evaluation.textbook import Textbook
 from stream_app.evaluation.wording import duration_text

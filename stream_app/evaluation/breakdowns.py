@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from stream_app.evaluation.counting import DAY, HOUR
-from stream_app.evaluation.plays import SITTING, Mask, Rows
-from stream_app.evaluation.protocols import Trial
+from stream_app.evaluation.plays import DAY, HOUR, SITTING, Mask, Rows
+from stream_app.evaluation.trial import Trial
 from stream_app.evaluation.wording import moment_text
 
 TITLES = {

@@ -13,8 +13,8 @@ from stream_app.evaluation.baselines import Answer, Baselines
 from stream_app.evaluation.counting import Method
 from stream_app.evaluation.engine_lists import EngineRun
 from stream_app.evaluation.measures import Judge
-from stream_app.evaluation.protocols import Protocol
 from stream_app.evaluation.summary import Entry
+from stream_app.evaluation.trial import Protocol
 from stream_app.evaluation.wording import duration_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.settings import Settings

@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import NONE, SITTING, Codes, Floats
-from stream_app.evaluation.protocols import Trial
+from stream_app.evaluation.plays import DAY, HOUR, NONE, SITTING, Codes, Floats
+from stream_app.evaluation.trial import Trial
 from walker_ext.baselines import fill_lists, running_leaders
 
 Method = Literal["transitions", "sequential-rules", "co-occurrence"]
 
-HOUR, DAY = 3600.0, 86400.0
 # From breaking news to courses.
 HALF_LIVES = (180.0, HOUR / 4, HOUR, 6 * HOUR, 2 * DAY, 16 * DAY, 128 * DAY, 730 * DAY, np.inf)
 WINDOW = 5  # plays ahead that sequential rules and co-occurrence count, at a weight of 1 / steps

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from stream_app.engine import Engine
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
-from stream_app.evaluation.protocols import LookAheadError, Trial
-from stream_app.evaluation.served import CHUNK, Audit, Published, serve
+from stream_app.evaluation.audit import Audit
+from stream_app.evaluation.plays import NONE, Codes, VideoCodes
+from stream_app.evaluation.served import Published, serve
+from stream_app.evaluation.trial import LookAheadError, Trial
 from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model import hash_ids
@@ -22,6 +23,7 @@ from stream_app.recommender import Recommender
 from stream_app.settings import Settings
 
 Hashes = NDArray[np.uint64]
+_LISTS_AT_ONCE = 20_000  # enough to hide numpy's overhead, and a few MB
 _EVENTS_PER_UPDATE = 4096  # of the progress bar
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # spreads a publisher's hash, so that swapping the two ids differs
 
@@ -105,36 +107,17 @@ class EngineRun:
 
 def _gather(ticks: Iterable[Tick], videos: VideoCodes) -> Iterator[Published]:
     """Many ticks' lists at once: at a tick of a second, most hold one or two."""
-    coded = _HashedCodes(videos)
-    keys: list[tuple[Hashes, Hashes, Hashes]] = []
-    times: list[float | None] = []
-
-    def drain() -> Published:
-        width = max(neighbors.shape[1] for _, _, neighbors in keys)
-        publisher, video, neighbors = zip(*keys, strict=True)
-        padded = [part if part.shape[1] == width else _widen(part, width) for part in neighbors]
-        as_of: Floats = np.repeat(np.array(times, np.float64), [len(part) for part in video])
-        owners = np.concatenate(publisher)
-        sources = coded.find(owners, np.concatenate(video))
-        keys.clear()
-        times.clear()
-        return Published(sources, as_of, coded.find(owners[:, None], np.concatenate(padded)))
-
-    waiting = 0
-    for tick in ticks:
-        if len(tick.lists):
-            keys.append(tick.lists.keys())
-            times.append(tick.as_of)
-            waiting += len(tick.lists)
-        if waiting >= CHUNK:
-            waiting = 0
-            yield drain()
-    if waiting:
-        yield drain()
-
-
-def _widen(neighbors: Hashes, width: int) -> Hashes:
-    return np.pad(neighbors, ((0, 0), (0, width - neighbors.shape[1])))
+    codes = _HashedCodes(videos)
+    keyed = ((*tick.lists.keys(), np.full(len(tick.lists), tick.as_of)) for tick in ticks if len(tick.lists))
+    while True:
+        parts, count = [], 0
+        while count < _LISTS_AT_ONCE and (part := next(keyed, None)):
+            parts.append(part)
+            count += len(part[0])
+        if not parts:
+            return
+        publishers, sources, neighbors, as_of = map(np.concatenate, zip(*parts, strict=True))
+        yield Published(codes.find(publishers, sources), as_of, codes.find(publishers[:, None], neighbors))
 
 
 class _HashedCodes:

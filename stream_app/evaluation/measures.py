@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_app.evaluation.plays import NONE, Codes, Floats, Mask, Plays, Rows
-from stream_app.evaluation.protocols import Trial
+from stream_app.evaluation.trial import Trial
 from stream_app.intervals import Estimate, ratio_of_sums
 
 MEASURES = {

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 NONE = -1  # the code of a placeholder viewer, of an unknown video, and of an empty place in a list
+HOUR, DAY = 3600.0, 86400.0
 SITTING = 1800.0  # seconds; the pause at which the literature ends a viewing session
 
 

@@ -1,95 +1,43 @@
 """The four ways to cut a log into what may be learned and what must be predicted."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.plays import NONE, Codes, Floats, Mask, Plays, Rows, Trails
+from stream_app.evaluation.plays import NONE, Mask, Plays, Trails
+from stream_app.evaluation.trial import GIVEN, LookAheadError, Protocol, Trial
 from stream_app.evaluation.wording import duration_text
+from stream_app.events import parse_time
 
-Protocol = Literal["stream", "time-split", "test-file", "held-out"]
-
-GIVEN = 10  # liked videos that a held-out viewer shows
 HELD_OUT_SHARE = 0.2
 LIKED_PROGRESS = 0.5  # where events carry progress, a liked video is one watched at least this far
-HISTORY_KEPT = 100  # plays handed to a recommender; keeps a bot's trail from costing its square
 CHANCE_OVERLAP = 0.01  # of a test file; two files that each number their viewers from 1 share a few events
 MIN_CASES = 100  # below this, a hit rate's interval is wider than ±0.1
 MIN_VIEWERS = 10  # intervals rest on the spread between viewers
 
 
-class LookAheadError(CowatchError):
-    """A recommender knew something before it happened, so its figures would be false."""
+def choose_protocol(protocol: Protocol | None, has_test: bool, has_split: bool) -> Protocol:
+    protocol = protocol or ("test-file" if has_test else "stream")
+    if protocol not in get_args(Protocol):
+        raise CowatchError(f"the protocol {protocol!r} is not one of {', '.join(get_args(Protocol))}")
+    if has_test != (protocol == "test-file"):
+        raise CowatchError("--test FILE and the protocol test-file go together")
+    if has_split and protocol not in ("stream", "time-split"):
+        raise CowatchError(f"--split has no meaning in the protocol {protocol}")
+    return protocol
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Cases, and the events that a recommender may learn from.
-
-    `trail` is a run of videos, viewer after viewer. Case i knows `trail[start[i]:at[i]]`, and its
-    targets are `trail[at[i]:stop[i]]`.
-    """
-
-    protocol: Protocol
-    plays: Plays
-    training: Mask  # over `plays`
-    max_gap: float  # between two plays that a baseline links
-    trail: Codes
-    start: Rows
-    at: Rows
-    stop: Rows
-    viewer: Codes
-    time: Floats  # of the first target
-    gap: Floats  # before the first target
-
-    def __len__(self) -> int:
-        return len(self.at)
-
-    @cached_property
-    def learned(self) -> Plays:
-        """The training events, in time order."""
-        return self.plays if self.training.all() else self.plays[self.training]
-
-    @cached_property
-    def source(self) -> Codes:
-        return self.trail[self.at - 1]
-
-    @cached_property
-    def target(self) -> Codes:
-        """The first target."""
-        return self.trail[self.at]
-
-    @cached_property
-    def publisher(self) -> Codes:
-        return self.plays.videos.publisher[self.source]
-
-    @cached_property
-    def moment(self) -> Floats:
-        """Each case may use the training events before this: all of them, where the model stands still."""
-        return self.time if self.protocol == "stream" else np.full(len(self), np.inf)
-
-    @property
-    def by_lists(self) -> bool:
-        """Whether a case is a move to another video, looked up in the published lists."""
-        return self.protocol in ("stream", "time-split")
-
-    @property
-    def repeats(self) -> bool:
-        """Whether a target may be the video just watched, as in papers' splits."""
-        return self.protocol == "test-file"
-
-    def history(self, case: int) -> Codes:
-        return self.trail[max(self.start[case], self.at[case] - HISTORY_KEPT) : self.at[case]]
-
-    def hits(self, lists: Codes) -> Mask:
-        """Which places of each case's list hold one of its targets."""
-        if self.protocol != "held-out":
-            return lists == self.target[:, None]
-        rows = zip(lists, self.at, self.stop, strict=True)
-        return np.array([np.isin(row, self.trail[at:stop]) for row, at, stop in rows])
+def cut_log(
+    plays: Plays, protocol: Protocol, split: float | str | None, training: int, max_gap: float, seed: int
+) -> Trial:
+    """`training` is the number of events in the first file."""
+    if protocol == "held-out":
+        return hold_out_viewers(plays, max_gap, seed)
+    if protocol == "test-file":
+        return with_test_file(plays, training, max_gap)
+    cut = along_stream if protocol == "stream" else split_by_time
+    return cut(plays, _first_test_row(plays, 0.5 if split is None else split), max_gap)
 
 
 def along_stream(plays: Plays, first: int, max_gap: float) -> Trial:
@@ -138,7 +86,25 @@ def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Trial:
     )
 
 
+def _first_test_row(plays: Plays, split: float | str) -> int:
+    """A number below 1 is a share of the events; anything else is a time."""
+    try:
+        share = float(split)
+    except ValueError:
+        share = np.nan
+    if 0 <= share < 1:
+        return int(share * len(plays))
+    try:
+        moment = parse_time(str(split))
+    except CowatchError as error:
+        raise CowatchError(f"--split takes a share of the events below 1, or a time: {error}") from None
+    if len(plays) and not plays.time[0] <= moment <= plays.time[-1]:
+        raise CowatchError(f"--split {split} is neither a share below 1 nor a time within the log")
+    return int(np.searchsorted(plays.time, moment))
+
+
 def _require_unlearned(plays: Plays, first: int) -> None:
+    # An event as one number, for `isin`: its time, and as the imaginary part its viewer's id and its video.
     events = plays.time + 1j * (plays.viewer.astype(np.int64) // 2 * len(plays.videos) + plays.video)
     tested = events[first:][plays.viewer[first:] != NONE]
     shared = np.count_nonzero(np.isin(tested, events[:first]))

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from stream_app.evaluation.measures import MEASURES, Figure
-from stream_app.evaluation.protocols import GIVEN, Protocol
+from stream_app.evaluation.trial import GIVEN, Protocol
 from stream_app.evaluation.wording import duration_text, moment_text
 
 Kind = Literal["engine", "ablation", "baseline"]

@@ -6,12 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import NONE, Codes, Floats, Plays
-from stream_app.evaluation.protocols import LookAheadError
-from stream_app.evaluation.wording import moment_text
-from stream_app.events import CatalogRecord
-
-CHUNK = 20_000  # lists handled at once: enough to hide numpy's overhead, and a few MB
+from stream_app.evaluation.plays import NONE, Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -42,9 +37,8 @@ def serve(published: Iterable[Published], asks: Asks) -> Codes:
     for chunk in published:
         reached = np.searchsorted(keys, key(chunk.video, chunk.as_of))
         rows = np.flatnonzero(reached < len(asks))
-        rows = rows[
-            (videos[reached[rows]] == chunk.video[rows]) & (chunk.as_of[rows] >= as_of[reached[rows]])
-        ]
+        rows = rows[videos[reached[rows]] == chunk.video[rows]]
+        rows = rows[chunk.as_of[rows] >= as_of[reached[rows]]]
         newest_first = rows[np.argsort(chunk.as_of[rows], kind="stable")][::-1]
         places, firsts = np.unique(reached[newest_first], return_index=True)
         rows = newest_first[firsts]
@@ -56,35 +50,3 @@ def serve(published: Iterable[Published], asks: Asks) -> Codes:
     keeps_own = (as_of > -np.inf) | (np.diff(videos, prepend=NONE) != 0)
     holder = np.maximum.accumulate(np.arange(len(asks)) * keeps_own)
     return lists[holder[np.argsort(order)]]
-
-
-class Audit:
-    """Catches look-ahead by its surest trace: a video that is named before anything told of it."""
-
-    def __init__(self, who: str, learned: Plays, catalog: Iterable[CatalogRecord]) -> None:
-        self._who, self._videos = who, learned.videos
-        self._known_from = np.append(learned.first_played(), -np.inf)  # NONE indexes the last
-        for record in catalog:
-            self._known_from[
-                self._videos.find(record.publisher_id, [record.video_id, *record.pinned])
-            ] = -np.inf
-
-    def check(self, named: Codes, as_of: Floats) -> None:
-        """`named` is [lists, places]; each list may know only the events before its `as_of`."""
-        known_from = self._known_from[named]
-        early = np.argwhere(known_from >= as_of[:, None])
-        if not len(early):
-            return
-        row, place = early[0]
-        first = known_from[row, place]
-        when = "only in the test data" if first == np.inf else f"first at {moment_text(first)}"
-        dated = f" as of {moment_text(as_of[row])}" if np.isfinite(as_of[row]) else ""
-        raise LookAheadError(
-            f"{self._who} looks ahead: a list{dated} names the video "
-            f"{self._videos.keys[named[row, place]][1]!r}, which is played {when}"
-        )
-
-    def passed(self, published: Iterable[Published]) -> Iterable[Published]:
-        for chunk in published:
-            self.check(np.column_stack([chunk.video, chunk.neighbors]), chunk.as_of)
-            yield chunk

@@ -8,8 +8,8 @@ import numpy as np
 from stream_app.evaluation.breakdowns import divide
 from stream_app.evaluation.measures import Figure, Group, Judge
 from stream_app.evaluation.plays import NONE, Codes
-from stream_app.evaluation.protocols import GIVEN, Trial
 from stream_app.evaluation.report import LEADS, Kind, Lead, Report, Row, Sample, Slice, Video, best_baseline
+from stream_app.evaluation.trial import GIVEN, Trial
 from stream_app.events import CatalogRecord
 from stream_app.settings import Settings
 
@@ -69,14 +69,18 @@ def summarise(
 
 
 def _add_leads(judge: Judge, entries: Mapping[str, Entry], rows: Mapping[str, Row]) -> None:
-    for measure in LEADS:
-        if (best := best_baseline(rows, measure)) is None:
-            return
-        bar = judge.by_case(entries[best].lists)[measure]
-        for name in rows.keys() - {best}:
-            difference = judge.everyone.mean(judge.by_case(entries[name].lists)[measure] - bar)
-            relative = difference.value / float(bar.mean()) if bar.any() else None
-            rows[name].leads[measure] = Lead(best, Figure.of(difference, -1.0), relative)
+    bars = {
+        measure: (best, judge.by_case(entries[best].lists)[measure])
+        for measure in LEADS
+        if (best := best_baseline(rows, measure))
+    }
+    for name, entry in entries.items():
+        values = judge.by_case(entry.lists)
+        for measure, (best, bar) in bars.items():
+            if name != best:
+                difference = judge.everyone.mean(values[measure] - bar)
+                relative = difference.value / float(bar.mean()) if bar.any() else None
+                rows[name].leads[measure] = Lead(best, Figure.of(difference, -1.0), relative)
 
 
 def _samples(

@@ -11,10 +11,10 @@ from rich.text import Text
 from stream_app.evaluation.breakdowns import TITLES
 from stream_app.evaluation.measures import MEASURES, Figure
 from stream_app.evaluation.report import LEADS, Report, Slice
+from stream_app.events.report import printable
 
 MAX_SLICES = 10  # of a breakdown; the page and the JSON have them all
 FULL_WIDTH = 145  # columns that all measures take with their intervals
-STYLES = {"engine": "bold", "ablation": "", "baseline": ""}
 
 
 def print_report(report: Report) -> None:
@@ -32,7 +32,7 @@ def _parts(report: Report, *, wide: bool) -> Iterator[RenderableType]:
         table = _table("", *(MEASURES[name] for name in measures))
         for name, row in report.rows.items():
             cells = (_cell(row.measures[measure], measure) for measure in measures)
-            table.add_row(_text(name), *cells, style=STYLES[row.kind])
+            table.add_row(_text(name), *cells, style="bold" if row.kind == "engine" else None)
         yield from (table, "")
 
     notes = Table.grid(padding=(0, 2))
@@ -72,4 +72,4 @@ def _cell(figure: Figure, measure: str) -> str:
 
 def _text(text: str, style: str = "") -> Text:
     """Neither markup nor escape codes in a user's names reach the terminal as such."""
-    return Text("".join(char if char.isprintable() else repr(char)[1:-1] for char in text), style)
+    return Text("".join(map(printable, text)), style)  # by character, or it would shorten a long verdict

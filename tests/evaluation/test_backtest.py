@@ -15,7 +15,7 @@ from stream_app.evaluation import protocols
 from stream_app.evaluation.backtest import backtest
 from stream_app.evaluation.contenders import ROWS
 from stream_app.evaluation.plays import Plays
-from stream_app.evaluation.protocols import LookAheadError
+from stream_app.evaluation.trial import LookAheadError
 from stream_app.events import CatalogRecord, read_events
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings
