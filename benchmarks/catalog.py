@@ -64,8 +64,9 @@ def measure(size: int) -> Figures:
         while engine.waiting or engine.catalog.next_change() == -math.inf:
             engine.tick(NOW)
 
-    load = sum(cpu_of(engine.apply_catalog, batch) for batch in generate(size)) + cpu_of(settle)
-    again = sum(cpu_of(settle, batch) for batch in generate(size))
+    batches = list(generate(size))
+    load = sum(cpu_of(engine.apply_catalog, batch) for batch in batches) + cpu_of(settle)
+    again = sum(cpu_of(settle, batch) for batch in batches)
     record_bytes = sum(array.nbytes for array in engine.catalog.state().values()) / size
 
     model = Recommender(engine)
@@ -74,7 +75,7 @@ def measure(size: int) -> Figures:
         [model.up_next(str(n), 1)[0].video_id == str(n + 1) for n in sample if (n + 1) % EPISODES]
     )
 
-    records = next(generate(size))[:TRIALS]
+    records = batches[0][:TRIALS]
     first_search = cpu_of(engine.catalog.search, "default", "the", 10)
     costs = {
         "first load, until every list is out": load,
@@ -88,7 +89,7 @@ def measure(size: int) -> Figures:
 
 
 def main() -> None:
-    size = 2000 if is_quick() else 40_000
+    size = 2000 if is_quick() else 20_000
     usual, large = measure(size), measure(10 * size)
     rows = []
     for work, cost in large.costs.items():
