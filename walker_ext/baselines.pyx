@@ -1,9 +1,9 @@
 """The inner loops of the backtest's counting baselines."""
 
+import numpy as np
+
 from libc.math cimport INFINITY, exp, log1p
 from libc.stdint cimport int32_t, int64_t
-
-import numpy as np
 
 
 cdef inline double log_add(double a, double b) noexcept nogil:
@@ -47,7 +47,10 @@ def running_leaders(
 cdef inline int32_t promote(
     int32_t* leaders, int32_t size, Py_ssize_t k, int32_t cell, const double* total
 ) noexcept nogil:
-    # Totals only grow, so no cell but the one just raised can enter or climb.
+    """Move the cell that was just raised up the leaders, and return their number.
+
+    Totals only grow, so no other cell can enter or climb.
+    """
     if size == k and total[cell] < total[leaders[k - 1]]:
         return size
     cdef Py_ssize_t place = place_of(cell, leaders, size)
@@ -81,7 +84,7 @@ def fill_lists(int32_t[:, ::1] lists, const int32_t[:, ::1] filler, const int32_
 
 
 cdef inline Py_ssize_t place_of(int32_t wanted, const int32_t* values, Py_ssize_t size) noexcept nogil:
-    # `size` if it is not there.
+    """`size` if it is not there."""
     cdef Py_ssize_t place = 0
     while place < size and values[place] != wanted:
         place += 1

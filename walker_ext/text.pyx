@@ -24,7 +24,9 @@ cdef enum:
     CHAINS = 12  # a search follows the document's weightiest terms,
     STEPS = 768  # for this many entries in all,
     SHORTLIST = 64  # and takes the exact cosine of the best that it met
-    MET = 2048  # room for STEPS documents
+    MET = 2048  # cells of the hash table of the STEPS documents that it meets
+    WORD_CELLS = 2 * WORDS  # of that of a document's words
+    TERM_CELLS = 4 * TERMS  # of that of a vector; most look-ups miss, and sparse cells end them soon
     TAGS = 1  # the fields' order, after the title
     DESCRIPTION = 2
 
@@ -32,8 +34,9 @@ cdef enum:
 cdef float[3] FIELD_WEIGHTS = [1.0, 2.0, 0.4]
 cdef float COUNTER_WEIGHT = 0.25  # "E3" is rare, but says little of what a title is about
 cdef float IDF_FLOOR = 2.0  # plain IDF makes too much of a rare word, and nothing of a series' name
-cdef float MIN_COSINE = 0.01
+cdef float MIN_COSINE = 0.01  # below this, what two texts share is chance
 cdef float HANDSHAKE = 1e-6  # weight of a term that only lets consecutive episodes find each other
+cdef float HANDSHAKE_PRIORITY = 10 / HANDSHAKE  # its chain is always followed, and then counts for 10
 
 ENTRY = np.dtype([("term", "u4"), ("weight", "f4"), ("newer", "i4"), ("older", "i4")])
 DOCUMENT = np.dtype([
@@ -52,9 +55,9 @@ def extract(
     A term's weight is the root of the summed squares of its occurrences' weights. Terms of the title and
     tags are kept first, then the longest and most repeated of the description.
     """
-    cdef Scored[2 * WORDS] squares
+    cdef Scored[WORD_CELLS] squares
     cdef Scored[WORDS] merits  # of cells of `squares`, in order of appearance
-    cdef int[2 * WORDS] merit_at
+    cdef int[WORD_CELLS] merit_at
     cdef Scored[TERMS] best
     cdef Py_ssize_t i, at = 0
     cdef int field, count, size, cell, j, handshakes
@@ -72,7 +75,7 @@ def extract(
                     continue
                 word = read_word(&codes[at], field == TAGS)
                 at += word.step
-                cell = cell_of(squares, 2 * WORDS, word.term)
+                cell = cell_of(squares, WORD_CELLS, word.term)
                 if not squares[cell].score:
                     if count == WORDS:
                         continue
@@ -97,7 +100,11 @@ def extract(
 
 @cython.final
 cdef class Postings:
-    """A view of the index's arrays. `chains` is a hash table of a power of two cells, never full."""
+    """A view of the index's arrays. `chains` is a hash table of a power of two cells, never full.
+
+    Unlike a directory's buckets, its cells hold their values: a match reads some 2,000 chains' lengths, and
+    a step to a record elsewhere would double its cache misses.
+    """
 
     cdef const Document[::1] documents
     cdef Entry[::1] entries
@@ -113,6 +120,7 @@ cdef class Postings:
         return <uint64_t>self.documents[entry // TERMS].owner << 32 | self.entries[entry].term
 
     cdef inline Chain* chain(self, uint64_t key) noexcept nogil:
+        """The key's cell, or the free one where it belongs."""
         cdef uint64_t at = self.home(key)
         while self.chains[at].length and self.chains[at].key != key:
             at = (at + 1) & (self.chains.shape[0] - 1)
@@ -127,6 +135,7 @@ cdef class Postings:
         return end
 
     def rehash(self, const Chain[::1] old):
+        """Take in the chains of a smaller table."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(old.shape[0]):
@@ -203,19 +212,23 @@ cdef class Postings:
         cdef bint[2 * CHAINS] forwards
         cdef Scored[MET] cells
         cdef int[STEPS] order
-        cdef int j, cell, size = 0, live = 0, count = 0, steps = 0
+        cdef int j, cell, live, size = 0, count = 0, steps = 0
         cdef int32_t at
+        cdef float worth
         cdef Entry* entry
         for j in range(length):
             entry = &self.entries[row * TERMS + j]
             if entry.newer >= 0 or entry.older >= 0:
-                size = keep_best(chosen, size, CHAINS, row * TERMS + j, (
-                    10 / HANDSHAKE if entry.weight == HANDSHAKE else vector[j] * vector[j] / entry.weight))
+                worth = vector[j] * vector[j] / entry.weight
+                if entry.weight == HANDSHAKE:
+                    worth = HANDSHAKE_PRIORITY
+                size = keep_best(chosen, size, CHAINS, row * TERMS + j, worth)
         for j in range(size):  # a long chain is only sampled, so being met in it must not crowd out the rest
             chosen[j].score /= sqrtf(1 + self.chain(self.key(chosen[j].item)).length / <float>SHORTLIST)
-        for live in range(2 * size):
-            cursors[live], forwards[live] = chosen[live // 2], live % 2
-        live, j = 2 * size, 0
+        live = 2 * size  # cursors: each chain is followed both ways
+        for j in range(live):
+            cursors[j], forwards[j] = chosen[j // 2], j % 2
+        j = 0
         memset(cells, 0, sizeof(cells))
         while live and steps < STEPS:
             j = j + 1 if j + 1 < live else 0
@@ -261,9 +274,11 @@ cdef class Postings:
         for j in range(self.weigh(other, size, vector)):
             term = self.entries[other * TERMS + j].term
             if not term & skipped:
-                product += vector[j] * terms[cell_of(terms, 4 * TERMS, term)].score
+                product += vector[j] * terms[cell_of(terms, TERM_CELLS, term)].score
                 other_square += vector[j] * vector[j]
-        return min(product / sqrtf(square * other_square), 1) if product else square == other_square == 0
+        if not product:
+            return square == other_square == 0  # two titles of nothing but numbers are alike
+        return min(product / sqrtf(square * other_square), 1)
 
     def match(
         self, const int32_t[::1] rows, const float[::1] sizes,
@@ -271,7 +286,7 @@ cdef class Postings:
     ):
         """Write each row's shortlist, in no order, with scores to and from it. Other cells are left alone."""
         cdef float[TERMS] vector
-        cdef Scored[4 * TERMS] terms
+        cdef Scored[TERM_CELLS] terms
         cdef Scored[STEPS] met
         cdef Scored[SHORTLIST] best
         cdef Py_ssize_t i
@@ -287,7 +302,7 @@ cdef class Postings:
                 memset(terms, 0, sizeof(terms))
                 for j in range(length):
                     term = self.entries[rows[i] * TERMS + j].term
-                    terms[cell_of(terms, 4 * TERMS, term)] = Scored(term, vector[j])
+                    terms[cell_of(terms, TERM_CELLS, term)] = Scored(term, vector[j])
                     square_of_words += 0 if term & NUMERIC else vector[j] * vector[j]
                 for j in range(self.walk(rows[i], vector, length, met)):
                     if size < SHORTLIST or met[j].score > best[SHORTLIST - 1].score:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from stream_app.events import CatalogRecord
 from stream_app.model.catalog.likeness import Likeness
 from stream_app.model.catalog.shelf import Shelf
-from stream_app.model.catalog.windows import Key, Schedule, is_open, is_pulled, next_moment
+from stream_app.model.catalog.windows import Calendar, Key, is_open, is_pulled, next_moment
+from stream_app.model.ids import Slots
 from stream_app.model.videos import Videos
 
 _BATCH = 2000  # records read at once, which bounds the memory for their text
@@ -47,7 +48,7 @@ class Catalog:
         self._videos = videos
         self._shelves: dict[str, Shelf] = {}
         self._owners: dict[str, int] = {}  # each publisher's number in the text index, from 1
-        self._schedule = Schedule()
+        self._calendar = Calendar()
         self._likeness = Likeness(videos)
         self._clock = -math.inf
 
@@ -69,25 +70,25 @@ class Catalog:
             for publisher, shelf in self._shelves.items():
                 self._reschedule(publisher, shelf)
         self._clock = max(self._clock, now)
-        for publisher, videos in _by_publisher(self._schedule.take_due(self._clock)).items():
+        for publisher, videos in _by_publisher(self._calendar.take_due(self._clock)).items():
             records = self._records(publisher, videos)
             for record in records:
-                self._schedule.set((publisher, record.video_id), next_moment(record, self._clock))
+                self._calendar.set((publisher, record.video_id), next_moment(record, self._clock))
             self._house(publisher, records, [r.video_id for r in records if is_open(r, self._clock)])
         if self._likeness.pending:
             self._likeness.advance(budget)
 
     def next_change(self) -> float:
         """When `advance` next has work: -inf if some is waiting, inf if none is to come."""
-        return -math.inf if self._likeness.pending else self._schedule.first()
+        return -math.inf if self._likeness.pending else self._calendar.first()
 
-    def admit(self, slots: NDArray[np.int32]) -> None:
+    def admit(self, slots: Slots) -> None:
         """Apply the remembered rules to videos that have just been given slots."""
         for publisher, videos in self._shelved(slots).items():
             self._enforce(publisher, self._records(publisher, videos))
             self._follow(publisher, videos)
 
-    def forget(self, slots: NDArray[np.int32]) -> None:
+    def forget(self, slots: Slots) -> None:
         """Let go of slots that are about to be reused. The records stay."""
         for publisher, videos in self._shelved(slots).items():
             self._follow(publisher, videos, leaving=set(videos))
@@ -98,8 +99,8 @@ class Catalog:
         """Erase all that is known of a publisher."""
         if self._shelves.pop(publisher, None) is not None:
             self._likeness.drop(self._owners.pop(publisher))
-            self._schedule = Schedule(
-                {key: at for key, at in self._schedule.moments.items() if key[0] != publisher}
+            self._calendar = Calendar(
+                {key: at for key, at in self._calendar.moments.items() if key[0] != publisher}
             )
 
     def adopt(self, other: "Catalog", publisher: str) -> None:
@@ -117,7 +118,7 @@ class Catalog:
 
     def state(self) -> dict[str, NDArray[Any]]:
         shelves = {publisher: shelf.contents() for publisher, shelf in self._shelves.items()}
-        saved = _Saved(self._clock, self._owners, shelves, list(self._schedule.moments.items()))
+        saved = _Saved(self._clock, self._owners, shelves, list(self._calendar.moments.items()))
         packed = msgspec.msgpack.encode(saved, order="deterministic")
         return {"records": np.frombuffer(packed, np.uint8)} | self._likeness.state()
 
@@ -125,7 +126,7 @@ class Catalog:
         saved = msgspec.msgpack.decode(arrays["records"].data, type=_Saved)
         self._clock, self._owners = saved.clock, saved.owners
         self._shelves = {publisher: Shelf(*contents) for publisher, contents in saved.shelves.items()}
-        self._schedule = Schedule(dict(saved.moments))
+        self._calendar = Calendar(dict(saved.moments))
         self._likeness.restore(arrays)
 
     def publishers(self) -> list[str]:
@@ -151,7 +152,7 @@ class Catalog:
     def _records(self, publisher: str, videos: Iterable[str]) -> list[CatalogRecord]:
         return [record for record in map(self._shelves[publisher].get, videos) if record is not None]
 
-    def _shelved(self, slots: NDArray[np.int32]) -> dict[str, list[str]]:
+    def _shelved(self, slots: Slots) -> dict[str, list[str]]:
         """The ids of those slots whose publishers have a catalogue."""
         if not self._shelves:
             return {}
@@ -165,7 +166,7 @@ class Catalog:
             differs, retold = shelf.put(record)
             if differs:
                 changed.append(record)
-                self._schedule.set((publisher, record.video_id), next_moment(record, self._clock))
+                self._calendar.set((publisher, record.video_id), next_moment(record, self._clock))
                 if retold or is_pulled(record):
                     outdated.append(record.video_id)
         if changed:
@@ -175,7 +176,7 @@ class Catalog:
     def _reschedule(self, publisher: str, shelf: Shelf) -> None:
         """Have every window of a shelf looked at again by the next `advance`."""
         for record in shelf:
-            self._schedule.set((publisher, record.video_id), next_moment(record, -math.inf))
+            self._calendar.set((publisher, record.video_id), next_moment(record, -math.inf))
 
     def _house(self, publisher: str, records: Sequence[CatalogRecord], wanted: list[str]) -> None:
         """Enforce the records, with slots for the `wanted`. No pin leads to one before its rules hold."""
@@ -213,21 +214,23 @@ class Catalog:
                     self._set_rules(slot, record, leaving)
 
     def _set_rules(self, slot: int, record: CatalogRecord, leaving: Collection[str] = ()) -> None:
-        def slots_of(videos: Sequence[str]) -> NDArray[np.int32]:
-            if not videos:
-                return _NO_SLOTS
-            others = [v for v in dict.fromkeys(videos) if v != record.video_id and v not in leaving]
-            slots = self._videos.find(record.publisher_id, others)
-            return slots[slots >= 0]
-
-        # Without its unavailable pins, so that the list changes, and goes out, when one of them comes back.
-        pinned = slots_of([video for video in record.pinned if video not in record.blocked])
+        pinned = self._others(record, [pin for pin in record.pinned if pin not in record.blocked], leaving)
+        if len(pinned):  # without the unavailable, so that the list changes, and goes out, when one is back
+            pinned = pinned[self._videos.are_available(pinned)]
         self._videos.set_rules(
             slot,
             countries=record.countries,
             tags=record.tags,
             until=_iso(record.available_until),
             duration=record.duration,
-            pinned=pinned[self._videos.are_available(pinned)] if len(pinned) else pinned,
-            blocked=slots_of(record.blocked),
+            pinned=pinned,
+            blocked=self._others(record, record.blocked, leaving),
         )
+
+    def _others(self, record: CatalogRecord, videos: Sequence[str], leaving: Collection[str]) -> Slots:
+        """The slots of the videos that a record names: once each, and not its own."""
+        if not videos:  # as in most records
+            return _NO_SLOTS
+        others = [v for v in dict.fromkeys(videos) if v != record.video_id and v not in leaving]
+        slots = self._videos.find(record.publisher_id, others)
+        return slots[slots >= 0]

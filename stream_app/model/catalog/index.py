@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import CatalogRecord
-from stream_app.model.catalog.text import episode_of, fold, fold_lines, serial_of
+from stream_app.model.catalog.text import Episode, episode_of, fold, fold_lines, serial_of
+from stream_app.model.ids import Slots
 from stream_app.model.memory import reserve, slices
 from walker_ext.text import CHAIN, DOCUMENT, ENTRY, MATCHES, ROW_TERMS, Postings, extract
+
+Rows = NDArray[np.int32]  # of documents
 
 # Characters read of each field. A document keeps only ROW_TERMS terms, so more would add time alone.
 _MAX_TEXT = 2000
@@ -22,7 +25,7 @@ _MAX_LOAD = 0.7  # of the table of chains; linear probing slows sharply beyond
 class Matches(NamedTuple):
     """Shortlists of shape (documents, MATCHES), in no order. -1 and 0 fill the gaps."""
 
-    rows: NDArray[np.int32]
+    rows: Rows
     onward: NDArray[np.float32]
     back: NDArray[np.float32]
 
@@ -53,21 +56,20 @@ class TextIndex:
         self.sizes = np.append(self.sizes, np.int32(0))
         return len(self.sizes) - 1
 
-    def rows_of(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
+    def rows_of(self, slots: Slots) -> Rows:
         """-1 where a slot has no document, or is itself -1."""
         return self._row_after[slots] - 1  # the last cell is no slot's
 
-    def owned_by(self, owners: NDArray[np.int32]) -> NDArray[np.int32]:
+    def owned_by(self, owners: NDArray[np.int32]) -> Rows:
         """A pass over all documents."""
         return np.flatnonzero(np.isin(self.documents["owner"][: self._used], owners)).astype(np.int32)
 
-    def add(
-        self, owner: int, slots: NDArray[np.int32], records: Sequence[CatalogRecord]
-    ) -> NDArray[np.int32]:
+    def add(self, owner: int, slots: Slots, records: Sequence[CatalogRecord]) -> None:
         rows = self._allocate(len(slots))
         titles = [record.title[:_MAX_TEXT] for record in records]
-        episodes = map(episode_of, fold_lines(titles).split("\n"))
-        self.documents[rows] = [(0, 0, *next(episodes), serial_of(r.video_id), 0, False, 0) for r in records]
+        episodes = map(episode_of, fold_lines(titles).splitlines())
+        self.documents[list(Episode._fields)][rows] = list(episodes)
+        self.documents["serial"][rows] = [serial_of(record.video_id) for record in records]
         texts = (
             text
             for title, record in zip(titles, records, strict=True)
@@ -75,24 +77,21 @@ class TextIndex:
         )
         extract(fold(texts), rows, self.documents, self._entries)
         self._link(owner, slots, rows)
-        return rows
 
-    def copy(
-        self, owner: int, slots: NDArray[np.int32], other: "TextIndex", theirs: NDArray[np.int32]
-    ) -> NDArray[np.int32]:
+    def copy(self, owner: int, slots: Slots, other: "TextIndex", theirs: Rows) -> Rows:
         rows = self._allocate(len(slots))
         self.documents[rows], self._entries[rows] = other.documents[theirs], other._entries[theirs]
         self._link(owner, slots, rows)
         return rows
 
-    def remove(self, rows: NDArray[np.int32]) -> None:
+    def remove(self, rows: Rows) -> None:
         self._terms -= self._postings().unlink(rows)
         self._row_after[self.documents["slot"][rows]] = 0
         np.subtract.at(self.sizes, self.documents["owner"][rows], 1)
         self.documents[rows] = self._entries[rows] = 0
         self._free.extend(rows.tolist())
 
-    def match(self, rows: NDArray[np.int32]) -> Matches:
+    def match(self, rows: Rows) -> Matches:
         """The offered documents most like each of `rows`. Its cost does not depend on the index's size."""
         shape = len(rows), MATCHES
         matches = Matches(
@@ -101,7 +100,7 @@ class TextIndex:
         self._postings().match(rows, self._catalog_sizes(rows), *matches)
         return matches
 
-    def nearby(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
+    def nearby(self, rows: Rows) -> Rows:
         """All documents that a search from `rows` meets, however unlike."""
         marks = np.zeros(self._used, np.uint8)
         self._postings().mark_nearby(rows, self._catalog_sizes(rows), marks)
@@ -131,15 +130,15 @@ class TextIndex:
     def _postings(self) -> Postings:
         return Postings(self.documents, self._entries, self._chains)
 
-    def _catalog_sizes(self, rows: NDArray[np.int32]) -> NDArray[np.float32]:
+    def _catalog_sizes(self, rows: Rows) -> NDArray[np.float32]:
         return self.sizes[self.documents["owner"][rows]].astype(np.float32)
 
-    def _allocate(self, count: int) -> NDArray[np.int32]:
+    def _allocate(self, count: int) -> Rows:
         rows = [self._free.pop() for _ in range(min(count, len(self._free)))]
         first, self._used = self._used, self._used + count - len(rows)
         return np.array([*rows, *range(first, self._used)], np.int32)
 
-    def _link(self, owner: int, slots: NDArray[np.int32], rows: NDArray[np.int32]) -> None:
+    def _link(self, owner: int, slots: Slots, rows: Rows) -> None:
         self.documents["slot"][rows], self.documents["owner"][rows] = slots, owner
         self._row_after[slots] = rows + 1
         self.sizes[owner] += len(rows)

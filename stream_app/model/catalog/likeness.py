@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.model.catalog.index import Matches, TextIndex
+from stream_app.model.catalog.index import Matches, Rows, TextIndex
+from stream_app.model.ids import Slots
 from stream_app.model.videos import Videos
 from walker_ext.text import offer
 
@@ -32,14 +33,14 @@ class Likeness:
     def pending(self) -> bool:
         return any(self._stacks.values())
 
-    def open(self, slots: NDArray[np.int32]) -> None:
+    def open(self, slots: Slots) -> None:
         """From now on these videos have neighbours, and can be neighbours."""
         rows = self._rows(slots)
         rows = rows[self.index.documents["offered"][rows] == 0]
         self.index.documents["offered"][rows] = True
         self._enqueue(rows, _NEW)
 
-    def close(self, slots: NDArray[np.int32]) -> None:
+    def close(self, slots: Slots) -> None:
         """These videos give their places in others' rows to the next best."""
         documents, rows = self.index.documents, self._rows(slots)
         rows = rows[documents["offered"][rows] != 0]
@@ -54,7 +55,7 @@ class Likeness:
         held, _ = self._videos.alike(documents["slot"][nearby])
         self._enqueue(nearby[np.isin(held, documents["slot"][rows]).any(axis=1)], _STALE)
 
-    def remove(self, slots: NDArray[np.int32]) -> None:
+    def remove(self, slots: Slots) -> None:
         """These videos stay, but their text is gone or about to change."""
         rows = self._rows(slots)
         if len(rows):
@@ -65,7 +66,7 @@ class Likeness:
             )
             self.index.remove(rows)
 
-    def forget(self, slots: NDArray[np.int32]) -> None:
+    def forget(self, slots: Slots) -> None:
         """These videos are leaving the model, which clears them from all rows itself."""
         self.index.remove(self._rows(slots))
 
@@ -73,9 +74,7 @@ class Likeness:
         self.index.remove(self.index.owned_by(np.array([owner], np.int32)))
         self._weighed_at.pop(owner, None)
 
-    def adopt(
-        self, owner: int, slots: NDArray[np.int32], other: "Likeness", their_slots: NDArray[np.int32]
-    ) -> None:
+    def adopt(self, owner: int, slots: Slots, other: "Likeness", their_slots: Slots) -> None:
         """Copy one publisher's documents, given its videos' slots here and there."""
         theirs = other.index.rows_of(their_slots)
         order = np.argsort(theirs)
@@ -111,17 +110,17 @@ class Likeness:
         }
         self._weighed_at = dict(arrays["weighed_at"].tolist())
 
-    def _rows(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _rows(self, slots: Slots) -> Rows:
         rows = self.index.rows_of(slots)
         return rows[rows >= 0]
 
-    def _enqueue(self, rows: NDArray[np.int32], kind: int) -> None:
+    def _enqueue(self, rows: Rows, kind: int) -> None:
         documents = self.index.documents
         rows = rows[(documents["waiting"][rows] < kind) & (documents["offered"][rows] != 0)]
         documents["waiting"][rows] = kind
         self._stacks[kind].extend(rows.tolist())
 
-    def _dequeue(self, kind: int, count: int) -> NDArray[np.int32]:
+    def _dequeue(self, kind: int, count: int) -> Rows:
         """Documents that have left since they were stacked are passed over."""
         stack, taken = self._stacks[kind], np.zeros(0, np.int32)
         while stack and (room := count - len(taken)):
@@ -130,7 +129,7 @@ class Likeness:
             taken = np.union1d(taken, rows[self.index.documents["waiting"][rows] == kind])
         return taken
 
-    def _make_rows(self, rows: NDArray[np.int32]) -> Matches:
+    def _make_rows(self, rows: Rows) -> Matches:
         documents, matches = self.index.documents, self.index.match(rows)
         slots = documents["slot"][rows]
         before, _ = self._videos.alike(slots)
@@ -140,7 +139,7 @@ class Likeness:
         documents["floor"][rows] = scores[:, -1]
         return matches
 
-    def _enter(self, rows: NDArray[np.int32], matches: Matches) -> None:
+    def _enter(self, rows: Rows, matches: Matches) -> None:
         """Offer new documents to the rows of their matches, unless those are new and make their own."""
         documents = self.index.documents
         wanted = (matches.back > documents["floor"][matches.rows]) & (
@@ -156,7 +155,7 @@ class Likeness:
             self._videos.set_alike(slots, neighbors, scores)
             documents["floor"][targets] = scores[:, -1]
 
-    def _reweigh(self, rows: NDArray[np.int32]) -> None:
+    def _reweigh(self, rows: Rows) -> None:
         """Rows keep the term frequencies of their day, so a catalogue that has doubled gets new ones."""
         doubled = []
         for owner in np.unique(self.index.documents["owner"][rows]).tolist():

@@ -1,5 +1,6 @@
 """One publisher's catalogue records, packed."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -77,11 +78,12 @@ class Shelf:
 
     def search(self, text: str) -> Iterator[CatalogRecord]:
         """The video with that id, then those with matching titles, best first."""
-        if record := self.get(text.strip()):
-            yield record
-        runs = [self._run(number) for number in range(-(-len(self._cards) // _RUN))]
+        exact = self._places.get(text.strip())
+        if exact is not None:
+            yield _unpack(self._cards[exact])
+        runs = [self._run(number) for number in range(math.ceil(len(self._cards) / _RUN))]
         for place in find_titles(text, *runs):
-            if place != self._places.get(text.strip()):
+            if place != exact:
                 yield _unpack(self._cards[place])
 
     def contents(self) -> tuple[list[str], list[bytes], dict[str, set[str]]]:

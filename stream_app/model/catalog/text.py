@@ -12,9 +12,7 @@ from xxhash import xxh32_intdigest
 
 _SPACE, _NEWLINE = ord(" "), ord("\n")
 _ACCENT = 1  # a control character, so no letter folds to it
-_ACCENTS = range(
-    0x300, 0x370
-)  # of Latin, Greek and Cyrillic; in other scripts, marks are part of the spelling
+_ACCENTS = range(0x300, 0x370)  # of Latin, Greek and Cyrillic; other scripts' marks are part of the spelling
 _FOLDED = np.zeros(sys.maxunicode + 1, np.uint32)  # 0 until a character is first met
 _NUMBER = re.compile(r"(\d{1,9})")  # nine digits fit an int32
 
@@ -43,10 +41,9 @@ def fold(texts: Iterable[str]) -> NDArray[np.uint32]:
             _FOLDED[code] = _fold_character(chr(code))
         codes = _FOLDED.take(raw)
     codes = codes[codes != _ACCENT]
-    space = codes == _SPACE
-    space[1:] &= space[:-1].copy()
-    space[:1] = False
-    return codes[~space]
+    repeated = np.zeros(len(codes), bool)
+    repeated[1:] = (codes[1:] == _SPACE) & (codes[:-1] == _SPACE)
+    return codes[~repeated]
 
 
 def fold_lines(texts: Iterable[str]) -> str:

@@ -47,11 +47,11 @@ def find_titles(text: str, *runs: Titles) -> Iterator[int]:
         return
     phrase = " ".join(words)
     kinds = [
-        (f"\n {phrase} \n",),
-        (f"\n {phrase} ",),
-        (f" {phrase} ",),
-        (*(f" {w}" for w in words),),
-        (*words,),
+        [f"\n {phrase} \n"],
+        [f"\n {phrase} "],
+        [f" {phrase} "],
+        [f" {word}" for word in words],
+        words,
     ]
     starts = np.cumsum([0, *map(len, runs)]).tolist()
     hopeful = [pair for pair in zip(starts, runs, strict=False) if any(pair[1].containing(words))]

@@ -33,7 +33,7 @@ def next_moment(record: CatalogRecord, clock: float) -> float | None:
     return min((moment for moment in moments if moment > clock), default=None)
 
 
-class Schedule:
+class Calendar:
     """At most one coming moment for each video."""
 
     def __init__(self, moments: dict[Key, float] | None = None) -> None:
