@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_app.experiments import Impression
-from stream_app.recommender import MAX_K
+from stream_app.model.requests import MAX_K
 
 MAX_HISTORY = 1000  # the ranker reads only the last few; the rest are there to be left out
 MAX_TAGS = 50
@@ -57,12 +57,7 @@ class OfList(OfPublisher, kw_only=True):
 
     def context(self) -> dict[str, str]:
         """As the Recommender takes it."""
-        context = {}
-        if self.country:
-            context["country"] = self.country.upper()
-        if self.device:
-            context["device"] = self.device
-        return context
+        return {"country": self.country, "device": self.device}
 
 
 class OfViewer(OfList, kw_only=True):
