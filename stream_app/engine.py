@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import msgspec
@@ -92,6 +93,7 @@ class Engine:
         self.indexes.search(*moved)
         tick = self._rank(videos, publishers, self.residents.take_removals(), as_of, changed_only=True)
         self._schedule.close(videos)
+        self.indexes.refresh()
         return tick
 
     def settle(self) -> None:
@@ -188,6 +190,11 @@ class Engine:
                 self.freeze(name, name in there.frozen)
             chosen = set(publishers)
             self.residents.removals += [gone for gone in other.residents.removals if gone.publisher in chosen]
+
+    def at_rest(self) -> AbstractContextManager[object]:
+        """Within it no other thread is at work on the model, so that the process can be forked."""
+        self._threads.finish()
+        return self.lock
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """All that `restore` needs. The arrays are views, good until the engine changes."""

@@ -1,12 +1,14 @@
 """One publisher's HNSW index over output vectors, kept fresh within a budget."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import HEAP_UNIT, Array, Memory, reserve
+from stream_app.model.threads import Threads
 from walker_ext.tables import PublisherRow
 
 _LINKS = 16  # hnswlib's M
@@ -29,7 +31,7 @@ class Hnsw:
     the most videos that the publisher had at once.
     """
 
-    def __init__(self, memory: Memory, publisher: int, seed: int, threads: int) -> None:
+    def __init__(self, memory: Memory, publisher: int, seed: int, threads: Threads) -> None:
         import hnswlib
 
         self._memory = memory
@@ -39,6 +41,7 @@ class Hnsw:
         self._slots = reserve(len(memory.videos), np.int32)  # by label
         self._free: list[int] = []
         self._cursor = 0
+        self._drifted = np.empty(0, np.int32)
         self._dimensions = memory.arrays["outputs"].shape[1]
         self._index = hnswlib.Index("l2", self._dimensions + 4)  # a multiple of 4 gets vector instructions
         self._index.init_index(_FIRST_CAPACITY, _LINKS, _BUILD_EFFORT, seed)
@@ -47,16 +50,11 @@ class Hnsw:
     def __len__(self) -> int:
         return self._index.element_count - len(self._free)
 
-    def update(self, touched: Slots) -> None:
-        """Look at these, and at others in turn: add the new ones, and move those that drifted most."""
-        videos = np.unique(np.concatenate([touched, self._next_in_turn(len(touched) + _LEAST_WORK)]))
+    def admit(self, searching: Slots) -> None:
+        """Look at these, and at others in turn. Add the new ones, and note those that drifted most."""
+        videos = np.unique(np.concatenate([searching, self._next_in_turn(len(searching) + _LEAST_WORK)]))
         known = videos[self._labels[videos] > 0]
-        if len(known):
-            live, held = self._points(known), self._index.get_items(self._labels[known] - 1)
-            live, held = live[:, : self._dimensions + 1], held[:, : self._dimensions + 1]
-            drift = np.linalg.norm(live - held, axis=1) - _DRIFT * np.linalg.norm(live, axis=1)
-            worst = np.argsort(-drift, kind="stable")[: len(touched) // _SEARCHES_PER_MOVE + _LEAST_WORK]
-            self._put(known[worst[drift[worst] > 0]])
+        self._drifted = self._most_drifted(known, len(searching) // _SEARCHES_PER_MOVE + _LEAST_WORK)
         new = videos[self._labels[videos] == 0]
         reused = [self._free.pop() for _ in range(min(len(new), len(self._free)))]
         fresh = self._index.element_count + np.arange(len(new) - len(reused))
@@ -64,7 +62,14 @@ class Hnsw:
         if len(fresh) and fresh[-1] >= self._index.max_elements:
             self._index.resize_index(int(fresh[-1]) * 5 // 4 + 1)
         self._labels[new], self._slots[labels] = labels + 1, new
-        self._put(new)
+        if len(new):
+            self._index.add_items(self._points(new), labels, self._threads.count)
+
+    def move(self) -> None:
+        """Start to bring the vectors that `admit` noted up to date. Nothing else may be called meanwhile."""
+        if len(self._drifted):
+            points, labels = self._points(self._drifted), self._labels[self._drifted] - 1
+            self._threads.start(len(labels), partial(self._index.add_items, points, labels))
 
     def candidates(self, sources: Slots, k: int) -> Slots:
         """[sources, some] of videos: the index's best k, and the trending pool. A source pads its own row.
@@ -81,7 +86,7 @@ class Hnsw:
         k = min(k, len(self))
         while k:
             try:
-                return self._slots[self._index.knn_query(queries, k, self._threads)[0]]
+                return self._slots[self._index.knn_query(queries, k, self._threads.count)[0]]
             except RuntimeError:  # fewer than k can be reached, which happens in a small index
                 k -= 1 + k // 8
         return np.empty((len(sources), 0), np.int32)
@@ -111,6 +116,15 @@ class Hnsw:
         self._cursor = int(turns[-1]) + 1
         return members[turns]
 
+    def _most_drifted(self, videos: Slots, count: int) -> Slots:
+        if not len(videos):
+            return videos
+        live, held = self._points(videos), self._index.get_items(self._labels[videos] - 1)
+        live, held = live[:, : self._dimensions + 1], held[:, : self._dimensions + 1]
+        drift = np.linalg.norm(live - held, axis=1) - _DRIFT * np.linalg.norm(live, axis=1)
+        worst = np.argsort(-drift, kind="stable")[:count]
+        return videos[worst[drift[worst] > 0]]
+
     def _points(self, videos: Slots) -> Array:
         points = self._padded(self._memory.arrays["outputs"][videos], self._memory.arrays["biases"][videos])
         points[:, -1] = np.sqrt(np.maximum(_RADIUS**2 - np.vecdot(points, points), 0))
@@ -120,7 +134,3 @@ class Hnsw:
         points = np.zeros((len(vectors), self._index.dim), np.float32)
         points[:, : self._dimensions], points[:, self._dimensions] = vectors, last
         return points
-
-    def _put(self, videos: Slots) -> None:
-        if len(videos):
-            self._index.add_items(self._points(videos), self._labels[videos] - 1, self._threads)

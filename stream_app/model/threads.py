@@ -1,7 +1,7 @@
-"""Spreads the calls of a kernel over threads."""
+"""The threads of an engine: the caller's own, and the others that it shares kernels' work with."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from stream_app.model.memory import slices
 
@@ -12,7 +12,8 @@ _PARTS_PER_THREAD = 16  # a much watched video takes far longer than a rare one,
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count, "kernel")  # starts no thread until it has work
+        self._pool = ThreadPoolExecutor(max(1, count - 1), "kernel")  # starts no thread until it has work
+        self._started: list[Future[None]] = []
 
     def share(self, length: int, work: Callable[[slice, int], None], least: int = _LEAST) -> None:
         """Call `work(part, thread)` for parts that make up range(length), each `least` long or the last."""
@@ -29,4 +30,17 @@ class Threads:
         others = [self._pool.submit(take_parts, thread) for thread in range(1, threads)]
         take_parts(0)
         for other in others:
-            other.result()
+            if not other.cancel():  # its thread may still be busy with what `start` gave it
+                other.result()
+
+    def start(self, length: int, work: Callable[[int], None]) -> None:
+        """Leave `work(threads)` to the other threads, if there are any and it is worth waking them."""
+        if self.count == 1 or length < _LEAST:
+            work(1)
+        else:
+            self._started.append(self._pool.submit(work, self.count - 1))
+
+    def finish(self) -> None:
+        """Wait for all that was started."""
+        while self._started:
+            self._started.pop().result()

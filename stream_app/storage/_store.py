@@ -127,7 +127,7 @@ class Store:
         """Start a snapshot of the engine as it is now, which may change as soon as this returns."""
         with ExitStack() as stack:
             file, snapshot = stack.enter_context(self._temporary(engine, position))
-            with engine.lock:
+            with engine.at_rest():
                 child = Child(lambda: write_snapshot(file, snapshot, *engine.state()), file.fileno())
             pending = stack.pop_all()
 
