@@ -100,6 +100,7 @@ class Engine:
         """Count the queued plays now. The rankers first try to predict them, as they cannot afterwards."""
         if self.memory.tables.plays:
             self._ranker.learn(self._budget)
+            self._threads.start_chores()  # counting keeps only one thread busy
             self.graph.count()
             self.memory.pack_if_sparse()
 
@@ -193,7 +194,7 @@ class Engine:
 
     def at_rest(self) -> AbstractContextManager[object]:
         """Within it no other thread is at work on the model, so that the process can be forked."""
-        self._threads.finish()
+        self._threads.finish_chores()
         return self.lock
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:

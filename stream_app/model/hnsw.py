@@ -41,7 +41,6 @@ class Hnsw:
         self._slots = reserve(len(memory.videos), np.int32)  # by label
         self._free: list[int] = []
         self._cursor = 0
-        self._drifted = np.empty(0, np.int32)
         self._dimensions = memory.arrays["outputs"].shape[1]
         self._index = hnswlib.Index("l2", self._dimensions + 4)  # a multiple of 4 gets vector instructions
         self._index.init_index(_FIRST_CAPACITY, _LINKS, _BUILD_EFFORT, seed)
@@ -50,26 +49,19 @@ class Hnsw:
     def __len__(self) -> int:
         return self._index.element_count - len(self._free)
 
-    def admit(self, searching: Slots) -> None:
-        """Look at these, and at others in turn. Add the new ones, and note those that drifted most."""
-        videos = np.unique(np.concatenate([searching, self._next_in_turn(len(searching) + _LEAST_WORK)]))
-        known = videos[self._labels[videos] > 0]
-        self._drifted = self._most_drifted(known, len(searching) // _SEARCHES_PER_MOVE + _LEAST_WORK)
-        new = videos[self._labels[videos] == 0]
-        reused = [self._free.pop() for _ in range(min(len(new), len(self._free)))]
-        fresh = self._index.element_count + np.arange(len(new) - len(reused))
-        labels = np.concatenate([np.array(reused, np.int64), fresh])
-        if len(fresh) and fresh[-1] >= self._index.max_elements:
-            self._index.resize_index(int(fresh[-1]) * 5 // 4 + 1)
-        self._labels[new], self._slots[labels] = labels + 1, new
-        if len(new):
-            self._index.add_items(self._points(new), labels, self._threads.count)
+    def update(self, searched: Slots) -> None:
+        """Look at these, and at others in turn: add the new ones, and move those that drifted most.
 
-    def move(self) -> None:
-        """Start to bring the vectors that `admit` noted up to date. Nothing else may be called meanwhile."""
-        if len(self._drifted):
-            points, labels = self._points(self._drifted), self._labels[self._drifted] - 1
-            self._threads.start(len(labels), partial(self._index.add_items, points, labels))
+        That may be put off as a chore, which must be finished before anything else here is called.
+        """
+        videos = np.unique(np.concatenate([searched, self._next_in_turn(len(searched) + _LEAST_WORK)]))
+        known, new = videos[self._labels[videos] > 0], videos[self._labels[videos] == 0]
+        drifted = self._most_drifted(known, len(searched) // _SEARCHES_PER_MOVE + _LEAST_WORK)
+        self._give_labels(new)
+        if len(due := np.concatenate([drifted, new])):
+            self._threads.put_off(
+                len(due), partial(self._index.add_items, self._points(due), self._labels[due] - 1)
+            )
 
     def candidates(self, sources: Slots, k: int) -> Slots:
         """[sources, some] of videos: the index's best k, and the trending pool. A source pads its own row.
@@ -115,6 +107,14 @@ class Hnsw:
         turns = (self._cursor + np.arange(min(count, length))) % length
         self._cursor = int(turns[-1]) + 1
         return members[turns]
+
+    def _give_labels(self, new: Slots) -> None:
+        reused = [self._free.pop() for _ in range(min(len(new), len(self._free)))]
+        fresh = self._index.element_count + np.arange(len(new) - len(reused))
+        labels = np.concatenate([np.array(reused, np.int64), fresh])
+        if len(fresh) and fresh[-1] >= self._index.max_elements:
+            self._index.resize_index(int(fresh[-1]) * 5 // 4 + 1)
+        self._labels[new], self._slots[labels] = labels + 1, new
 
     def _most_drifted(self, videos: Slots, count: int) -> Slots:
         if not len(videos):

@@ -23,33 +23,33 @@ class Indexes:
         self._seed = seed
         self._threads = threads
         self.approximate: dict[int, Hnsw] = {}  # by publisher
-        self._searched: list[Hnsw] = []  # in this tick
+        self._searched: list[tuple[Hnsw, Slots]] = []  # in this tick
 
     def search(self, exactly: Slots, approximately: Slots) -> None:
         if len(exactly):
             self._keep_best(exactly, None)
         if not len(approximately):
             return
-        self._threads.finish()
+        self._threads.finish_chores()
         owners = self._memory.videos["id"]["publisher"][approximately]
         for publisher in np.unique(owners).tolist():
             if publisher not in self.approximate:
                 self.approximate[publisher] = Hnsw(self._memory, publisher, self._seed, self._threads)
             index, sources = self.approximate[publisher], approximately[owners == publisher]
-            index.admit(sources)
-            self._searched.append(index)
+            self._searched.append((index, sources))
             # Twice as many as are kept: the index holds old vectors, and the live ones have the last word.
             self._keep_best(
                 sources, index.candidates(sources, 2 * nearest.width(self._memory.tables, publisher))
             )
 
     def refresh(self) -> None:
-        """Move drifted vectors. Spare threads do so while ours sends lists and reads the next events."""
+        """Update those that were searched, for the next tick's searches."""
         while self._searched:
-            self._searched.pop().move()
+            index, sources = self._searched.pop()
+            index.update(sources)
 
     def remove(self, publisher: int, videos: Slots) -> None:
-        self._threads.finish()
+        self._threads.finish_chores()
         if publisher in self.approximate:
             self.approximate[publisher].remove(videos)
 
@@ -57,7 +57,7 @@ class Indexes:
         self.approximate.pop(publisher, None)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        self._threads.finish()
+        self._threads.finish_chores()
         meta: dict[str, Any] = {}
         arrays: dict[str, Array] = {}
         for publisher, index in self.approximate.items():
@@ -67,7 +67,9 @@ class Indexes:
 
     def restore(self, meta: dict[str, Any], arrays: Mapping[str, Array]) -> None:
         for publisher, saved in meta.items():
-            index = self.approximate[int(publisher)] = Hnsw(self._memory, int(publisher), self._seed, self._threads)
+            index = self.approximate[int(publisher)] = Hnsw(
+                self._memory, int(publisher), self._seed, self._threads
+            )
             index.restore(saved, Prefixed(arrays, f"{publisher}."))
 
     def _keep_best(self, sources: Slots, among: Slots | None) -> None:

@@ -13,6 +13,7 @@ class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
         self._pool = ThreadPoolExecutor(max(1, count - 1), "kernel")  # starts no thread until it has work
+        self._chores: list[Callable[[int], None]] = []
         self._started: list[Future[None]] = []
 
     def share(self, length: int, work: Callable[[slice, int], None], least: int = _LEAST) -> None:
@@ -30,17 +31,21 @@ class Threads:
         others = [self._pool.submit(take_parts, thread) for thread in range(1, threads)]
         take_parts(0)
         for other in others:
-            if not other.cancel():  # its thread may still be busy with what `start` gave it
+            if not other.cancel():  # its thread may still be busy with a chore
                 other.result()
 
-    def start(self, length: int, work: Callable[[int], None]) -> None:
-        """Leave `work(threads)` to the other threads, if there are any and it is worth waking them."""
+    def put_off(self, length: int, chore: Callable[[int], None]) -> None:
+        """Keep `chore(threads)` for when the other threads have nothing to share, if it is worth their while."""
         if self.count == 1 or length < _LEAST:
-            work(1)
+            chore(1)
         else:
-            self._started.append(self._pool.submit(work, self.count - 1))
+            self._chores.append(chore)
 
-    def finish(self) -> None:
-        """Wait for all that was started."""
+    def start_chores(self) -> None:
+        while self._chores:
+            self._started.append(self._pool.submit(self._chores.pop(), self.count - 1))
+
+    def finish_chores(self) -> None:
+        self.start_chores()
         while self._started:
             self._started.pop().result()
