@@ -10,6 +10,7 @@ from walker_ext.tables cimport *
 
 
 cdef enum:
+    LEAST_POOL = 112  # still above the longest list
     PLAYS_PER_TURN = 8  # so many plays pay for refreshing this many stale lists:
     POPULAR_PER_TURN = 3
     OTHERS_PER_TURN = 8
@@ -93,17 +94,17 @@ def mark_due(Tables tables, const int32_t[::1] videos, uint32_t flags):
         make_active(s, s.videos[videos[i]].id.publisher)
 
 
-def mark_active(Tables tables, int32_t publisher):
-    make_active(&tables.state, publisher)
-
-
 def refill_pool(Tables tables, int32_t publisher):
-    """Let all of a publisher's videos compete for trending, after some have left it."""
+    """After videos have left the trending pool. If few remain, all of the publisher's compete for it again."""
     cdef State* s = &tables.state
-    cdef uint32_t i
+    cdef Span pool = s.publishers[publisher].rows[<int>TRENDING]
+    cdef Span members = s.publishers[publisher].rows[<int>MEMBERS]
+    cdef uint32_t i, remaining = 0
     with nogil:
-        for i in range(s.publishers[publisher].rows[<int>MEMBERS].length):
-            enter_pool(s, slots_of(s, s.publishers[publisher].rows[<int>MEMBERS])[i])
+        for i in range(min(pool.length, TRENDING_POOL)):
+            remaining += not s.videos[slots_of(s, pool)[i]].id.flags & UNAVAILABLE
+        for i in range(members.length if remaining < LEAST_POOL else 0):
+            enter_pool(s, slots_of(s, members)[i])
         make_active(s, publisher)
 
 

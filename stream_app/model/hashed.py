@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import EventBatch
-from stream_app.model.ids import Slots, hash_facet, hash_ids
+from stream_app.model.ids import Slots, hash_encoded, hash_facet, hash_ids
 from stream_app.model.memory import Array
 from walker_ext.tables import EVENT
 
-TEXT = np.dtypes.StringDType()
 _OPAQUE = np.dtype((np.void, EVENT.itemsize))  # which numpy copies whole, and not field by field
 
 
@@ -25,7 +24,7 @@ class HashedEvents:
 
     rows: Array  # of EVENT; `publisher` is an index into `publishers`
     publishers: list[str]
-    videos: Array  # of TEXT: each row's id, for the few videos that turn out to be new
+    videos: NDArray[np.bytes_]  # each row's id in UTF-8, for the few videos that turn out to be new
 
     @classmethod
     def of(cls, batch: EventBatch) -> Self:
@@ -33,7 +32,8 @@ class HashedEvents:
         publishers = list(dict.fromkeys(batch.publisher))
         if len(publishers) > 1:
             rows["publisher"] = _look_up(batch.publisher, {name: i for i, name in enumerate(publishers)})
-        rows["viewer"], rows["video"] = hash_ids(batch.viewer), hash_ids(batch.video)
+        videos = list(map(str.encode, batch.video))
+        rows["viewer"], rows["video"] = hash_ids(batch.viewer), hash_encoded(videos)
         rows["time"] = batch.timestamp
         rows["progress"] = np.nan if batch.progress is None else batch.progress
         if batch.autoplay is not None:
@@ -43,7 +43,7 @@ class HashedEvents:
         for facet, values in enumerate([batch.country, batch.device]):
             if values is not None:
                 rows["facets"][:, facet] = _look_up(values, {v: hash_facet(v, facet) for v in set(values)})
-        return cls(rows, publishers, np.array(batch.video, TEXT))
+        return cls(rows, publishers, np.array(videos, np.bytes_))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -63,8 +63,9 @@ class HashedEvents:
         return len(self.rows)
 
     def __getitem__(self, chosen: slice | NDArray[np.intp]) -> Self:
-        rows = self.rows[chosen] if isinstance(chosen, slice) else self.rows.take(chosen)
-        return type(self)(rows, self.publishers, self.videos[chosen])
+        if isinstance(chosen, slice):
+            return type(self)(self.rows[chosen], self.publishers, self.videos[chosen])
+        return type(self)(self.rows.take(chosen), self.publishers, self.videos.take(chosen))
 
     @cached_property
     def publisher_slots(self) -> Slots:

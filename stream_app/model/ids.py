@@ -1,6 +1,6 @@
 """Ids as the model knows them: 64-bit hashes, and then slots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,11 @@ def hash_id(text: str) -> int:
 
 def hash_ids(ids: Sequence[str]) -> NDArray[np.uint64]:
     """`hash_id` of each."""
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64, len(ids)) ^ np.uint64(_EMPTY)
+    return hash_encoded(map(str.encode, ids))
+
+
+def hash_encoded(ids: Iterable[bytes]) -> NDArray[np.uint64]:
+    return np.fromiter(map(xxh3_64_intdigest, ids), np.uint64) ^ np.uint64(_EMPTY)
 
 
 def hash_labels(labels: Sequence[str]) -> bytes:

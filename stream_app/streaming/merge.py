@@ -131,16 +131,14 @@ class Merge:
             ]
             for each, queue in queues
         ]
+        lengths = np.array(list(map(len, ripe)))
         firsts = np.argsort(np.concatenate(ripe), kind="stable")[:limit]
-        sources = np.repeat(np.arange(len(queues)), list(map(len, ripe)))[firsts]
-        counts = np.bincount(sources, minlength=len(queues)).tolist()
+        sources = np.repeat(np.arange(len(queues)), lengths)[firsts]
+        counts = np.bincount(sources, minlength=len(queues))
         parts = []
-        for (partition, queue), count in zip(queues, counts, strict=True):
+        for (partition, queue), count in zip(queues, counts.tolist(), strict=True):
             parts += queue.take(count)
             if not len(queue.turns):
                 del self._queues[partition]
-        events = Events.join(parts)
-        if np.count_nonzero(counts) <= 1:
-            return events
-        turns = np.concatenate([each[:count] for each, count in zip(ripe, counts, strict=True)])
-        return events[np.argsort(turns, kind="stable")]
+        events, left = Events.join(parts), lengths - counts
+        return events if np.count_nonzero(counts) <= 1 else events[firsts - (left.cumsum() - left)[sources]]

@@ -16,7 +16,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_app.model.hashed import TEXT, HashedEvents
+from stream_app.model.hashed import HashedEvents
 from stream_app.streaming.cluster import (
     MAX_VALUE_BYTES,
     READ_SECONDS,
@@ -54,7 +54,7 @@ class _Parcel(msgspec.Struct, array_like=True):
     offset: bytes
     rows: bytes
     publishers: list[str]
-    videos: list[str]
+    videos: list[bytes]
 
     @classmethod
     def of(cls, source: str, starts: Offsets, delivery: Delivery) -> Self:
@@ -65,7 +65,7 @@ class _Parcel(msgspec.Struct, array_like=True):
         return cls(source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
 
     def events(self) -> Events:
-        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, TEXT))
+        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, np.bytes_))
         return Events(batch, np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64))
 
 
