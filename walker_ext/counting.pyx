@@ -8,8 +8,8 @@ from walker_ext.decay cimport fade_over, moment_of
 from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, mix_row
 from walker_ext.heap cimport links_of, position, resize, slots_of, weights_of
 from walker_ext.popularity cimport enter_pool
-from walker_ext.selection cimport select_best
-from walker_ext.simd cimport below, prefetch, scramble, vectorized
+from walker_ext.selection cimport set_bar
+from walker_ext.simd cimport LANES, below, prefetch, scramble, vectorized
 from walker_ext.tables cimport *
 
 
@@ -104,15 +104,14 @@ cdef inline void prune(State* s, OpenRow* row, int32_t keep) noexcept nogil:
     cdef Moment now = moment_of(row.video.id.latest)
     cdef Blend blend = blend_of(s, row.video, &now)
     cdef float mix[MAX_LINKS]
-    cdef int32_t best[MAX_LINKS]
+    cdef int32_t keys[MAX_LINKS + LANES]
     cdef int32_t i, kept = 0, edges_lost = 0
     mix_row(s, row.video, &blend, mix)
-    for i in range(select_best(mix, row.length, keep, best)):
-        mix[best[i]] = -1
+    cdef int32_t bar = set_bar(mix, row.length, keep, keep, keys)
     for i in range(row.length):
-        edges_lost += (mix[i] >= 0) & (row.links[i].count[SLOW][FORWARD] > 0)
+        edges_lost += (keys[i] <= bar) & (row.links[i].count[SLOW][FORWARD] > 0)
         row.slots[kept], row.links[kept] = row.slots[i], row.links[i]
-        kept += mix[i] < 0
+        kept += keys[i] > bar
     publisher.edges -= edges_lost
     publisher.entries -= row.length - kept
     row.length = kept

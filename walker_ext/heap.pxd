@@ -6,6 +6,7 @@ An element has a head and may have a tail. Heads come first in the block, so tha
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from walker_ext.simd cimport LANES
 from walker_ext.tables cimport LINKS, Link, Span, State, Video
 
 
@@ -94,9 +95,9 @@ cdef inline void write_slots(State* s, Span* row, const int32_t* slots, uint32_t
 
 
 cdef inline int32_t position(const State* s, Span row, int32_t head) noexcept nogil:
-    """Where `head` is in a row of distinct heads, or -1. No early exit, so that the loop vectorises."""
+    """Where `head` is in a row of distinct heads, or -1. It reads on to a whole number of vectors."""
     cdef const int32_t* slots = slots_of(s, row)
-    cdef int32_t i, found = -1
-    for i in range(<int32_t>row.length):
-        found += (i + 1) * (slots[i] == head)
+    cdef int32_t i, found = -1, length = row.length
+    for i in range((length + LANES - 1) & -LANES):
+        found += (i + 1) * ((slots[i] == head) & (i < length))
     return found
