@@ -31,7 +31,7 @@ from stream_app.streaming.merge import NO_EVENTS, Events, Merge
 log = logging.getLogger(__name__)
 
 # Ticks and takedowns wait for one delivery at most, so it takes well under a tenth of a second.
-DELIVERY_EVENTS = 16_384
+DELIVERY_EVENTS = 65_536
 # Records read ahead for the merge, about 130 bytes each, before the partitions that lead are paused.
 HELD_RECORDS = 500_000
 # A partition that has a backlog and gives nothing in so many reads, ten seconds' worth, is not waited for.

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
@@ -28,7 +28,8 @@ class Tenure:
     def __init__(self, context: Context, number: int, agents: Agents) -> None:
         self._context, self._number, self._agents = context, number, agents
         self._engine_thread = ThreadPoolExecutor(1, f"shard-{number}")
-        self._kafka_threads = ThreadPoolExecutor(2, f"kafka-{number}")  # one reads, one watches
+        self._reading_thread = ThreadPoolExecutor(1, f"reader-{number}")
+        self._watching_thread = ThreadPoolExecutor(1, f"watcher-{number}")
         self._stop = threading.Event()
         self._fault: Exception | None = None
         self._whole = True
@@ -41,18 +42,18 @@ class Tenure:
         """Until `stop`, and then save. Raises whatever ended it sooner."""
         stack = ExitStack()
         try:
-            await self._off_loop(self._context.mend_topics, self._stop)
-            shard = await self._on_engine_thread(Shard, self._context, self._number, self._stop, stack)
+            await _on(self._watching_thread, self._context.mend_topics, self._stop)
+            shard = await _on(self._engine_thread, Shard, self._context, self._number, self._stop, stack)
             self.shard = shard
             on_change()
             await asyncio.gather(*(self._guard(job(shard)) for job in (self._pump, self._clock, self._watch)))
-            await self._on_engine_thread(self._finish, shard)
+            await _on(self._engine_thread, self._finish, shard)
         finally:
             self.shard = self._fault = None  # an agent may keep us a while, and must not keep the model
             on_change()
-            await self._on_engine_thread(stack.close)
-            self._engine_thread.shutdown(wait=False)
-            self._kafka_threads.shutdown(wait=False)
+            await _on(self._engine_thread, stack.close)
+            for thread in self._engine_thread, self._reading_thread, self._watching_thread:
+                thread.shutdown(wait=False)
 
     async def apply(self, delivery: Delivery) -> None:
         await self._step(Shard.apply, delivery)
@@ -74,7 +75,7 @@ class Tenure:
                     self._fail(error)
             return None
 
-        return None if self._stop.is_set() else await self._on_engine_thread(attempt)
+        return None if self._stop.is_set() else await _on(self._engine_thread, attempt)
 
     def _fail(self, error: Exception) -> None:
         self._fault = self._fault or error
@@ -97,12 +98,12 @@ class Tenure:
     async def _pump(self, shard: Shard) -> None:
         deliveries, last = shard.deliveries(), None
         try:
-            while (delivery := await self._off_loop(next, deliveries, None)) is not None:
+            while (delivery := await _on(self._reading_thread, next, deliveries, None)) is not None:
                 if delivery.rejections or (delivery.offsets, delivery.parcels) != last:
                     await self._agents.batches.put((self, delivery))
                     last = delivery.offsets, delivery.parcels
         finally:
-            await self._off_loop(deliveries.close)
+            await _on(self._reading_thread, deliveries.close)
 
     async def _clock(self, shard: Shard) -> None:
         while not self._stop.is_set():
@@ -110,12 +111,10 @@ class Tenure:
             await asyncio.sleep(min(BEAT_SECONDS, self._context.settings.tick))
 
     async def _watch(self, shard: Shard) -> None:
-        while not await self._off_loop(self._stop.wait, WATCH_SECONDS):
+        while not await _on(self._watching_thread, self._stop.wait, WATCH_SECONDS):
             with suppress(Unreachable):  # which the worker says
-                await self._off_loop(shard.observe)
+                await _on(self._watching_thread, shard.observe)
 
-    def _on_engine_thread(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return asyncio.wrap_future(self._engine_thread.submit(action, *arguments))
 
-    def _off_loop(self, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return asyncio.wrap_future(self._kafka_threads.submit(action, *arguments))
+def _on(thread: Executor, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+    return asyncio.wrap_future(thread.submit(action, *arguments))
