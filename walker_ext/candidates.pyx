@@ -6,7 +6,7 @@ from walker_ext.graph cimport MAX_LINKS, blend_of, mix_row
 from walker_ext.heap cimport heads, slots_of, weights_of
 from walker_ext.popularity cimport totals_of
 from walker_ext.selection cimport MAX_SCORES, select_best
-from walker_ext.simd cimport prefetch
+from walker_ext.simd cimport prefetch, prefetch_bytes
 from walker_ext.tables cimport *
 from walker_ext.workspace cimport BARRED, MAX_CANDIDATES, MAX_SEEN, MET, Hashes, place_of
 
@@ -56,9 +56,11 @@ cdef inline void offer(const State* s, const Query* query, Workspace* w, int32_t
     w.place[meet(w, slot)] = w.n
     w.candidates[w.n], w.reasons[w.n] = slot, reason
     w.n += 1
-    prefetch(&s.videos[slot].tally.arrivals[SLOW])
-    prefetch(s.inputs + <size_t>slot * s.dimensions)
-    prefetch(s.outputs + <size_t>slot * s.dimensions)
+    prefetch(&s.videos[slot].tally.views[VIEW_SCALES - 1])
+    prefetch(&s.videos[slot].born)
+    prefetch(s.biases + slot)
+    prefetch_bytes(s.inputs + <size_t>slot * s.dimensions, 4 * s.dimensions)
+    prefetch_bytes(s.outputs + <size_t>slot * s.dimensions, 4 * s.dimensions)
 
 
 cdef inline void offer_row(const State* s, const Query* query, Workspace* w, Span row, Reason reason,
@@ -88,7 +90,7 @@ cdef inline void offer_links(const State* s, const Query* query, Workspace* w, c
         mix[i] *= place_of(w, slots_of(s, row)[i]) == MET
     k = select_best(mix, row.length, k, best)
     for i in range(k):
-        prefetch(s.videos + slots_of(s, row)[best[i]])
+        prefetch(&s.videos[slots_of(s, row)[best[i]]].id.flags)
     for i in range(k):
         offer(s, query, w, slots_of(s, row)[best[i]], WATCHED_LATER)
 
@@ -107,6 +109,7 @@ cdef inline void hop_twice(const State* s, Workspace* w, const Video* video, flo
         second = s.videos[slots_of(s, first)[i]].rows[<int>TOP]
         prefetch(heads(s, second))
         prefetch(slots_of(s, second) + STRONGEST)
+        prefetch(slots_of(s, second) + 2 * STRONGEST - 1)
     for i in range(first.length):
         second = s.videos[slots_of(s, first)[i]].rows[<int>TOP]
         ends, weights, so_far = slots_of(s, second), weights_of(s, second), weight * weights_of(s, first)[i]
@@ -125,7 +128,10 @@ cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* 
     n = w.n_seen - first_seen
     for i in range(n):
         scores[i] = (w.two_hop[first_seen + i] + w.history_two_hop[first_seen + i]) * (w.place[first_seen + i] == MET)
-    for i in range(select_best(scores, n, k, best)):
+    k = select_best(scores, n, k, best)
+    for i in range(k):
+        prefetch(&s.videos[w.seen[first_seen + best[i]]].id.flags)
+    for i in range(k):
         offer(s, query, w, w.seen[first_seen + best[i]], TWO_STEPS)
 
 

@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over, moment_of
-from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, mix_row
+from walker_ext.graph cimport MAX_LINKS, Blend, blend_of, channel_weight, mix_row, prefetch_links
 from walker_ext.heap cimport links_of, position, resize, slots_of, weights_of
 from walker_ext.popularity cimport enter_pool
 from walker_ext.selection cimport set_bar
-from walker_ext.simd cimport LANES, below, prefetch, scramble, vectorized
+from walker_ext.simd cimport CACHE_LINE, LANES, below, prefetch, prefetch_bytes, scramble, vectorized
 from walker_ext.tables cimport *
 
 
@@ -19,8 +19,6 @@ cdef enum:
     AUDIENCE_MEMORY = 16384  # a row of such counts is halved when one reaches this
     PARTS = 16  # above REACH
     AHEAD = 8  # steps between the stages of prefetching
-    CACHE_LINE = 64
-    ROW_AHEAD = 1024  # bytes of a row that are prefetched: all its slots, and all of a short one
 
 PARTS_PER_PLAY = 1 + REACH
 
@@ -281,19 +279,6 @@ def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int3
         for i in range(n):
             places[videos[i]] = 0
     return total
-
-
-cdef inline void prefetch_bytes(const void* start, size_t size) noexcept nogil:
-    cdef size_t line
-    for line in range(size // CACHE_LINE + 1):
-        prefetch(<const char*>start + line * CACHE_LINE)
-
-
-cdef inline void prefetch_links(const State* s, const Video* video) noexcept nogil:
-    cdef Span row = video.rows[<int>LINKS]
-    cdef const Link* end = links_of(s, video) + row.length
-    prefetch_bytes(slots_of(s, row), min(ROW_AHEAD, <const char*>end - <const char*>slots_of(s, row)))
-    prefetch_bytes(end, 2 * CACHE_LINE)
 
 
 cdef vectorized count_parts(State* s, const Part* parts, Py_ssize_t n) noexcept nogil:

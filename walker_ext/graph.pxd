@@ -1,12 +1,14 @@
 from libc.stdint cimport int32_t
 
 from walker_ext.decay cimport row_value
-from walker_ext.heap cimport links_of
+from walker_ext.heap cimport links_of, slots_of
+from walker_ext.simd cimport prefetch_bytes
 from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, SKIP, Link, Moment, State, Video
 
 
 cdef enum:
     MAX_LINKS = 1024
+    ROW_AHEAD = 1024  # bytes of a row that are prefetched: all its slots, and all of a short one
     PRIOR_MASS = 10  # added to a row's total, so that one link in an empty row is not a certainty
 
 
@@ -78,6 +80,20 @@ cdef inline void mix_row(const State* s, const Video* video, const Blend* blend,
     cdef Py_ssize_t i
     for i in range(video.rows[<int>LINKS].length):
         out[i] = mean_mix(&own, links + i)
+
+
+cdef inline void prefetch_links(const State* s, const Video* video) noexcept nogil:
+    """The start of the row, and where a link would be added."""
+    cdef const char* start = <const char*>slots_of(s, video.rows[<int>LINKS])
+    cdef const char* end = <const char*>(links_of(s, video) + video.rows[<int>LINKS].length)
+    prefetch_bytes(start, min(ROW_AHEAD, end - start))
+    prefetch_bytes(end, 2 * sizeof(Link))
+
+
+cdef inline void prefetch_coming(const State* s, const int32_t* videos, Py_ssize_t left) noexcept nogil:
+    """For a loop that is at `videos[0]` and reads whole rows: the next row, and the record after that."""
+    prefetch_bytes(s.videos + videos[min(2, left - 1)], sizeof(Video))
+    prefetch_links(s, s.videos + videos[min(1, left - 1)])
 
 
 cdef void count_edges(State* s, const Video* video, int sign) noexcept nogil

@@ -90,6 +90,7 @@ def summarize(Tables tables, const int32_t[::1] videos):
     cdef Py_ssize_t i
     with nogil:
         for i in range(videos.shape[0]):
+            prefetch_coming(s, &videos[i], videos.shape[0] - i)
             if s.videos[videos[i]].id.flags & TOUCHED:
                 summarize_row(s, videos[i])
 

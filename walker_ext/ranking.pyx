@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from walker_ext.candidates cimport clear, gather
 from walker_ext.features cimport compress, describe
+from walker_ext.graph cimport prefetch_coming
 from walker_ext.heap cimport heads, resize, slots_of
 from walker_ext.network cimport Network, averaged, backward, forward, initialize, row_length, softmax
 from walker_ext.popularity cimport popularity
@@ -129,7 +130,11 @@ def rank_lists(Tables tables, uint8_t[::1] memory, Kind kind, const int32_t[::1]
     cdef Py_ssize_t i
     with nogil:
         for i in range(sources.shape[0]):
-            query = query_for(s, sources[i]) if kind == TRENDING_LIST else query_after(s, sources[i])
+            if kind == TRENDING_LIST:
+                query = query_for(s, sources[i])
+            else:
+                prefetch_coming(s, &sources[i], sources.shape[0] - i)
+                query = query_after(s, sources[i])
             if kind == SIMILAR_LIST:
                 query.scoring = BY_SIMILARITY
             lengths[i] = 0

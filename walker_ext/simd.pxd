@@ -17,6 +17,16 @@ cdef extern from "simd.h" nogil:
     int32_t float_bits(float value)
     float bits_float(int32_t bits)
 
+cdef enum:
+    CACHE_LINE = 64  # bytes
+
+
+cdef inline void prefetch_bytes(const void* start, size_t size) noexcept nogil:
+    cdef const char* line = <const char*>(<size_t>start & -CACHE_LINE)
+    while line < <const char*>start + size:
+        prefetch(line)
+        line += CACHE_LINE
+
 
 cdef inline float dot(const float* a, const float* b, Py_ssize_t size) noexcept nogil:
     """`size` is a multiple of LANES."""
