@@ -31,6 +31,7 @@ test: develop
 lint: develop
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	PATH="$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNEL_SOURCES))
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 

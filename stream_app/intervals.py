@@ -49,12 +49,3 @@ def ratio_of_sums(totals: ArrayLike, counts: ArrayLike) -> Estimate:
         return Estimate(value, math.nan, math.nan)
     variance = np.square(totals - value * counts).sum() * viewers / (viewers - 1)
     return Estimate(value, math.sqrt(variance) / float(counts.sum()), viewers - 1)
-
-
-def clustered_mean(values: ArrayLike, viewers: ArrayLike) -> Estimate:
-    """The mean of `values`, where `viewers` says whose each is.
-
-    To compare two methods on the same cases, pass the differences of their values.
-    """
-    _, owners = np.unique(np.asarray(viewers), return_inverse=True)
-    return ratio_of_sums(np.bincount(owners, np.asarray(values, np.float64)), np.bincount(owners))

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from stream_app.intervals import clustered_mean, ratio_of_sums
+from stream_app.intervals import ratio_of_sums
+
+
+def clustered_mean(values, viewers):
+    _, owners = np.unique(viewers, return_inverse=True)
+    return ratio_of_sums(np.bincount(owners, np.asarray(values, float)), np.bincount(owners))
 
 
 def test_with_one_value_a_viewer_it_is_welchs_test():

@@ -122,12 +122,14 @@ cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* 
     cdef float scores[MAX_SCORES]
     cdef int32_t best[MAX_CANDIDATES]
     cdef int32_t i, n
+    cdef Py_ssize_t at
     hop_twice(s, w, s.videos + query.history[0], 1, w.two_hop)
     for i in range(1, min(query.depth, HOPPED_FROM)):
         hop_twice(s, w, s.videos + query.history[i], 1.0 / (1 + i), w.history_two_hop)
     n = w.n_seen - first_seen
     for i in range(n):
-        scores[i] = (w.two_hop[first_seen + i] + w.history_two_hop[first_seen + i]) * (w.place[first_seen + i] == MET)
+        at = first_seen + i
+        scores[i] = (w.two_hop[at] + w.history_two_hop[at]) * (w.place[at] == MET)
     k = select_best(scores, n, k, best)
     for i in range(k):
         prefetch(&s.videos[w.seen[first_seen + best[i]]].id.flags)
@@ -148,7 +150,7 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
 
 
 cdef inline void offer_frozen(const State* s, const Query* query, Workspace* w, int shown) noexcept nogil:
-    """The list as published. Gaps are filled from other published lists, so nothing since the freeze gets in."""
+    """The list as published. Other published lists fill its gaps, so nothing since the freeze gets in."""
     cdef int32_t c = 0
     if query.depth:
         offer_row(s, query, w, s.videos[query.history[0]].rows[shown], IS_TRENDING)
@@ -191,7 +193,8 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
             return
     offer_row(s, query, w, publisher.rows[<int>TRENDING], IS_TRENDING,
               max(w.n + breadth * POPULAR, query.size))
-    offer_row(s, query, w, publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)  # rules may bar the whole pool
+    # Rules may bar the whole pool.
+    offer_row(s, query, w, publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)
 
 
 cdef void clear(Workspace* w) noexcept nogil:

@@ -33,6 +33,6 @@ cdef inline void present_value(const State* s, int64_t epoch, const Moment* now,
 
 
 cdef inline void row_value(const State* s, const Video* video, const Moment* now, float* out) noexcept nogil:
-    """`present_value` for links. Slow counts stand still while their row does, or silence would erase them."""
+    """`present_value` for links. Slow counts stand still with their row, or silence would erase them."""
     present_value(s, video.tally.epoch, now, out)
     out[SLOW] = 1

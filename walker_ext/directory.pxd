@@ -26,9 +26,11 @@ cdef inline int32_t find(const Directory* d, int32_t publisher, uint64_t key) no
     """The slot, or -1."""
     cdef uint32_t hashed = hash_of(publisher, key), i = hashed & d.census.mask
     cdef int32_t slot
+    cdef const Identity* held
     while d.buckets[i]:
         slot = <uint32_t>d.buckets[i] - 1
-        if d.buckets[i] >> 32 == hashed and record(d, slot).key == key and record(d, slot).publisher == publisher:
+        held = record(d, slot)
+        if d.buckets[i] >> 32 == hashed and held.key == key and held.publisher == publisher:
             return slot
         i = (i + 1) & d.census.mask
     return -1
@@ -64,7 +66,8 @@ cdef inline int32_t insert(Directory* d, int32_t publisher, uint64_t key) noexce
 
 cdef inline void remove(Directory* d, int32_t slot) noexcept nogil:
     """Later buckets of the run move up into the hole, so no tombstones pile up."""
-    cdef uint32_t mask = d.census.mask, hole = hash_of(record(d, slot).publisher, record(d, slot).key) & mask, i
+    cdef uint32_t mask = d.census.mask, i
+    cdef uint32_t hole = hash_of(record(d, slot).publisher, record(d, slot).key) & mask
     while <int32_t>d.buckets[hole] != slot + 1:
         hole = (hole + 1) & mask
     i = (hole + 1) & mask

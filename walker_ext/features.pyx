@@ -6,7 +6,7 @@ from libc.string cimport memset
 
 from walker_ext.decay cimport fade_over
 from walker_ext.graph cimport PRIOR_MASS, Blend, blend_of, keep_direction, mean_mix, mix_at, onward_mix
-from walker_ext.heap cimport links_of, position, slots_of, weights_of
+from walker_ext.heap cimport links_of, slots_of, weights_of
 from walker_ext.simd cimport LANES, bits_float, dot, float_bits
 from walker_ext.tables cimport *
 from walker_ext.workspace cimport *
@@ -80,7 +80,8 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
         for scale in range(SCALES):
             w.features[<int>MIX + scale][c] = mix_at(&blend, link, scale)
             for channel in range(CHANNELS):
-                w.features[<int>COUNT + scale * CHANNELS + channel][c] = link.count[scale][channel] * blend.value[scale]
+                w.features[<int>COUNT + scale * CHANNELS + channel][c] = (
+                    link.count[scale][channel] * blend.value[scale])
     for scale in range(SCALES):
         for c in range(padded(w)):
             w.features[<int>MASS + scale][c] = blend.mass[scale]
@@ -89,11 +90,12 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
 cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source,
                                       float weight) noexcept nogil:
     cdef Span row = source.rows[<int>ALIKE]
+    cdef float* resemblance = w.features[<int>RESEMBLANCE]
     cdef int32_t i, c
     for i in range(<int32_t>row.length):
         c = place_of(w, slots_of(s, row)[i])
         if c >= 0:
-            w.features[<int>RESEMBLANCE][c] = max(w.features[<int>RESEMBLANCE][c], weight * weights_of(s, row)[i])
+            resemblance[c] = max(resemblance[c], weight * weights_of(s, row)[i])
 
 
 cdef inline float age_of(const Query* query, const Video* video) noexcept nogil:
@@ -113,7 +115,8 @@ cdef inline void describe_videos(const State* s, const Query* query, Workspace* 
             w.features[<int>ARRIVAL_SHARE + scale][c] = (
                 <float>video.tally.arrivals[scale] * fade[scale] * w.totals.per_arrival[scale])
         w.features[<int>ENTRY_RATE][c] = (
-            max(video.tally.views[SLOW] - video.tally.arrivals[SLOW], 0) / (video.tally.views[SLOW] + FEW_VIEWS))
+            max(video.tally.views[SLOW] - video.tally.arrivals[SLOW], 0)
+            / (video.tally.views[SLOW] + FEW_VIEWS))
         w.features[<int>VIEWS][c] = video.tally.views[SLOW]
         w.features[<int>NOISE_BIAS][c] = s.biases[w.candidates[c]] / 2 if s.dimensions else 0
         w.features[<int>AGE][c] = age_of(query, video)
@@ -146,7 +149,8 @@ cdef inline void describe_earlier_links(const State* s, Workspace* w, const Vide
     cdef int32_t i, c
     cdef float slow
     for i in range(match(s, w, source.rows[<int>LINKS], entries)):
-        link, c = links_of(s, source) + entries[i], place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
+        link = links_of(s, source) + entries[i]
+        c = place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
         slow = mix_at(&blend, link, SLOW)
         w.features[<int>RECENT_MIX][c] += weight * mean_mix(&blend, link)
         w.features[<int>FLAT_MIX][c] += slow
@@ -217,15 +221,16 @@ cdef inline float audience_share(const State* s, Span row, uint32_t facet, float
 
 cdef inline void describe_audience(const State* s, const Query* query, Workspace* w,
                                    int facet) noexcept nogil:
-    cdef float usual = audience_share(s, query.publisher.rows[<int>PUBLISHER_AUDIENCE], query.facets[facet], 0.1)
+    cdef uint32_t wanted = query.facets[facet]
+    cdef float usual = audience_share(s, query.publisher.rows[<int>PUBLISHER_AUDIENCE], wanted, 0.1)
     cdef int32_t c
     for c in range(w.n):
         w.features[<int>AUDIENCE_LIFT + facet][c] = quick_log(
-            audience_share(s, s.videos[w.candidates[c]].rows[<int>AUDIENCE], query.facets[facet], usual) / usual)
+            audience_share(s, s.videos[w.candidates[c]].rows[<int>AUDIENCE], wanted, usual) / usual)
 
 
-cdef inline float mean_over_scales(const Workspace* w, Feature first, int32_t c) noexcept nogil:
-    return (w.features[<int>first][c] + w.features[<int>first + 1][c] + w.features[<int>first + 2][c]) / SCALES
+cdef inline float mean_over_scales(const Workspace* w, int first, int32_t c) noexcept nogil:
+    return (w.features[first][c] + w.features[first + 1][c] + w.features[first + 2][c]) / SCALES
 
 
 cdef inline void weigh_by_hand(const Query* query, Workspace* w) noexcept nogil:

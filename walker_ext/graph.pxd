@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 from walker_ext.decay cimport row_value
 from walker_ext.heap cimport links_of, slots_of
 from walker_ext.simd cimport prefetch_bytes
-from walker_ext.tables cimport CHANNELS, FORWARD, LINKS, REVERSE_SKIP, SCALES, SKIP, Link, Moment, State, Video
+from walker_ext.tables cimport *
 
 
 cdef enum:
@@ -36,7 +36,8 @@ cdef inline Blend blend_of(const State* s, const Video* video, const Moment* now
     for scale in range(SCALES):
         blend.mass[scale] = 0
         for channel in range(CHANNELS):
-            blend.mass[scale] += sums[scale * CHANNELS + channel] * blend.value[scale] * channel_weight(channel)
+            blend.mass[scale] += (
+                sums[scale * CHANNELS + channel] * blend.value[scale] * channel_weight(channel))
         for channel in range(CHANNELS):
             blend.mix.count[scale][channel] = (
                 blend.value[scale] * channel_weight(channel) / (blend.mass[scale] + <float>PRIOR_MASS))

@@ -1,4 +1,4 @@
-"""Reads the decayed graph: each row's strongest links, for walks and two-hop paths, and whole rows for export."""
+"""Reads the decayed graph: the strongest links, for walks and two-hop paths, and whole rows for export."""
 
 from libc.stdint cimport int64_t, uint32_t
 
@@ -96,7 +96,7 @@ def summarize(Tables tables, const int32_t[::1] videos):
 
 
 def export_links(Tables tables, const int32_t[::1] videos, int32_t[::1] targets, float[:, :, ::1] counts):
-    """Write those videos' rows one after another: counts[entry, scale, channel] as of the publisher's clock."""
+    """Write those videos' rows in a run: counts[entry, scale, channel] as of the publisher's clock."""
     cdef State* s = &tables.state
     cdef const Video* video
     cdef Moment now

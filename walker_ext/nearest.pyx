@@ -1,7 +1,7 @@
 """The embeddings' share of a tick: where walks start, and exact search by directional score."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from walker_ext.heap cimport UNIT, slots_of, write_slots
 from walker_ext.simd cimport dot, draw, vectorized
@@ -91,7 +91,7 @@ cdef inline int32_t near_count(const Publisher* publisher) noexcept nogil:
 
 
 def search(Tables tables, const int32_t[::1] sources, const int32_t[:, ::1] among, int32_t[:, ::1] found):
-    """The best by input(source) . output(other) + bias(other), of a row of `among` or, if None, of all videos.
+    """The best by input(source) . output(other) + bias(other), of a row of `among`, or of all if it is None.
 
     `found` is [sources, the longest list] and is padded with -1. O(candidates * dimensions) a source.
     """

@@ -61,7 +61,8 @@ cdef vectorized forward(Network network, Workspace* w) noexcept nogil:
     cdef Py_ssize_t block, tile, c, unit
     for block in range((w.n + LANES - 1) // LANES):
         c = block * LANES
-        multiply(linear_of(network), 0, 1, 1, w.features[0] + c, MAX_CANDIDATES, network.features, w.scores + c, 0)
+        multiply(linear_of(network), 0, 1, 1, w.features[0] + c, MAX_CANDIDATES, network.features,
+                 w.scores + c, 0)
     for block in range(network.hidden // LANES):
         for tile in range((w.n + ABREAST - 1) // ABREAST):
             c, unit = tile * ABREAST, block * LANES

@@ -24,7 +24,8 @@ cdef inline Totals totals_of(const State* s, const Publisher* publisher) noexcep
     totals.now = moment_of(publisher.clock)
     fade = fade_over(s, totals.now.epoch - publisher.tally.epoch)
     for scale in range(VIEW_SCALES):
-        totals.per_view[scale] = 1 / (publisher.tally.views[scale] * fade[scale] + PRIOR_VIEWS * totals.now.gain[scale])
+        totals.per_view[scale] = 1 / (
+            publisher.tally.views[scale] * fade[scale] + PRIOR_VIEWS * totals.now.gain[scale])
         totals.per_arrival[scale] = 1 / (
             publisher.tally.arrivals[scale] * fade[scale] + PRIOR_VIEWS * totals.now.gain[scale])
     return totals

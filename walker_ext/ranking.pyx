@@ -19,7 +19,7 @@ from walker_ext.workspace cimport *
 cdef enum:
     LIST_UNITS = 16
     HISTORY_UNITS = 32
-    LISTS_AFTER = 500  # events; a smaller publisher has too little to teach a ranker, and does without its memory
+    LISTS_AFTER = 500  # events; a smaller publisher has too little to teach a ranker, and saves its memory
     HISTORIES_AFTER = 1000
 
 WORKSPACE_BYTES = sizeof(Workspace)  # and two more for each slot
@@ -117,8 +117,10 @@ cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* p
     length[0] = fixed + select_best(w.scores + w.fixed, w.n - w.fixed, query.size - fixed, best)
     for i in range(length[0] - 1, -1, -1):
         c = i if i < fixed else w.fixed + best[i - fixed]
-        picks[i] = Pick(w.candidates[c], 1 if w.reasons[c] == IS_PINNED else min(w.scores[c], 1), w.reasons[c])
-        if i + 1 < length[0]:  # scores never rise along a list, though pins and rounding have a say in its order
+        picks[i] = Pick(w.candidates[c], min(w.scores[c], 1), w.reasons[c])
+        if w.reasons[c] == IS_PINNED:
+            picks[i].score = 1
+        if i + 1 < length[0]:  # scores never rise along a list, though pins and rounding help to order it
             picks[i].score = max(picks[i].score, picks[i + 1].score)
 
 
@@ -174,9 +176,9 @@ cdef inline Hashes hashes_of(bytes values):
     return Hashes(<const uint64_t*><const char*>values, len(values) // 8)
 
 
-def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const int32_t[::1] watched, bint personal,
-                 bint exclude_watched, int32_t scoring, tuple facets, uint64_t country, bytes wanted_tags,
-                 bytes unwanted_tags, Pick[::1] picks):
+def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const int32_t[::1] watched,
+                 bint personal, bint exclude_watched, int32_t scoring, tuple facets, uint64_t country,
+                 bytes wanted_tags, bytes unwanted_tags, Pick[::1] picks):
     """Fill `picks` for a history (oldest first, -1 for an unknown video), and return how many there are.
 
     A `scoring` of -1 is the publisher's own. Tags are packed hashes. This keeps the GIL: getting it back from
@@ -231,9 +233,10 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
 
 
 cdef inline bint is_lesson(const State* s, const Play* play) noexcept nogil:
-    """Not in a backlog that rivals all that the graph knows: that would teach a ranker to distrust the graph."""
+    """Not in a backlog that rivals all that the graph knows, which would teach a ranker to distrust it."""
     cdef const Publisher* publisher = s.publishers + play.publisher
-    return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER and publisher.events >= LISTS_AFTER
+    return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER
+            and publisher.events >= LISTS_AFTER
             and publisher.events - publisher.events_counted <= publisher.events_counted // 2)
 
 

@@ -1,7 +1,7 @@
 """Lists as JSON. Ids are stored escaped, so this only copies bytes and writes numbers."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, strlen
 
 from walker_ext.heap cimport heads

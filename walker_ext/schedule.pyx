@@ -63,7 +63,7 @@ cdef inline void refresh_stale_lists(State* s, Publisher* publisher, const float
     for i in range(select_best(staleness, pool.length, POPULAR_PER_TURN * min(turns, TRENDING_POOL), best)):
         make_due(s, slots_of(s, pool)[best[i]], 0)
     rounds = min((publisher.clock - publisher.refreshed_at) / <double>SHORTEST_ROUND, 1)
-    for i in range(min(OTHERS_PER_TURN * turns, <uint32_t>(rounds * members.length))):
+    for _ in range(min(OTHERS_PER_TURN * turns, <uint32_t>(rounds * members.length))):
         publisher.refreshed_at = publisher.clock
         publisher.cursor = (publisher.cursor + 1) % members.length
         make_due(s, slots_of(s, members)[publisher.cursor], 0)
@@ -95,7 +95,7 @@ def mark_due(Tables tables, const int32_t[::1] videos, uint32_t flags):
 
 
 def refill_pool(Tables tables, int32_t publisher):
-    """After videos have left the trending pool. If few remain, all of the publisher's compete for it again."""
+    """After videos have left the trending pool. If few remain, all of the publisher's compete for it."""
     cdef State* s = &tables.state
     cdef Span pool = s.publishers[publisher].rows[<int>TRENDING]
     cdef Span members = s.publishers[publisher].rows[<int>MEMBERS]

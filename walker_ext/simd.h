@@ -26,7 +26,8 @@ typedef int32_t int_lanes __attribute__((vector_size(4 * LANES), aligned(4), may
 #define store(address, value) (*(lanes *)(address) = (value))
 #define splat(value) ((float)(value) - (lanes){0})
 /* `value` in the lanes where `test` is above zero, and zero in the others. */
-#define where_positive(test, value) ((lanes)((int_lanes)(value) & (-(int_lanes)(test) & ~(int_lanes)(test)) >> 31))
+#define where_positive(test, value) \
+    ((lanes)((int_lanes)(value) & (-(int_lanes)(test) & ~(int_lanes)(test)) >> 31))
 
 #define total(value) ({ \
     union { lanes whole; half_lanes part[2]; } wide = {value}; \

@@ -76,7 +76,8 @@ def add_videos(Tables tables, int32_t publisher, const uint64_t[::1] keys, int32
 def claim_slots(Tables tables, bint of_viewers, int32_t publisher, const uint64_t[::1] keys,
                 int32_t[::1] slots):
     """Blank records, to copy another shard's into. The limit must leave room for them."""
-    cdef Directory* directory = &tables.state.viewer_directory if of_viewers else &tables.state.video_directory
+    cdef State* s = &tables.state
+    cdef Directory* directory = &s.viewer_directory if of_viewers else &s.video_directory
     cdef Py_ssize_t i
     for i in range(keys.shape[0]):
         slots[i] = insert(directory, publisher, keys[i])

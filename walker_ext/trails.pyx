@@ -175,7 +175,8 @@ cdef void continue_play(State* s, Trail* trail, int32_t at, Step new) noexcept n
     """Merge a heartbeat, a repeat or a second delivery into its step."""
     cdef Step* step = trail.steps + at
     cdef Step was = step[0]
-    cdef bint is_repeat = new.play != step.play if new.play else not new.progress or new.progress < step.progress
+    cdef bint starts_over = not new.progress or new.progress < step.progress
+    cdef bint is_repeat = new.play != step.play if new.play else starts_over
     cdef bint moves_gap = new.start < step.start or (new.start > step.end and at + 1 < trail.length)
     if is_repeat and new.start > step.end and at + 1 == trail.length and not step.echo:
         note_repeat(s, trail, at, new)
@@ -195,14 +196,16 @@ cdef void continue_play(State* s, Trail* trail, int32_t at, Step new) noexcept n
 cdef int32_t step_of(const Trail* trail, int32_t at, const Step* new) noexcept nogil:
     """The step that an event belongs to, given that `at` steps start no later than it; -1 for a new play."""
     cdef const Step* step
+    cdef double gap
     cdef int32_t i
     for i in range(trail.length - 1, -1, -1):
         step = trail.steps + i
-        if same_video(step, new) and (step.start <= new.start <= step.end or (new.play and new.play == step.play)):
+        if same_video(step, new) and (step.start <= new.start <= step.end or 0 != new.play == step.play):
             return i
     for i in range(max(at - 1, 0), min(at + (not splits(trail, at, new)), trail.length)):
         step = trail.steps + i
-        if same_video(step, new) and max(new.start - step.end, step.start - new.start) <= trail.publisher.max_gap:
+        gap = max(new.start - step.end, step.start - new.start)
+        if same_video(step, new) and gap <= trail.publisher.max_gap:
             return i
     return -1
 
@@ -237,6 +240,7 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
     cdef Trail trail
     cdef Step new
     cdef int32_t viewer = -1
+    cdef uint8_t progress = 0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5)
     if publisher < 0:
         return NO_PUBLISHER
     if s.header.plays + 2 * (TRAIL + 2) > s.max_plays:
@@ -252,7 +256,7 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
     trail.publisher = s.publishers + publisher
     trail.publisher.events += 1
     new = Step(event.time, event.time, video[0], s.videos[video[0]].serial, event.play,
-               0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5), 1, event.autoplay, FRESH)
+               progress, 1, event.autoplay, FRESH)
     if not event.viewer:
         trail.length = 0
         trail.steps[0] = new

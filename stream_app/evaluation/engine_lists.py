@@ -15,7 +15,7 @@ from stream_app.evaluation.served import Published, serve
 from stream_app.evaluation.trial import LookAheadError, Trial
 from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord, EventBatch
-from stream_app.model import hash_ids
+from stream_app.model import hash_ids, hash_pairs
 from stream_app.model.lists import Tick
 from stream_app.model.memory import slices
 from stream_app.progress import progress_bar
@@ -25,7 +25,6 @@ from stream_app.settings import Settings
 Hashes = NDArray[np.uint64]
 _LISTS_AT_ONCE = 20_000  # enough to hide numpy's overhead, and a few MB
 _EVENTS_PER_UPDATE = 4096  # of the progress bar
-_ODD = np.uint64(0x9E3779B97F4A7C15)  # spreads a publisher's hash, so that swapping the two ids differs
 
 
 @dataclass(frozen=True)
@@ -124,11 +123,13 @@ class _HashedCodes:
     """From the engine's hashes of a publisher and a video to the log's code."""
 
     def __init__(self, videos: VideoCodes) -> None:
-        keys = hash_ids(videos.publishers)[videos.publisher] * _ODD + hash_ids([v for _, v in videos.keys])
+        keys = hash_pairs(
+            hash_ids(videos.publishers)[videos.publisher], hash_ids([v for _, v in videos.keys])
+        )
         self._codes = np.argsort(keys).astype(np.int32)
         self._keys = keys[self._codes]
 
     def find(self, publishers: Hashes, videos: Hashes) -> Codes:
-        keys = publishers * _ODD + videos
+        keys = hash_pairs(publishers, videos)
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         return np.where(self._keys[places] == keys, self._codes[places], NONE)

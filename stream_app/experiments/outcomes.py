@@ -13,13 +13,12 @@ from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.events.database import connect
 from stream_app.experiments.impressions import Impression
-from stream_app.model import hash_ids
+from stream_app.model import hash_ids, hash_pairs
 from stream_app.progress import progress_bar
 from stream_app.settings import ExperimentSettings
 
 MEMORY_MB = 2048  # beyond which the join spills to disk
 CHUNK = 50_000  # impressions held as Python objects at a time
-MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that a publisher's hash loses nothing when multiplied
 # With no play id, a viewer's events for one video are one play unless this many seconds part them. It is
 # longer than a film, whose player may report only its start and its end.
 SAME_PLAY = 4 * 3600
@@ -166,7 +165,7 @@ def _add_impressions(database: DuckDBPyConnection, chunk: list[Impression], name
     )
     videos = hash_ids(list(chain.from_iterable(each.videos for each in chunk)))
     owners = np.repeat(hash_ids(publishers), lengths)
-    _insert(database, "shown", id=np.repeat(ids, lengths), video=owners * MIXER + videos)
+    _insert(database, "shown", id=np.repeat(ids, lengths), video=hash_pairs(owners, videos))
 
 
 def _add_events(database: DuckDBPyConnection, batch: EventBatch, publishers: set[str]) -> None:
@@ -186,7 +185,7 @@ def _add_events(database: DuckDBPyConnection, batch: EventBatch, publishers: set
 
 def _keys(publishers: Sequence[str], ids: Sequence[str]) -> NDArray[np.uint64]:
     """One number for each publisher's viewer, or video."""
-    return hash_ids(publishers) * MIXER + hash_ids(ids)
+    return hash_pairs(hash_ids(publishers), hash_ids(ids))
 
 
 def _insert(database: DuckDBPyConnection, table: str, **columns: NDArray[Any]) -> None:

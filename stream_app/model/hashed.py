@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import EventBatch
-from stream_app.model.ids import Slots, hash_encoded, hash_facet, hash_ids
+from stream_app.model.ids import hash_encoded, hash_facet, hash_ids
 from stream_app.model.memory import Array
 from walker_ext.tables import EVENT
 
 _OPAQUE = np.dtype((np.void, EVENT.itemsize))  # which numpy copies whole, and not field by field
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class HashedEvents:
-    """They hold no Python object for an event. Those of a queue or a merge would be freed out of order, and
-    scatter the allocator's memory, so that each id that is decoded later is a cache miss.
+    """No Python object stands for an event.
+
+    Ids that wait in a merge are freed out of order. That scatters the allocator's memory, and makes each id
+    that is decoded later a cache miss.
     """
 
     rows: Array  # of EVENT; `publisher` is an index into `publishers`
@@ -66,11 +67,6 @@ class HashedEvents:
         if isinstance(chosen, slice):
             return type(self)(self.rows[chosen], self.publishers, self.videos[chosen])
         return type(self)(self.rows.take(chosen), self.publishers, self.videos.take(chosen))
-
-    @cached_property
-    def publisher_slots(self) -> Slots:
-        """For the one engine that takes these events in to fill, as it meets them. -1 until then."""
-        return np.full(len(self.publishers), -1, np.int32)
 
 
 def _look_up(values: Sequence[str], codes: dict[str, int]) -> NDArray[np.int64]:

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 Slots = NDArray[np.int32]
 
 _EMPTY = xxh3_64_intdigest(b"")
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so that a product with it loses nothing
 
 
 def hash_id(text: str) -> int:
@@ -23,6 +24,11 @@ def hash_ids(ids: Sequence[str]) -> NDArray[np.uint64]:
 
 def hash_encoded(ids: Iterable[bytes]) -> NDArray[np.uint64]:
     return np.fromiter(map(xxh3_64_intdigest, ids), np.uint64) ^ np.uint64(_EMPTY)
+
+
+def hash_pairs(publishers: NDArray[np.uint64], ids: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """One number for each publisher's video or viewer, from the hashes of both."""
+    return publishers * _SPREAD + ids
 
 
 def hash_labels(labels: Sequence[str]) -> bytes:

@@ -70,7 +70,8 @@ class Lists:
         self.stamp.threads.share(len(parts), render, least=1)
         for row in np.flatnonzero(self.ranked.lengths == 0).tolist():
             values[row] = None
-        return list(zip(map(join_key, *self._ids()), [None] * len(self.removals) + values, strict=True))
+        keys = map(join_key, self._publishers(), self._videos())
+        return list(zip(keys, [None] * len(self.removals) + values, strict=True))
 
     def jsonl(self) -> bytes:
         """A removal has no neighbours."""
@@ -92,15 +93,13 @@ class Lists:
         return _decode_lines(self.jsonl())
 
     def keys(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
-        """`hash_ids` of the publishers, the videos and the neighbours ([lists, longest]; 0 pads)."""
-        publishers, videos = self._ids()
-        _, picks, lengths = self.ranked
+        """Of videos' lists: `hash_ids` of publishers, videos and neighbours ([lists, longest]; 0 pads)."""
+        (sources, picks, lengths), keys = self.ranked, self.stamp.memory.videos["id"]["key"]
         neighbors = np.zeros((len(self), picks.shape[1]), np.uint64)
         filled = np.arange(picks.shape[1]) < lengths[:, None]
-        neighbors[len(self.removals) :][filled] = self.stamp.memory.videos["id"]["key"][
-            picks["video"][filled]
-        ]
-        return hash_ids(publishers), hash_ids([video or "" for video in videos]), neighbors
+        neighbors[len(self.removals) :][filled] = keys[picks["video"][filled]]
+        removed = hash_ids([removal.video or "" for removal in self.removals])
+        return hash_ids(self._publishers()), np.concatenate([removed, keys[sources]]), neighbors
 
     def _render(self, part: slice = slice(None)) -> bytes:
         stamp, (sources, picks, lengths) = self.stamp, self.ranked
@@ -109,16 +108,19 @@ class Lists:
             stamp.memory.tables, self.kind, sources[part], picks[part], lengths[part], version, stamp.as_of
         )
 
-    def _ids(self) -> tuple[list[str], list[str | None]]:
-        sources, stamp = self.ranked.sources, self.stamp
-        publishers = [removal.publisher for removal in self.removals]
-        videos = [removal.video for removal in self.removals]
-        if self.kind == Kind.TRENDING_LIST:
-            videos += [None] * len(sources)
-        else:
-            videos += stamp.videos.names(sources)
-            sources = stamp.memory.videos["id"]["publisher"][sources]
-        return publishers + [stamp.publishers[slot] for slot in sources.tolist()], videos
+    def _publishers(self) -> list[str]:
+        owners = self.ranked.sources
+        if self.kind != Kind.TRENDING_LIST:
+            owners = self.stamp.memory.videos["id"]["publisher"][owners]
+        ranked = map(self.stamp.publishers.__getitem__, owners.tolist())
+        return [*(removal.publisher for removal in self.removals), *ranked]
+
+    def _videos(self) -> list[str | None]:
+        sources = self.ranked.sources
+        ranked = (
+            [None] * len(sources) if self.kind == Kind.TRENDING_LIST else self.stamp.videos.names(sources)
+        )
+        return [*(removal.video for removal in self.removals), *ranked]
 
 
 class Tick(NamedTuple):

@@ -18,11 +18,8 @@ SCORINGS = {
     "embeddings": Scoring.BY_EMBEDDINGS,
     "trending": Scoring.BY_TRENDING,
 }
-_APPROXIMATE_FROM = {
-    "auto": 20_000,
-    "exact": 2**62,
-    "hnsw": 0,
-}  # at 20,000 videos the two cost about the same
+# At 20,000 videos, exact and approximate search cost about the same.
+_APPROXIMATE_FROM = {"auto": 20_000, "exact": 2**62, "hnsw": 0}
 
 
 class Stats(msgspec.Struct, frozen=True):
@@ -47,6 +44,7 @@ class Publishers:
         self.frozen: set[str] = set()
         self.slots: dict[str, int] = {}
         self.names: list[str] = []  # by slot; "" in a free one
+        self.removed = 0  # so far: whoever keeps slots sees by it that they may be stale
 
     def is_full(self) -> bool:
         return len(self.slots) >= len(self._memory.publishers)
@@ -79,6 +77,7 @@ class Publishers:
             del self.slots[self.names[slot]]
             self.names[slot] = ""
             self._free.append(slot)
+            self.removed += 1
             for kind in range(PublisherRow.PUBLISHER_ROWS):
                 kernel.write_row(memory.tables, True, slot, kind, b"")
             memory.publishers[slot : slot + 1] = 0

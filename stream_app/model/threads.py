@@ -35,7 +35,7 @@ class Threads:
                 other.result()
 
     def put_off(self, length: int, chore: Callable[[int], None]) -> None:
-        """Keep `chore(threads)` for when the other threads have nothing to share, if it is worth their while."""
+        """Keep `chore(threads)` for when the other threads have nothing to share, if it is worth it."""
         if self.count == 1 or length < _LEAST:
             chore(1)
         else:

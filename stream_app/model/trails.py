@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_app.model.hashed import HashedEvents
-from stream_app.model.ids import hash_id
+from stream_app.model.ids import Slots, hash_id
 from stream_app.model.memory import Memory
 from stream_app.model.residents import Residents
 from walker_ext import slots, tables
@@ -21,16 +20,17 @@ class Trails:
         self._residents = residents
         self._settle = settle
         self._born = np.empty((_SLICE, 2), np.int32)
+        self._names: list[str] = []  # of the last batch's publishers
+        self._slots = np.empty(0, np.int32)
+        self._removed = 0
 
     def follow(self, events: HashedEvents, start: int, stop: int) -> None:
         """Queue the plays of events[start:stop] for the next tick."""
         memory, residents = self._memory, self._residents
         while start < stop:
+            owners, end = self._slots_of(events.publishers), min(stop, start + _SLICE)
             with memory.lock:
-                end = min(stop, start + _SLICE)
-                start, why, births = follow(
-                    memory.tables, events.rows, events.publisher_slots, start, end, self._born
-                )
+                start, why, births = follow(memory.tables, events.rows, owners, start, end, self._born)
                 if births:
                     born, rows = self._born[:births].T.copy()
                     residents.videos.name(born, [name.decode() for name in events.videos[rows].tolist()])
@@ -46,13 +46,16 @@ class Trails:
             residents.make_room_for_viewer()
         elif why == Stop.VIDEOS_FULL:
             residents.make_room_for_video(name)
-        elif name in residents.publishers.slots or residents.publishers.is_full():
-            residents.admit_publisher(name)  # which may evict others of this batch
-            events.publisher_slots[:] = [
-                residents.publishers.slots.get(other, -1) for other in events.publishers
-            ]
         else:
-            events.publisher_slots[publisher] = residents.admit_publisher(name)
+            self._slots[publisher] = residents.admit_publisher(name)
+
+    def _slots_of(self, names: list[str]) -> Slots:
+        """-1 for a new publisher. Looked up once for a batch, and again only if a publisher has gone."""
+        publishers = self._residents.publishers
+        if names is not self._names or publishers.removed != self._removed:
+            self._names, self._removed = names, publishers.removed
+            self._slots = np.array([publishers.slots.get(name, -1) for name in names], np.int32)
+        return self._slots
 
     def find_viewer(self, publisher: str, viewer: str | int) -> int:
         """By id or by hash. -1 if unknown."""
@@ -60,7 +63,7 @@ class Trails:
         key = hash_id(viewer) if isinstance(viewer, str) else viewer
         return -1 if owner is None else slots.find_viewer(self._memory.tables, owner, key)
 
-    def watched(self, publisher: str, viewer: str) -> NDArray[np.int32]:
+    def watched(self, publisher: str, viewer: str) -> Slots:
         """The videos of a viewer's trail, oldest first."""
         slot = self.find_viewer(publisher, viewer)
         steps = np.frombuffer(b"" if slot < 0 else slots.read_trail(self._memory.tables, slot), tables.STEP)

@@ -65,7 +65,9 @@ class _Parcel(msgspec.Struct, array_like=True):
         return cls(source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
 
     def events(self) -> Events:
-        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, np.bytes_))
+        batch = HashedEvents(
+            np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, np.bytes_)
+        )
         return Events(batch, np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64))
 
 

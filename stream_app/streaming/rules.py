@@ -9,6 +9,7 @@ from pathlib import Path
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, decode_catalog
+from stream_app.model.catalog import is_open, is_pulled
 from stream_app.storage import record_erasures
 from stream_app.streaming.cluster import Extent, Record, Writer, record_time
 from stream_app.streaming.control import Erase, Freeze, Order, Skip, Takedown
@@ -91,7 +92,7 @@ class Rules:
 
     def _admit(self, record: CatalogRecord, message: Record) -> bool:
         """Keep the control topic's note of the video true. False for a record that a takedown overrules."""
-        video, pulls = (record.publisher_id, record.video_id), record.unsafe or not record.available
+        video, pulls = (record.publisher_id, record.video_id), is_pulled(record)
         known = self._takedowns.get(video)
         if known and not self._follows(message, known):
             return pulls
@@ -113,9 +114,8 @@ class Rules:
     def _apply(self, records: list[CatalogRecord]) -> None:
         now = time.time()
         for record in records:
-            opens, closes = record.available_from or -math.inf, record.available_until or math.inf
-            shown = record.available and not record.unsafe and opens <= now < closes
-            (self.withdrawn.discard if shown else self.withdrawn.add)((record.publisher_id, record.video_id))
+            note = self.withdrawn.discard if is_open(record, now) else self.withdrawn.add
+            note((record.publisher_id, record.video_id))
         if records:
             self._engine.apply_catalog(records)
 

@@ -5,7 +5,9 @@ import pytest
 
 from stream_app import CowatchError
 from stream_app.engine import Engine
+from stream_app.events import CatalogRecord
 from stream_app.model import memory
+from stream_app.model.hashed import HashedEvents
 from stream_app.recommender import Recommender
 from tests.engine.plays import (
     HOUR,
@@ -87,6 +89,15 @@ def test_a_batch_may_hold_more_publishers_than_the_limit():
     engine.apply(batch([("u", f"v{n}", n) for n in range(40)], [f"p{n // 2 % 10}" for n in range(40)]))
     assert engine.events == 40
     assert links(engine, "p9").keys() == {("v38", "v39")}
+
+
+def test_a_batch_that_comes_again_finds_its_publisher_though_another_has_its_old_slot():
+    engine, events = engine_with(), HashedEvents.of(batch(crowd("u", 3, "a", "b"), "first"))
+    engine.apply(events)
+    engine.erase("first", None, 0)
+    engine.apply_catalog([CatalogRecord(publisher_id="second", video_id="x")])
+    engine.apply(events)
+    assert (engine.stats("first").events, engine.stats("second").events) == (6, 0)
 
 
 def test_the_heap_stops_growing_under_endless_new_viewers_and_videos():

@@ -15,6 +15,7 @@ from tests.engine.plays import (
     ids,
     learned,
     links,
+    restored,
 )
 
 
@@ -129,6 +130,21 @@ def test_a_full_row_keeps_its_strongest_links():
     row = {b: count for (a, b), count in links(engine).items() if a == "a"}
     assert 12 <= len(row) <= 16
     assert row["best"] == about(5)
+
+
+@pytest.mark.parametrize("later_limit", [16, 6])
+def test_pruning_does_not_depend_on_ticks_and_keeps_the_totals_true(later_limit):
+    rows, graphs = browsing(3), []
+    for size in (7, 2000):
+        engine = engine_with(model={"max_links": 16})
+        for start in range(0, len(rows), 2000):
+            for first in range(start, start + 2000, size):
+                learned(rows[first : min(first + size, start + 2000)], engine)
+            engine = restored(engine, engine_with(model={"max_links": later_limit}).settings)
+        graphs.append(links(engine))
+        lengths, _, _ = engine.graph.links(engine.videos.members("default"))
+        assert (engine.stats().edges, engine.stats().entries) == (len(graphs[-1]), lengths.sum())
+    assert graphs[0] == graphs[1]
 
 
 def test_one_viewer_id_is_two_viewers_at_two_publishers():

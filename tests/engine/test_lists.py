@@ -219,3 +219,13 @@ def test_republishing_gives_every_list_and_a_tombstone_for_an_unknown_key():
     (tick,) = engine.republish([("default", "gone"), ("default", None)])
     assert tick.lists.messages() == [(b"default/gone", None)]
     assert [key for key, _ in tick.trending.messages()] == [b"default"]
+
+
+def test_trending_stays_in_order_as_its_leaders_are_taken_down_one_by_one():
+    rows = [row for n in range(300) for row in crowd(f"u{n}-", 1 + n // 2, f"v{n}")]
+    engine = learned(rows)
+    for n in range(299, 99, -1):
+        engine.apply_catalog([CatalogRecord(video_id=f"v{n}", available=False)])
+        engine.tick(START)
+    assert set(ids(Recommender(engine).trending(100))) == {f"v{n}" for n in range(100)}
+    assert set(ids(Recommender(engine).trending(2))) == {"v98", "v99"}

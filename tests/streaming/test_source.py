@@ -72,7 +72,7 @@ def test_a_sample_is_the_newest_of_every_partition_up_to_the_limit(settings):
 
 def test_a_missing_topic_is_named_and_not_created(kafka_settings):
     settings = kafka_settings()
-    with pytest.raises(CowatchError, match=f"{settings.topics.events}.*Unknown topic"):
+    with pytest.raises(CowatchError, match=f"no topic {settings.topics.events}"):
         read_topic(settings, settings.topics.events)
     with admin_client(settings) as admin:
         assert settings.topics.events not in admin.list_topics()

@@ -2,5 +2,6 @@
 
 from stream_app.model.catalog.catalog import Catalog
 from stream_app.model.catalog.titles import Titles, find_titles
+from stream_app.model.catalog.windows import is_open, is_pulled
 
-__all__ = ["Catalog", "Titles", "find_titles"]
+__all__ = ["Catalog", "Titles", "find_titles", "is_open", "is_pulled"]
