@@ -5,8 +5,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import NODEFAULT, to_builtins
 from msgspec import inspect as types
-from msgspec import to_builtins
 
 from stream_app.settings import Settings
 
@@ -17,8 +17,8 @@ INTRODUCTION = """\
 
 Settings come from a TOML file (`--config FILE`, or `COWATCH_CONFIG`), from variables and from flags. The
 later wins. A variable is `COWATCH_`, then the table and the key in capitals: `password` of `[kafka]` is
-`COWATCH_KAFKA_PASSWORD`. Lists and tables can be set only in the file. An unknown key or variable is an
-error.
+`COWATCH_KAFKA_PASSWORD`. In a variable, a list is `a,b` or JSON, and a table is JSON. An unknown key or
+variable is an error.
 
 ```toml
 broker = "kafka-1:9092,kafka-2:9092"
@@ -35,25 +35,25 @@ objective = "watch-time"
 
 def render() -> str:
     root = types.type_info(Settings)
-    return "\n".join([INTRODUCTION, *_section(root, "", Settings())])
+    return "\n".join([INTRODUCTION, *_section(root, "")])
 
 
-def _section(struct: types.StructType, name: str, defaults: object) -> Iterator[str]:
+def _section(struct: types.StructType, name: str) -> Iterator[str]:
     yield f"## `[{name}]`\n" if name else "## Top level\n"
     yield f"{inspect.getdoc(struct.cls)}\n"
     yield "| Key | Default | Takes | Meaning |\n|---|---|---|---|"
     tables = []
     for field in struct.fields:
-        path, default = f"{name}.{field.encode_name}".lstrip("."), getattr(defaults, field.name, None)
+        path = f"{name}.{field.encode_name}".lstrip(".")
         if isinstance(field.type, types.StructType):
-            tables.append((field.type, path, default))
+            tables.append((field.type, path))
             continue
         kind = field.type.type  # every setting is annotated with its description
-        shown = "required" if field.required else _value(default if defaults else field.default)
+        shown = _value(field.default if field.default_factory is NODEFAULT else field.default_factory())
         cells = [f"`{field.encode_name}`", shown, _takes(kind), field.type.extra_json_schema["description"]]
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
         if isinstance(kind, types.DictType) and isinstance(kind.value_type, types.StructType):
-            tables.append((kind.value_type, f"{path}.NAME", None))
+            tables.append((kind.value_type, f"{path}.NAME"))
     yield ""
     for table in tables:
         yield from _section(*table)
@@ -72,7 +72,7 @@ def _takes(kind: types.Type) -> str:
         case types.LiteralType():
             return ", ".join(map(_value, kind.values))
         case types.IntType() | types.FloatType():
-            bounds = {"≥": kind.ge, ">": kind.gt, "≤": kind.le, "<": kind.lt}
+            bounds = {"≥": kind.ge, ">": kind.gt, "≤": kind.le, "<": kind.lt, "in steps of": kind.multiple_of}
             limits = ", ".join(
                 f"{sign} {bound:,}".removesuffix(".0") for sign, bound in bounds.items() if bound is not None
             )

@@ -34,7 +34,6 @@ spec:
       labels: {app.kubernetes.io/name: cowatch}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false  # or COWATCH_PORT and its kin would be refused as unknown settings
       terminationGracePeriodSeconds: 120  # it saves its state first
       securityContext:
         runAsNonRoot: true

@@ -15,6 +15,8 @@ _TIME_FORMAT = r"^(auto|(milli|micro|nano)?seconds|spreadsheet|(day|month)-first
 class EventSettings(Section, frozen=True):
     """How events are read from topics and files. A field is a dotted path, or a list of fallbacks."""
 
+    secrets = ("schema_registry_password",)
+
     preset: Annotated[
         Literal["segment", "snowplow"] | None,
         Meta(description="A ready mapping. The keys below override it."),
@@ -35,9 +37,7 @@ class EventSettings(Section, frozen=True):
     country: Annotated[Paths | None, Meta(description="The viewer's country.")] = None
     device: Annotated[Paths | None, Meta(description="The viewer's kind of device.")] = None
     autoplay: Annotated[Paths | None, Meta(description="True where the player chose the video.")] = None
-    variant: Annotated[Paths | None, Meta(description="The experiment's variant that led to the play.")] = (
-        None
-    )
+    variant: Annotated[Paths | None, Meta(description="The variant that led to the play.")] = None
     ad: Annotated[Paths | None, Meta(description="Set, and not false, on ads, which are left out.")] = None
     type: Annotated[Paths | None, Meta(description="The event's type.")] = None
     types: Annotated[
@@ -76,7 +76,3 @@ class EventSettings(Section, frozen=True):
             raise ValueError("`type` is set, but not the `types` that count")
         if self.types == ():
             raise ValueError("`types` is empty, so no event would count")
-
-    def __repr__(self) -> str:
-        keys = [key for key in self.__struct_fields__ if key != "schema_registry_password"]
-        return f"EventSettings({', '.join(f'{key}={getattr(self, key)!r}' for key in keys)})"

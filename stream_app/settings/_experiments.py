@@ -10,11 +10,9 @@ Label = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,64}\Z")]
 
 
 class VariantSettings(Section, frozen=True):
-    """`[experiment.variants.NAME]`: how its viewers are served. What is not set follows the request."""
+    """How one variant's viewers are served. What is not set follows the request."""
 
-    weight: Annotated[float, Meta(gt=0, le=1e9, description="Its share of viewers, against the others'.")] = (
-        1.0
-    )
+    weight: Annotated[float, Meta(gt=0, le=1e9, description="Its relative share of viewers.")] = 1.0
     scoring: Annotated[
         Literal["ranker", "counts", "embeddings", "trending"] | None,
         Meta(description="What orders its lists."),
@@ -23,9 +21,7 @@ class VariantSettings(Section, frozen=True):
         Annotated[int, Meta(ge=1)] | None, Meta(description="Latest videos of the history that it uses.")
     ] = None
     k: Annotated[Annotated[int, Meta(ge=1)] | None, Meta(description="Videos in an answer, at most.")] = None
-    exclude_watched: Annotated[bool | None, Meta(description="Whether it leaves out what was watched.")] = (
-        None
-    )
+    exclude_watched: Annotated[bool | None, Meta(description="Leave out what was watched.")] = None
     tags: Annotated[tuple[str, ...], Meta(description="Tags to ask for, where the request names none.")] = ()
     exclude_tags: Annotated[
         tuple[str, ...], Meta(description="Tags to leave out, besides the request's.")
@@ -40,10 +36,10 @@ class ExperimentSettings(Section, frozen=True):
     ] = None
     variants: Annotated[
         dict[Label, VariantSettings],
-        Meta(description="Two or more, by name. The experiments page has the keys."),
+        Meta(description="Two or more, by name. Each is a table, as below."),
     ] = {}  # noqa: RUF012 (msgspec copies an empty default)
     control: Annotated[str, Meta(description="The variant that the others are compared with.")] = "control"
-    publishers: Annotated[tuple[str, ...], Meta(description="Those that take part. None means all.")] = ()
+    publishers: Annotated[tuple[str, ...], Meta(description="Those that take part. Empty means all.")] = ()
     window: Annotated[
         float,
         Meta(gt=0, le=1e9, description="Seconds after an impression in which a play counts as its click."),

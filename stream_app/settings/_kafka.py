@@ -1,18 +1,19 @@
 """How to reach the cluster, and what its topics are called."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from stream_app.settings._section import Section
 
-TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}\Z")]
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 
 class KafkaSettings(Section, frozen=True):
     """How to reach the cluster."""
+
+    secrets = ("password",)
 
     tls: Annotated[
         bool | None, Meta(description="Encrypt. Unset, it is on once a login or a certificate is set.")
@@ -49,13 +50,6 @@ class KafkaSettings(Section, frozen=True):
         if self.username:
             return "SASL_SSL" if encrypted else "SASL_PLAINTEXT"
         return "SSL" if encrypted else "PLAINTEXT"
-
-    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:  # type: ignore[override]
-        for name in self.__struct_fields__:
-            yield name, "***" if name == "password" and self.password else getattr(self, name)
-
-    def __repr__(self) -> str:
-        return f"KafkaSettings({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"
 
 
 class TopicSettings(Section, frozen=True):

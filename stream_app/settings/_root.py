@@ -23,7 +23,7 @@ class Settings(Section, frozen=True):
     broker: Annotated[str, Meta(description="Kafka's bootstrap servers, as HOST:PORT,…")] = "127.0.0.1:9092"
     state: Annotated[str | None, Meta(description="The folder that holds the saved model.")] = None
     name: Annotated[
-        Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+$")] | None,
+        Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]+\Z")] | None,
         Meta(description="Prefix of the consumer group and of every topic that a worker writes."),
     ] = None
     http: Annotated[str | None, Meta(description="Where to serve HTTP, as HOST:PORT.")] = None

@@ -13,6 +13,8 @@ Token = Annotated[str, Meta(min_length=16, max_length=512, pattern=r"\A[!-~]*\Z"
 class ServingSettings(Section, frozen=True):
     """The HTTP interface. Once any token is set, every request for data needs one."""
 
+    secrets = ("token", "publisher_tokens")
+
     token: Annotated[
         Token | None, Meta(description="A bearer token for every publisher, of 16 characters or more.")
     ] = None
@@ -29,6 +31,3 @@ class ServingSettings(Section, frozen=True):
         tokens = [*self.publisher_tokens.values(), *([self.token] if self.token else [])]
         if len(set(tokens)) < len(tokens):
             raise ValueError("two of the tokens are the same")
-
-    def __repr__(self) -> str:
-        return "ServingSettings(…)"  # tokens stay out of logs and tracebacks

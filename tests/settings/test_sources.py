@@ -1,4 +1,5 @@
 import pytest
+from rich.pretty import pretty_repr
 
 from stream_app import CowatchError
 from stream_app.settings import load_settings
@@ -42,6 +43,16 @@ def test_variables_give_lists_and_tables(load):
     )
     assert settings.serving.publisher_tokens == {"acme": "0123456789abcdef"}
     assert (settings.kafka.username, settings.kafka.password) == ("a,b", "[1]")
+
+
+def test_no_secret_shows_when_settings_are_printed(load):
+    settings = load(
+        f"[kafka]\nusername = 'me'\npassword = '{SECRET}'\n"
+        f"[events]\nschema_registry_user = 'me'\nschema_registry_password = '{SECRET}'\n"
+        f"[serving]\ntoken = '{SECRET}-1'\npublisher_tokens = {{acme = '{SECRET}-2'}}\n"
+    )
+    for shown in (repr(settings), str(settings), pretty_repr(settings)):
+        assert "username='me'" in shown and SECRET not in shown
 
 
 def test_the_variables_that_kubernetes_adds_are_not_settings(load):
