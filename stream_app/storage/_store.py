@@ -99,10 +99,6 @@ class Store:
             self.stamp(engine)
         return engine, reader.snapshot.position
 
-    def versions(self) -> list[Snapshot]:
-        """Those kept, oldest first."""
-        return list_snapshots(self._home())
-
     def stamp(self, engine: "Engine") -> None:
         """Give the engine a version that was never used, under which it will next be saved."""
         with reporting(f"cannot write the state in {self.folder}"), self.fence() as ledger:
@@ -137,17 +133,6 @@ class Store:
                 return self._commit(file, snapshot)
 
         return Saving(snapshot.version, wait)
-
-    def purge(self, before: str) -> None:
-        """Delete every snapshot older than the one of that version, as after an erasure."""
-        with reporting(f"cannot purge the state in {self.folder}"), self.fence():
-            files = snapshot_files(self._home())
-            if int(before) not in files:
-                raise CowatchError(f"version {before} is not kept, so those before it must stay")
-            for version, path in files.items():
-                if version < int(before):
-                    path.unlink()
-            _folder.sync_folder(self._home())
 
     @contextmanager
     def fence(self) -> Iterator[Ledger]:

@@ -65,7 +65,7 @@ def test_a_saved_engine_comes_back_with_its_position(folder, engine, save):
     assert (loaded.version, position) == ("1", {"offsets": [3, 2**62]})
     assert loaded.stats() == engine.stats()
     assert Recommender(loaded).published()["a"] == Recommender(engine).published()["a"] == ["b", "c"]
-    assert store.versions() == [snapshot]
+    assert kept_versions(folder) == [snapshot]
 
 
 def test_a_snapshot_holds_the_moment_at_which_it_began(folder, engine, watch):
@@ -220,7 +220,7 @@ def test_a_writer_that_lost_its_lock_is_fenced(folder, engine):
         next(folder.rglob("lock")).unlink()  # as when a network file system drops it
         with Store(folder).lock() as store:
             store.save(engine, {"by": "new"})
-        for write in (saving.wait, lambda: stale.save(engine, {}), lambda: stale.purge("99")):
+        for write in (saving.wait, lambda: stale.save(engine, {})):
             with pytest.raises(FencedError):
                 write()
     assert [snapshot.position for snapshot in kept_versions(folder)] == [{"by": "new"}]
@@ -250,12 +250,6 @@ def test_no_kept_version_brings_back_what_was_erased(folder, engine, watch):
         model = Recommender.load(folder, "1")
         assert (model.publishers(), model.history("viewer-0-0")) == (["default"], [])
         assert model.history("viewer-0-1") == ["a", "b", "c"]
-
-        newest = store.save(store.load()[0], {}).version
-        with pytest.raises(CowatchError, match="must stay"):
-            store.purge("99")
-        store.purge(newest)
-    assert kept(folder) == [newest]
     (folder / "erasures.json").write_text("[[")
     with pytest.raises(CowatchError, match=r"erasures\.json is damaged"):
         load_shards(folder)
@@ -310,7 +304,7 @@ def test_readers_work_while_a_writer_prunes_and_reshards(folder, engine):
                 whole.replace([(engine, {"of": count})] * count)
             with Store(folder, settings=SnapshotSettings(keep=2)).lock() as store:
                 for _ in range(4):
-                    store.purge(store.save(engine, {"of": count}).version)
+                    store.save(engine, {"of": count})
 
     with Store(folder).lock() as store:
         store.save(engine, {"of": 1})
