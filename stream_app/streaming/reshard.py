@@ -14,9 +14,12 @@ from stream_app.streaming.cluster import Reopen
 from stream_app.streaming.context import with_worker
 from stream_app.streaming.feed import Feed
 from stream_app.streaming.kafka_cluster import KafkaCluster
+from stream_app.streaming.naming import has_run, require_own_state
 from stream_app.streaming.position import Mark, Position, resume_events
 from stream_app.streaming.routing import shard_of, shards_of
 from stream_app.streaming.topics import Topics, ensure_topics
+
+DELETION_POLL = 0.1  # seconds; Kafka answers a deletion before it has carried it out
 
 
 def reshard(settings: Settings, count: int) -> list[Snapshot]:
@@ -25,6 +28,8 @@ def reshard(settings: Settings, count: int) -> list[Snapshot]:
     if not holds_model(folder):
         raise CowatchError(f"{folder} holds no model: a new state takes its shards from worker.shards")
     settings = with_worker(settings, shards=count)
+    if has_run(settings):  # else it may be a copy for a new trial, and no worker's topic is at stake
+        require_own_state(settings)
     with take_over(folder, overwrite=True) as whole:
         engines, positions = zip(*(_load(store, settings) for store in whole.stores), strict=True)
         position = _level(settings, engines, positions)
@@ -80,5 +85,5 @@ def _remake_parcels_topic(settings: Settings) -> None:
         if topic in admin.list_topics():
             admin.delete_topics([topic])
         while topic in admin.list_topics():
-            time.sleep(0.1)
+            time.sleep(DELETION_POLL)
     ensure_topics(settings, "shards")

@@ -1,15 +1,26 @@
-"""Choosing the versions to roll back to."""
+"""Ordering the workers back to a kept version."""
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.storage import Snapshot, kept_versions, shard_count
+from stream_app.streaming.control import Rollback, Skip, send_orders
 from stream_app.streaming.kafka_cluster import KafkaCluster
+from stream_app.streaming.naming import require_own_state, require_workers
 from stream_app.streaming.position import Position, find_gap
 from stream_app.streaming.routing import shard_of
 from stream_app.streaming.topics import ensure_topics
 
 
-def choose_versions(settings: Settings, version: str, publisher: str | None) -> list[Snapshot]:
+def roll_back(settings: Settings, version: str, publisher: str | None, skip: Skip | None) -> list[Rollback]:
+    """The skip is sent first, so that it stands when the events are read again."""
+    require_own_state(settings)
+    require_workers(settings)
+    rollbacks = [Rollback(each.shard, each.version) for each in _choose(settings, version, publisher)]
+    send_orders(settings, [skip, *rollbacks] if skip else rollbacks)
+    return rollbacks
+
+
+def _choose(settings: Settings, version: str, publisher: str | None) -> list[Snapshot]:
     """Each shard's newest snapshot that is no later than `version`; given a publisher, only its shard's."""
     folder = settings.state_folder()
     kept, count = kept_versions(folder), shard_count(folder)

@@ -7,8 +7,7 @@ from contextlib import closing, contextmanager
 import msgspec
 from kafka import KafkaConsumer, TopicPartition
 
-from stream_app.events import format_time
-from stream_app.events.report import printable
+from stream_app.events import format_time, printable
 from stream_app.messages import VideoList, join_key, split_key
 from stream_app.settings import Settings
 from stream_app.streaming.clients import client_arguments, kafka_errors, wait_for_broker

@@ -153,6 +153,37 @@ def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cow
         assert {publisher for publisher, _ in service.lists() | service.lists("trending")} == {"p0"}
 
 
+def test_an_erased_viewer_whose_clock_ran_ahead_stays_out_of_a_rebuild(service, cowatch):
+    service.send(audience(500, videos=25, end=time.time() + 280))
+    assert service.settle().history("u0", "p0")
+    cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
+    model = rebuild(service)
+    assert model.history("u1", "p0") and not model.history("u0", "p0")
+
+
+def test_an_order_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):
+    service.send(audience(500, videos=25))
+    service.settle()
+    version, typo = kept_versions(service.state)[-1].version, f"{service.tree['name']}x"
+    for order in (["freeze", "p0"], ["republish"], ["erase", "--publisher", "p0"], ["rollback", version]):
+        assert f"under the name {typo}" in cowatch(service, *order, "--name", typo, fails=True)
+    with admin_client(service.settings()) as admin:
+        assert not [topic for topic in admin.list_topics() if topic.startswith(typo)]
+    assert Recommender.load(service.state).videos("p0")
+
+
+def test_only_its_own_workers_roll_back_or_reshard_a_state(make_service, cowatch):
+    production, trial = make_service(), make_service()
+    production.send(audience(500, videos=25))
+    production.settle()
+    version = kept_versions(production.state)[-1].version
+    trial.settle(state=str(trial.folder / "trial"))
+    for order in (["rollback", version], ["reshard", 2]):
+        arguments = [*order, "--name", trial.tree["name"]]
+        assert f"take orders from {production.topics.control}" in cowatch(production, *arguments, fails=True)
+    assert not trial.records("control") and len(trial.extent("shards").ends) == 1
+
+
 def test_a_trial_heeds_what_was_erased_in_production(service, cowatch):
     service.tree["topics"]["control"] = control = f"{service.tree['name']}-orders"
     service.send(audience(500, videos=25, publishers=2, end=time.time() - 60))

@@ -1,5 +1,3 @@
-"""`cowatch freeze`."""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -20,6 +18,8 @@ def command(settings: "Settings", publisher: str, thaw: bool) -> None:
     Takedowns still act, and learning goes on.
     """
     from stream_app.streaming.control import Freeze, send_orders
+    from stream_app.streaming.naming import require_workers
 
+    require_workers(settings)
     send_orders(settings, [Freeze(publisher, not thaw)])
     click.echo(f"ordered: the lists of {publisher} {'move again' if thaw else 'stand still until --thaw'}")

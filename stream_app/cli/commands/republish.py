@@ -1,5 +1,3 @@
-"""`cowatch republish`."""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -15,6 +13,8 @@ if TYPE_CHECKING:
 def command(settings: "Settings") -> None:
     """Have the workers publish every list again."""
     from stream_app.streaming.control import Republish, send_orders
+    from stream_app.streaming.naming import require_workers
 
+    require_workers(settings)
     send_orders(settings, [Republish()])
     click.echo("ordered: workers publish every list again, now or when they next start")

@@ -1,5 +1,3 @@
-"""`cowatch rollback`."""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -26,18 +24,19 @@ def command(
     Takedowns and erasures stand. `cowatch versions` lists the kept versions.
     """
     from stream_app.events import parse_time
-    from stream_app.streaming.control import Order, Rollback, Skip, send_orders
-    from stream_app.streaming.rollback import choose_versions
+    from stream_app.streaming.control import Skip
+    from stream_app.streaming.rollback import roll_back
 
-    orders: list[Order] = []
+    skip = None
     if skip_from and skip_until:
         start, end = parse_time(skip_from), parse_time(skip_until)
         if start >= end:
             raise click.UsageError("--skip-from must be earlier than --skip-until")
-        orders.append(Skip(start, end, publisher))
+        skip = Skip(start, end, publisher)
     elif skip_from or skip_until:
         raise click.UsageError("--skip-from and --skip-until go together")
-    versions = {each.shard: each.version for each in choose_versions(settings, version, publisher)}
-    send_orders(settings, [*orders, *(Rollback(*each) for each in versions.items())])
-    for shard, chosen in versions.items():
-        click.echo(f"ordered: shard {shard} goes back to version {chosen}, now or when a worker next starts")
+    for order in roll_back(settings, version, publisher, skip):
+        click.echo(
+            f"ordered: shard {order.shard} goes back to version {order.version}, "
+            "now or when a worker next starts"
+        )
