@@ -33,8 +33,8 @@ def compare_versions(
         (old_lists, old_coverage), (new_lists, new_coverage) = (
             side.get(name, ({}, 0.0)) for side in (old, new)
         )
-        change = msgspec.structs.astuple(compare_lists(old_lists, new_lists))
-        changes[name] = PublisherChange(*change, old_coverage, new_coverage)  # type: ignore[call-arg]
+        change = msgspec.structs.asdict(compare_lists(old_lists, new_lists))
+        changes[name] = PublisherChange(**change, coverage_before=old_coverage, coverage_after=new_coverage)
     return Comparison(before, after or newest, dict(sorted(changes.items(), key=lambda item: -item[1].drift)))
 
 

@@ -1,7 +1,5 @@
 """Where `replay` and `backtest` get their events: a file, or a time range of a topic."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -54,14 +52,3 @@ def open_history(
     return read_topic(
         settings, topic, parse_time(start) if start else None, parse_time(until) if until else None
     )
-
-
-def require_room(option: str, output: Path, inputs: Iterable[str | Path | None]) -> None:
-    """Refuse an output that cannot be written or would replace an input, before the long work."""
-    from stream_app.events.files import files_named
-
-    if not output.parent.is_dir():
-        raise click.UsageError(f"{option}: there is no folder {output.parent}")
-    read = (file for source in inputs if source for file in files_named(source))
-    if output.is_file() and any(map(output.samefile, read)):
-        raise click.UsageError(f"{option} would overwrite {output}, which is an input")

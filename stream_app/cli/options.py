@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -52,3 +52,14 @@ def table_options(command: Command) -> Command:
     )
     delimiter = click.option("--delimiter", metavar="TEXT", help="What separates the columns.")
     return columns(delimiter(command))
+
+
+def require_room(option: str, output: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuse an output that cannot be written or would replace an input, before the long work."""
+    from stream_app.events.files import files_named
+
+    if not output.parent.is_dir():
+        raise click.UsageError(f"{option}: there is no folder {output.parent}")
+    read = (file for source in inputs if source for file in files_named(source))
+    if output.is_file() and any(map(output.samefile, read)):
+        raise click.UsageError(f"{option} would overwrite {output}, which is an input")

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stream_app.events.report import printable
+from stream_app.events import printable
 
 UNFOLDED = 1000  # columns, so that a line in a pipe or a file is never broken
 

@@ -1,18 +1,22 @@
 """Catalogue records as Kafka messages, and the rules that messages and files share."""
 
+import difflib
 import math
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import UNSET
 
 from stream_app.errors import CowatchError
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.documents import past_limits
+from stream_app.events.layout import plain
 from stream_app.events.record import CatalogRecord
 from stream_app.events.report import printable
-from stream_app.events.times import format_time, hidden_date, is_ambiguous, to_time
+from stream_app.events.times import format_time, hidden_date, to_time, why_unread
 from stream_app.events.values import is_blank, to_flag, to_ids, to_number, to_text
 from stream_app.messages import join_key, split_key
 
@@ -20,9 +24,16 @@ MAX_BYTES = 1 << 20  # of a message; Kafka's own default limit
 MAX_LIST = 1000  # tags, countries, or pinned or blocked videos of one record
 # Times are kept within years 1 and 9999, which is all that ISO 8601 can write.
 EARLIEST, LATEST = -62_135_510_400.0, 253_402_214_400.0
+LIKENESS = 0.8  # difflib's ratio for two swapped letters in five
+LONGEST_NAME = 32  # characters of a misspelt field, which bounds what is cached
+
+_FIELDS = {plain(name): name for name in CatalogRecord.__struct_fields__}
 
 # Of a list that Python or PostgreSQL wrote: in single quotes, in double quotes, or bare.
 _ITEM = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"((?:[^"\\]|\\.)*+)"?|([^,\s][^,]*)""", re.DOTALL)
+_DURATION = re.compile(
+    r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:\.\d+)?)|PT(?:(\d{1,4})H)?(?:(\d{1,4})M)?(?:(\d{1,6}(?:\.\d+)?)S)?"
+)
 _NO_TAG = "(no genres listed)"  # MovieLens
 
 
@@ -52,27 +63,53 @@ def encode_catalog(record: CatalogRecord) -> tuple[bytes, bytes]:
 
 
 def to_record(cells: Mapping[str, Any]) -> CatalogRecord:
-    """A rule that cannot be read is an error, but never one that holds up a takedown."""
-    video = to_id(cells.get("video_id"), "video_id")
+    """A misspelt field or a rule that cannot be read is an error, but never one that holds up a takedown."""
+    video = _to_id(cells.get("video_id"), "video_id")
     if not video:
         raise CowatchError("no video_id")
     fields: dict[str, Any] = {}
-    faults = []
+    faults = _misspellings(cells)
+    if "publisher_id" in faults:  # a takedown would miss its video
+        raise CowatchError(faults["publisher_id"])
     for name, read in _READERS.items():
         cell = cells.get(name)
         try:
             if not is_blank(cell) or (name in _AS_TYPED and isinstance(cell, str)):
                 fields[name] = read(cell)
         except ValueError as error:
-            faults.append(f"{name} {error}: {printable(repr(cell)):.80}")
-    publisher = to_id(cells.get("publisher_id"), "publisher_id") or DEFAULT_PUBLISHER
+            faults[name] = f"{name} {error}: {printable(repr(cell)):.80}"
+    publisher = _to_id(cells.get("publisher_id"), "publisher_id") or DEFAULT_PUBLISHER
     record = CatalogRecord(publisher_id=publisher, video_id=video, **fields)
     if faults and record.available and not record.unsafe:
-        raise CowatchError(faults[0])
+        raise CowatchError(next(iter(faults.values())))
     return record
 
 
-def to_id(cell: Any, name: str) -> str:
+def field_meant(name: str) -> str | None:
+    """The field that an unknown name nearly spells, as `availble`, `Available` and `is_available` do."""
+    return None if len(name) > LONGEST_NAME or name in CatalogRecord.__struct_fields__ else _nearest(name)
+
+
+@lru_cache(maxsize=1024)
+def _nearest(name: str) -> str | None:
+    """A new first letter or a longer name makes another word: `locked`, `available_at`, `title_fr`."""
+    word = plain(name).removeprefix("is")
+    alike = [known for known in _FIELDS if known[:1] == word[:1] and abs(len(known) - len(word)) <= 1]
+    return next((_FIELDS[known] for known in difflib.get_close_matches(word, alike, 1, LIKENESS)), None)
+
+
+def _misspellings(cells: Mapping[str, Any]) -> dict[str, str]:
+    """Faults, by the field meant. A name beside the field itself is the publisher's own, as is an object."""
+    return {
+        meant: f"'{printable(name)}' is no field. Write {meant}, or if it is your own, give {meant} too"
+        for name, cell in cells.items()
+        if (meant := field_meant(name))
+        and cells.get(meant, UNSET) is UNSET
+        and not (is_blank(cell) or isinstance(cell, dict))
+    }
+
+
+def _to_id(cell: Any, name: str) -> str:
     (text,), faults = to_ids([cell])
     if faults:
         raise CowatchError(f"{name} {faults[0]}")
@@ -114,18 +151,14 @@ def _time(cell: Any) -> float:
     if isinstance(cell, str) and hidden_date(to_number(cell)):
         raise ValueError("could be a date or epoch seconds (write 2027-01-31T18:00:00Z)")
     if math.isnan(seconds := to_time(cell)):
-        doubt = "could have the day or the month first" if is_ambiguous(cell) else "is not a time"
-        raise ValueError(f"{doubt} (write 2027-01-31T18:00:00Z)")
+        raise ValueError(f"{why_unread(cell)} (write 2027-01-31T18:00:00Z)")
     return min(max(seconds, EARLIEST), LATEST)
 
 
 def _duration(cell: Any) -> float | None:
     """Seconds, 1:02:03 or PT1H2M3S. It is no rule, so what cannot be read is unknown."""
     seconds = to_number(cell)
-    clock = (
-        r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:\.\d+)?)|PT(?:(\d{1,4})H)?(?:(\d{1,4})M)?(?:(\d{1,6}(?:\.\d+)?)S)?"
-    )
-    if isinstance(cell, str) and (parts := re.fullmatch(clock, cell)):
+    if isinstance(cell, str) and (parts := _DURATION.fullmatch(cell)):
         seconds = sum(
             float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1) * 2, strict=True)
         )

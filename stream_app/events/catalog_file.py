@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+import msgspec
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
 from stream_app.events.batch import DEFAULT_PUBLISHER
-from stream_app.events.catalog import to_list, to_record
+from stream_app.events.catalog import field_meant, to_list, to_record
 from stream_app.events.chunk import Chunk
 from stream_app.events.fields import PUBLISHER, VIDEO
 from stream_app.events.layout import Layout, Names
@@ -55,31 +56,14 @@ def read_catalog(
     A row with no id is skipped and logged. One that is malformed, or whose rules cannot be read, is an
     error: without its record, the video would be available to all.
     """
-    report = Report()
-    records: list[CatalogRecord] = []
-    chunks = read_table(
-        source, CATALOG, columns=columns, delimiter=delimiter, report=report, strict=True, others=True
-    )
-    for chunk in chunks:
-        records += _records(chunk, publisher, report)
-    name = name_of(source)
-    report.check(name, len(records), "catalogue records")
-    if not columns and report.headerless:
-        report.note(
-            f"{name} has no header that we know, and is read as video_id,title. --columns overrides that"
-        )
-    if garbled := [record for record in records if "\ufffd" in record.title + record.description]:
-        report.note(
-            f"{name} is not all UTF-8: {len(garbled)} records, the first that of video "
-            f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
-        )
-    report.warn()
-    return records
+    return _read(source, CATALOG.with_columns(columns), delimiter, publisher)
 
 
 def catalog_of(source: Source | Sequence[CatalogRecord] | None) -> Sequence[CatalogRecord]:
-    """The records of whatever a caller of the Python API gave as a catalogue."""
-    return () if source is None else source if isinstance(source, list | tuple) else read_catalog(source)
+    """The records of a catalogue that is given beside a history, to which any `--columns` belongs."""
+    if source is None or isinstance(source, list | tuple):
+        return source or ()
+    return _read(source, replace(CATALOG, has_option=False), None, None)
 
 
 def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[CatalogRecord]:
@@ -95,25 +79,50 @@ def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[C
         return records
     if listed == {DEFAULT_PUBLISHER} and len(played) == 1:
         (publisher,) = played
-        return [replace(record, publisher_id=publisher) for record in records]
+        return [msgspec.structs.replace(record, publisher_id=publisher) for record in records]
     raise CowatchError(
         f"no catalogue record has a publisher of the events: the records have {_some(listed)}, and the "
         f"events {_some(played)}. Give both a publisher_id with the same names"
     )
 
 
+def _read(
+    source: Source, layout: Layout, delimiter: str | None, publisher: str | None
+) -> list[CatalogRecord]:
+    report = Report()
+    records: list[CatalogRecord] = []
+    for chunk in read_table(source, layout, delimiter=delimiter, report=report, strict=True, others=True):
+        records += _records(chunk, layout, publisher, report)
+    name = name_of(source)
+    report.check(name, len(records), "catalogue records")
+    if report.headerless and not (layout.header or layout.named):
+        advice = "--columns overrides that" if layout.has_option else "Add one if that is wrong"
+        report.note(f"{name} has no header that we know, and is read as video_id,title. {advice}")
+    if garbled := [record for record in records if "\ufffd" in record.title + record.description]:
+        report.note(
+            f"{name} is not all UTF-8: {len(garbled)} records, the first that of video "
+            f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
+        )
+    report.warn()
+    return records
+
+
 def _some(publishers: set[str]) -> str:
     return printable(", ".join(map(repr, sorted(publishers))))
 
 
-def _records(chunk: Chunk, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:
+def _records(chunk: Chunk, layout: Layout, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:
     cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
-    cells["tags"] = _tags(chunk)
+    if any(tags := _tags(chunk)):
+        cells["tags"] = tags
+    for name, column in chunk.others.items():
+        if (meant := field_meant(name)) and meant not in layout.named:
+            cells[name] = column  # for `to_record` to refuse
     if "duration" in cells:
         cells["duration"] = _without_thousands(cells["duration"])
     for row, values in enumerate(zip(*cells.values(), strict=True)):
         fields = dict(zip(cells, values, strict=True))
-        if fields.get("publisher_id") in NO_ID:
+        if publisher and fields.get("publisher_id") in NO_ID:
             fields["publisher_id"] = publisher
         if fields.get("video_id") in NO_ID:
             report.reject("no video_id", chunk.describe(row))
@@ -154,5 +163,6 @@ def _tags(chunk: Chunk) -> list[list[Any]]:
     }
     for name, column in flags.items() if len(flags) >= MIN_FLAGS else ():
         for items, cell in zip(tags, column, strict=True):
-            items += [name] * (cell in ("1", 1))
+            if cell in ("1", 1):
+                items.append(name)
     return tags

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 from msgspec import UNSET
 
@@ -37,11 +38,8 @@ class Chunk:
 
     def get(self, name: str) -> Column | None:
         """A field: in each row, the first of its columns that has a value."""
-        first: Column | None = None
-        for column in self.columns(name).values():
-            pairs = zip(first or (), column, strict=bool(first))
-            first = [b if a is UNSET or a is None or a == "" else a for a, b in pairs] or column
-        return first
+        columns = self.columns(name).values()
+        return reduce(_fill_in, columns) if columns else None
 
     def where(self, row: int) -> str:
         return f"{self.origin} {self.lines[row]}"
@@ -52,3 +50,7 @@ class Chunk:
             f"{name}={column[row]!r:.80}" for name, column in self.cells.items() if column[row] is not UNSET
         )
         return f"{self.where(row)}: {', '.join(cells)}"
+
+
+def _fill_in(column: Column, fallback: Column) -> Column:
+    return [b if a is UNSET or a is None or a == "" else a for a, b in zip(column, fallback, strict=True)]

@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import IO
 
@@ -38,7 +37,7 @@ class DelimitedTable:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
         self._file = file
         self._open_quotes = 0
-        with self._open() as text:
+        with self._file.open_text() as text:
             lines = list(islice(iter(lambda: self._line(text), ""), SAMPLE_LINES))
         if lines and "\0" in lines[0]:
             raise CowatchError(f"{file.name} is not text in UTF-8. If it is UTF-16, save it as UTF-8")
@@ -54,7 +53,7 @@ class DelimitedTable:
 
     def read(self, names: Collection[str]) -> Iterator[Rows]:
         places = {name: self.names.index(name) for name in names}
-        with self._open() as text:
+        with self._file.open_text() as text:
             for _ in range(self._skip):
                 self._line(text)
             line = self._skip + 1
@@ -168,11 +167,6 @@ class DelimitedTable:
         if len(line) == MAX_ROW:
             raise CowatchError(f"{self._file.name} has a line of over {MAX_ROW:,} characters")
         return line
-
-    @contextmanager
-    def _open(self) -> Iterator[IO[str]]:
-        with self._file.open() as binary:
-            yield io.TextIOWrapper(binary, encoding="utf-8-sig", errors="surrogateescape")
 
 
 def _reader(lines: Iterator[str], delimiter: str, strict: bool = True) -> Iterator[list[str]]:

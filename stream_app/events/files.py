@@ -3,6 +3,7 @@
 import bz2
 import glob
 import gzip
+import io
 import lzma
 import re
 import shutil
@@ -51,6 +52,12 @@ class File:
         except _DAMAGE as error:
             raise CowatchError(f"cannot read {self.name}: {getattr(error, 'strerror', 0) or error}") from None
 
+    @contextmanager
+    def open_text(self) -> Iterator[IO[str]]:
+        """Lines end in LF, whatever the file has. A byte that is not UTF-8 spoils only its own cell."""
+        with self.open() as binary:
+            yield io.TextIOWrapper(binary, encoding="utf-8-sig", errors="surrogateescape")
+
     def _unpack(self, packed: IO[bytes]) -> IO[bytes]:
         magic = packed.read(6)
         packed.seek(0)
@@ -82,9 +89,9 @@ class File:
 def find_files(source: str | Path) -> Iterator[list[File]]:
     """In the order of their names, part-2 before part-10. `-` is standard input."""
     path = Path(source).expanduser()
-    if str(source) == "-" or path.is_fifo() or (path.is_char_device() and path.name == "stdin"):
+    piped = str(source) == "-"
+    if piped or path.is_fifo() or (path.is_char_device() and path.name == "stdin"):
         with tempfile.NamedTemporaryFile(prefix="cowatch-") as copy, ExitStack() as stack:
-            piped = str(source) == "-"
             shutil.copyfileobj(sys.stdin.buffer if piped else stack.enter_context(path.open("rb")), copy)
             copy.flush()
             yield [File("standard input" if piped else str(source), Path(copy.name))]

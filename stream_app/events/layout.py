@@ -56,9 +56,9 @@ class Layout:
 
     def paths(self, name: str) -> tuple[str, ...]:
         """Where a field is looked for before any guess is made."""
-        own = self.fields[name].path
-        default = (*self.mapped.get(name, ()), *[own or name] * (own is not None))
-        return tuple(dict.fromkeys(self.named.get(name, default)))
+        path = self.fields[name].path
+        standard = () if path is None else (path or name,)
+        return tuple(dict.fromkeys(self.named.get(name, self.mapped.get(name, ()) + standard)))
 
     def recognises(self, row: Sequence[str]) -> int:
         """For how many of the required fields this row has a name. It tells a header from other rows."""
@@ -92,7 +92,8 @@ class Layout:
             if lacking and (complete or not columns):
                 raise CowatchError(f"{table} has no column '{lacking[0]}'. {_listing(names)}")
             if twice := [column for column in columns if names.count(column) > 1]:
-                raise CowatchError(f"{table} has two columns named '{twice[0]}': pass --columns, in order")
+                advice = "pass --columns, in order" if self.has_option else "rename one"
+                raise CowatchError(f"{table} has two columns named '{twice[0]}': {advice}")
             if columns and self.fields[name].several and name not in self.named:
                 found[name] += tuple(_called(self.fields[name].also, free))
             elif not columns and name not in self.named:
@@ -100,18 +101,22 @@ class Layout:
         if missing := [
             one for one in self.required if not found[one] and (complete or one not in self.mapped)
         ]:
-            for_headless = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
-            pairs = ",".join(f"{name}=NAME" for name in missing)
-            advice = f"Pass --columns {pairs}{for_headless if complete else ''}"
+            advice = self._how_to_name(missing, complete)
             raise CowatchError(
-                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. "
-                + (advice if self.has_option else f"Its header must name {' and '.join(missing)}")
+                f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. {advice}"
             )
         if not complete:
             for name, columns in found.items():
                 expected = (locate(path, names) or path for path in self.paths(name))
                 found[name] = tuple(dict.fromkeys([*expected, *columns]))
         return {name: columns for name, columns in found.items() if columns}
+
+    def _how_to_name(self, missing: Sequence[str], complete: bool) -> str:
+        if not self.has_option:
+            return f"Its header must name {' and '.join(missing)}"
+        in_order = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
+        pairs = ",".join(f"{name}=NAME" for name in missing)
+        return f"Pass --columns {pairs}{in_order if complete else ''}"
 
     def _given(self, name: str, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, (locate(path, names) for path in self.paths(name)))))

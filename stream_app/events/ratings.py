@@ -20,6 +20,7 @@ from stream_app.settings import EventSettings
 
 _MOVIELENS = ("viewer_id", "video_id", "rating", "timestamp")  # for a file with no header
 _TOP_RATING = 1000  # a third column that goes higher is something else, such as a time
+_HUGE = 1e30  # sums of ratings below this still fit in float32
 _UNREAD = {"progress", "duration", "play_id", "country", "device", "autoplay", "variant"}
 
 
@@ -64,10 +65,9 @@ def read_ratings(
             faults |= no_time
         if "rating" in report.columns:
             rating = to_numbers(chunk.get("rating") or [None] * len(chunk))
-            faults |= dict.fromkeys(
-                np.flatnonzero(~(np.abs(rating) < 1e30)).tolist(), "rating is not a number"
-            )
-            numbers["rating"] = rating.clip(-1e30, 1e30).astype(np.float32)
+            numbers["rating"] = rating.clip(-_HUGE, _HUGE).astype(np.float32)
+            unusable = np.flatnonzero(~(np.abs(rating) < _HUGE))
+            faults |= dict.fromkeys(unusable.tolist(), "rating is not a number")
         keep = mapping.counting(chunk, video)
         faults = {row: reason for row, reason in (faults | no_viewer | no_video).items() if keep[row]}
         report_faults(chunk, faults, report)

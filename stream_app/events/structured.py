@@ -1,6 +1,5 @@
 """Tables that name their own columns: JSON, Parquet and data frames."""
 
-import codecs
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import IO, Any
@@ -16,6 +15,7 @@ from stream_app.events.values import Column
 
 ROWS = 4096  # in a chunk
 SAMPLE = 1000  # objects whose keys are taken for the table's columns
+MAX_PATHS = 1000  # keys that are really data have no end
 MAX_LINE = 1 << 20  # bytes of one object; Kafka's own default limit
 EXACT_FLOATS = 2**53  # larger whole numbers may have been rounded
 
@@ -25,10 +25,12 @@ class JsonTable:
 
     complete = False
 
-    def __init__(self, file: File, *, array: bool) -> None:
+    def __init__(self, file: File, *, array: bool, every_key: bool) -> None:
+        """Its columns are the keys of the first objects, or with `every_key` of all."""
         self._file, self._array = file, array
         self.format, self.unit = ("a JSON array", "object") if array else ("JSON Lines", "line")
-        self.names, self._keys = keys_in(value for _, value in islice(self._values(), SAMPLE))
+        sample = islice(self._values(), None if every_key else SAMPLE)
+        self.names, self._keys = keys_in(value for _, value in sample)
         if not self.names and not array:
             raise CowatchError(f"{file.name} is not JSON Lines: each line must be one whole JSON object")
 
@@ -47,18 +49,15 @@ class JsonTable:
             yield Rows(cells, lines, malformed)
 
     def _values(self) -> Iterator[tuple[int, bytes]]:
-        with self._file.open() as binary:
-            if binary.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-                binary.seek(0)
+        with self._file.open_text() as text:
             if not self._array:
-                yield from ((at, line) for at, line in enumerate(_lines(binary), 1) if line)
+                yield from ((at, line) for at, line in enumerate(_lines(text), 1) if line)
                 return
             try:
-                yield from enumerate(
-                    map(bytes, msgspec.json.decode(binary.read(), type=list[msgspec.Raw])), 1
-                )
+                objects = msgspec.json.decode(_as_written(text.read()), type=list[msgspec.Raw])
             except (msgspec.DecodeError, RecursionError) as error:
                 raise CowatchError(f"{self._file.name} is not JSON: {error}") from None
+            yield from enumerate(map(bytes, objects), 1)
 
 
 class ParquetTable:
@@ -116,29 +115,35 @@ class FrameTable:
 
 
 def keys_in(values: Iterable[bytes]) -> tuple[list[str], set[str]]:
-    """All paths in some JSON objects, and those of them that are top-level keys."""
+    """The paths in some JSON objects, and their top-level keys. Only a sample is searched in depth."""
     paths: dict[str, None] = {}
     keys: set[str] = set()
-    for value in values:
+    for count, value in enumerate(values):
         try:
             document: Mapping[str, Any] = msgspec.json.decode(value, type=dict[str, Any])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             continue
-        keys.update(document)
-        if len(paths) < SAMPLE:  # keys that are really data have no end
+        if count < SAMPLE and len(paths) < MAX_PATHS:
             paths |= {path: None for key, cell in document.items() for path in paths_in(cell, key)}
+        elif len(keys) < MAX_PATHS:
+            paths |= dict.fromkeys(document)
+        keys.update(document)
     return list(paths), keys
 
 
-def _lines(binary: IO[bytes]) -> Iterator[bytes]:
+def _lines(text: IO[str]) -> Iterator[bytes]:
     """Of a line that is too long, only enough to see that it is."""
-    while line := binary.readline(MAX_LINE + 1):
+    while line := text.readline(MAX_LINE + 1):
         if len(line) <= MAX_LINE:
-            yield line.strip()
+            yield _as_written(line).strip()
             continue
-        yield line
-        while line and not line.endswith(b"\n"):
-            line = binary.readline(MAX_LINE)
+        yield _as_written(line)
+        while line and not line.endswith("\n"):
+            line = text.readline(MAX_LINE)
+
+
+def _as_written(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def _take(values: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:

@@ -1,5 +1,6 @@
 """How a file or a sample of a topic is read, before anything is learned from it."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from stream_app.events.times import format_time
 from stream_app.settings import EventSettings
 
 EXAMPLES = 3
+MERGE_AFTER = 1 << 18  # hashes; sorting fewer at a time would cost more than it frees
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -101,17 +103,14 @@ def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, re
 
 def _summarize(batches: Iterable[EventBatch], report: Report) -> Summary:
     summary, viewers, videos, publishers = Summary(), _Distinct(), _Distinct(), _Distinct()
+    first, last = math.inf, -math.inf
     for batch in filter(len, batches):
         times = batch.timestamp
         if not summary.events:
-            summary.first = summary.last = float(times[0])
             summary.examples = [msgspec.json.decode(value) for value in encode_events(batch[:EXAMPLES])]
-        assert summary.first is not None and summary.last is not None
-        summary.in_order &= bool((np.diff(times, prepend=summary.last) >= 0).all())
-        summary.first, summary.last = (
-            min(summary.first, float(times.min())),
-            max(summary.last, float(times.max())),
-        )
+        summary.in_order &= bool((np.diff(times, prepend=last) >= 0).all())
+        summary.first = first = min(first, float(times.min()))
+        summary.last = last = max(last, float(times.max()))
         summary.events += len(batch)
         summary.with_progress += 0 if batch.progress is None else int(np.isfinite(batch.progress).sum())
         summary.autoplay += 0 if batch.autoplay is None else int(batch.autoplay.sum())
@@ -152,7 +151,7 @@ class _Distinct:
     def add(self, hashes: NDArray[np.int64]) -> None:
         self._parts.append(hashes)
         self._pending += len(hashes)
-        if self._pending > max(len(self._parts[0]), 1 << 18):
+        if self._pending > max(len(self._parts[0]), MERGE_AFTER):
             self.count()
 
     def count(self) -> int:

@@ -22,6 +22,8 @@ from stream_app.events.structured import FrameTable, JsonTable, ParquetTable
 Source = str | Path | Any
 Table = DelimitedTable | JsonTable | ParquetTable | FrameTable
 
+OPENING = 4096  # bytes that tell a file's format
+
 
 def read_table(
     source: Source,
@@ -38,7 +40,7 @@ def read_table(
 
     `header` says whether delimited text has one; None tells by its names. A malformed row is counted in
     `report`; without one, or if `strict`, it is an error. With `others`, chunks also carry the columns that
-    hold no field.
+    hold no field, for which JSON is read twice.
     """
     layout, strict = layout.with_columns(columns), strict or report is None
     read = partial(_chunks, layout=layout, report=report or Report(), strict=strict, others=others)
@@ -47,7 +49,8 @@ def read_table(
             yield from read(FrameTable(found), "the data frame", {})
             return
         for file in found:
-            yield from read(_open_table(file, layout, delimiter, header), file.name, file.partitions)
+            table = _open_table(file, layout, delimiter, header, every_key=others)
+            yield from read(table, file.name, file.partitions)
 
 
 class Files(list[File]):
@@ -70,15 +73,17 @@ def name_of(source: Source) -> str:
     return "standard input" if str(source) == "-" else str(source)
 
 
-def _open_table(file: File, layout: Layout, delimiter: str | None, header: bool | None) -> Table:
+def _open_table(
+    file: File, layout: Layout, delimiter: str | None, header: bool | None, *, every_key: bool
+) -> Table:
     with file.open() as binary:
-        start = binary.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+        start = binary.read(OPENING).removeprefix(codecs.BOM_UTF8).lstrip()
     if start.startswith(b"PAR1\x15"):
         return ParquetTable(file)
     if re.match(rb'\{\s*["}]|\[\s*(\{|\]\s*$)', start):
-        return JsonTable(file, array=start.startswith(b"["))
-    if re.search(r"\.(jsonl|ndjson)\b", file.path.name.lower()) and b"\n{" in start:  # after a bad first line
-        return JsonTable(file, array=False)
+        return JsonTable(file, array=start.startswith(b"["), every_key=every_key)
+    if re.search(r"\.(jsonl|ndjson)\b", file.path.name.lower()) and re.search(rb"[\r\n]\{", start):
+        return JsonTable(file, array=False, every_key=every_key)  # whose first line is bad
     return DelimitedTable(file, layout, delimiter, header)
 
 

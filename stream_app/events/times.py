@@ -40,8 +40,9 @@ def parse_time(text: str) -> float:
     """One time, as given to `--from` or `--until`."""
     seconds = to_time(text)
     if not math.isfinite(seconds):
-        doubt = "could have the day or the month first" if is_ambiguous(text) else "is not a time"
-        raise CowatchError(f"'{printable(text)}' {doubt}: write 2027-01-31T18:00:00Z, or epoch seconds")
+        raise CowatchError(
+            f"'{printable(text)}' {why_unread(text)}: write 2027-01-31T18:00:00Z, or epoch seconds"
+        )
     return seconds
 
 
@@ -78,6 +79,11 @@ def orders_of(cell: Any) -> list[str]:
 def is_ambiguous(cell: Any) -> bool:
     """Whether a cell is one time with the day first, and another with the month first."""
     return len(orders_of(cell)) == len(ORDERS) and math.isnan(_spelled(cell, "auto"))
+
+
+def why_unread(cell: Any) -> str:
+    """What is wrong with a cell that gave no time, as the end of a sentence about it."""
+    return "could have the day or the month first" if is_ambiguous(cell) else "is not a time"
 
 
 def hidden_date(number: float) -> str | None:

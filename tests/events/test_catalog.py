@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from stream_app import CowatchError
 from stream_app.events import (
     CatalogRecord,
+    catalog_of,
     decode_catalog,
     encode_catalog,
     match_catalog,
@@ -73,6 +74,7 @@ def test_a_faulty_field_never_holds_up_a_takedown(takedown):
         (b"[]", "not a JSON object"),
         pytest.param(b"[" * 9999, "nested deeper", id="deep"),
         pytest.param(message(video_id="v", title="x" * 2**20), "larger than", id="large"),
+        (message(video_id="v", publsher_id="acme", available=False), "Write publisher_id"),
         (message(video_id=1.5), "video_id is neither text nor a whole number"),
         (message(video_id="v", available="perhaps"), "available is neither true nor false"),
         (
@@ -160,6 +162,70 @@ def test_quotes_in_a_title_that_nobody_quoted_are_kept(write):
 def test_a_rule_is_never_dropped_silently(write, content, cause):
     with pytest.raises(CowatchError, match=cause):
         read_catalog(write(content))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "meant"),
+    [
+        ("availble", False, "available"),
+        ("avalible", False, "available"),
+        ("unsaef", True, "unsafe"),
+        ("available_form", "2027-01-05", "available_from"),
+        ("availableUntill", "2027-01-05", "available_until"),
+        ("contries", "US", "countries"),
+        ("publsher_id", "acme", "publisher_id"),
+        ("titel", "One", "title"),
+    ],
+)
+def test_a_misspelt_field_is_an_error_in_messages_and_files(write, name, value, meant):
+    record = {"video_id": "v", name: value}
+    late = '{"video_id": "a"}\n' * 1500 + json.dumps(record)
+    for content, place in ((f"video_id,{name}\nv,{value}\n", 2), (late, 1501)):
+        with pytest.raises(CowatchError, match=f"line {place}: '{name}' is no field. Write {meant},"):
+            read_catalog(write(content))
+    with pytest.raises(CowatchError, match=f"'{name}' is no field. Write {meant},"):
+        decode_catalog(None, message(**record))
+
+
+@pytest.mark.parametrize("name", ["Available", "is_available"])
+def test_another_spelling_of_a_takedown_holds_anywhere_in_a_file_and_is_refused_in_a_message(write, name):
+    pulled = message(video_id="v", **{name: False})
+    assert not read_catalog(write(b'{"video_id": "a"}\n' * 1500 + pulled))[-1].available
+    with pytest.raises(CowatchError, match="Write available,"):
+        decode_catalog(None, pulled)
+
+
+def test_a_publishers_own_fields_are_ignored(write):
+    names = [
+        "locked",
+        "country",
+        "available_at",
+        "available_hd",
+        "title_fr",
+        "subtitle",
+        "published",
+        "views",
+    ]
+    record = message(video_id="v", **dict.fromkeys(names, "x"), counters={"likes": 1}, pinged=1, pinned=None)
+    assert [decode_catalog(None, record)] == read_catalog(write(record)) == [CatalogRecord(video_id="v")]
+    assert read_catalog(write("id,Available\nv,no\n"), columns="available=")[0].available
+    assert not decode_catalog(None, message(video_id="v", available=False, titel="One")).available
+
+
+@pytest.mark.parametrize(
+    "content", ["slug,title,available\na,One,no\n", "item,movie\na,b\n", "id,title,title\na,b,c\n", "a,One\n"]
+)
+def test_beside_a_history_no_advice_names_the_option_of_the_events(write, caplog, content):
+    def said(read):
+        caplog.clear()
+        try:
+            read(write(content))
+        except CowatchError as error:
+            return str(error)
+        return caplog.text
+
+    assert "--columns" in said(read_catalog)
+    assert said(catalog_of) and "--columns" not in said(catalog_of)
 
 
 def test_real_catalogues_are_read_with_no_options(data, caplog):

@@ -292,3 +292,11 @@ def test_a_position_that_holds_no_numbers_is_noted(write, read, caplog):
     path = write("user,video,ts,position,length\nu,a,1700000000,00:10:00,00:50:00\n")
     assert "progress" not in read(path, columns="progress=position,duration=length")[0]
     assert "'position' holds no numbers" in caplog.text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("start", ["\ufeff", "cut short"])
+def test_json_lines_may_end_in_any_way(write, read, start, end):
+    lines = [f'{{"user": "é", "video": "{video}", "ts": 1700000000}}' for video in "abc"]
+    events = read(write(end.join([start, *lines]), "events.jsonl"))
+    assert [(event["viewer_id"], event["video_id"]) for event in events] == [("é", video) for video in "abc"]

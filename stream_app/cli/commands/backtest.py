@@ -1,12 +1,10 @@
-"""`cowatch backtest`."""
-
 from pathlib import Path
 from typing import Any
 
 import click
 
-from stream_app.cli.history import history_options, open_history, require_room
-from stream_app.cli.options import FILE, FLAGS, json_option
+from stream_app.cli.history import history_options, open_history
+from stream_app.cli.options import FILE, FLAGS, json_option, require_room
 
 PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("broker")
+@click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=9092, show_default=True, help="On loopback.")
 @click.option(
     "--data",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 NOT_SHARES = ("watch_time", "plays")
 
 
-@click.command("experiment")
+@click.command()
 @click.option("--impressions", metavar="FILE", help="What viewers were shown.  [default: the topic]")
 @click.option("--impression-columns", metavar="NAMES", help="As --columns, for --impressions.")
 @click.option("--events", metavar="FILE", help="What they watched.  [default: the topic]")
@@ -45,7 +45,7 @@ def command(
     """
     import msgspec
 
-    from stream_app.events import parse_time, read_catalog, read_events
+    from stream_app.events import catalog_of, parse_time, read_events
     from stream_app.experiments.analysis import analyse, require_experiment
     from stream_app.experiments.reading import decode_impressions, read_impressions
     from stream_app.streaming.source import read_messages, read_topic
@@ -58,7 +58,7 @@ def command(
         shown = read_impressions(impressions, impression_columns)
     else:
         shown = decode_impressions(topics.impressions, read_messages(settings, topics.impressions))
-    records = read_catalog(catalog) if catalog else [] if events else list(_catalog_topic(settings))
+    records = catalog_of(catalog) if catalog or events else list(_catalog_topic(settings))
     if events:
         log = read_events(events, settings.events, columns=columns, delimiter=delimiter)
     else:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from stream_app.settings import Settings
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("file", required=False)
 @click.option("--topic", metavar="NAME", help="Read the newest messages of this topic instead of a file.")
 @click.option(
@@ -43,9 +43,8 @@ def command(
 
     import msgspec
 
-    from stream_app.events.report import Report
+    from stream_app.events import Report, name_of
     from stream_app.events.summary import inspect_messages, inspect_table
-    from stream_app.events.table import name_of
 
     report = Report()
     if topic is None:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from stream_app.settings import Settings
 
 
-@click.command("publish")
+@click.command()
 @click.argument("file", required=False)
 @click.option("--catalog", metavar="FILE", help="Catalogue records, which are sent first.")
 @click.option("--publisher", metavar="ID", help="For catalogue records that name none.")
@@ -34,13 +34,17 @@ def command(
 
     from contextlib import nullcontext
 
-    from stream_app.events import match_catalog, read_catalog, read_events
+    from stream_app.events import catalog_of, match_catalog, read_catalog, read_events
     from stream_app.streaming.publish import Sender
 
     # Both are read before anything is sent, so that a fault in either leaves the topics as they were.
-    layout = {"columns": columns, "delimiter": delimiter}
-    records = read_catalog(catalog, publisher=publisher, **({} if file else layout)) if catalog else []
-    log = read_events(file, settings.events, threads=settings.threads, **layout) if file else None
+    if file:
+        records = catalog_of(catalog)
+        log = read_events(
+            file, settings.events, columns=columns, delimiter=delimiter, threads=settings.threads
+        )
+    else:
+        records, log = read_catalog(catalog, columns=columns, delimiter=delimiter, publisher=publisher), None
     with log or nullcontext(), Sender(settings) as sender:
         if records:
             sender.send_catalog(match_catalog(records, log) if log else records)

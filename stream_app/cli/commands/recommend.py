@@ -1,5 +1,3 @@
-"""`cowatch recommend`."""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -43,13 +41,14 @@ def command(
     import msgspec
 
     from stream_app.cli.tables import print_table
+    from stream_app.events import DEFAULT_PUBLISHER
     from stream_app.recommender import Recommender
 
     if (similar or explain) and len(history) != 1:
         raise click.UsageError("--similar and --explain take one video")
     model = Recommender.load(settings.state_folder())
     known = model.publishers()
-    publisher = publisher or (known[0] if len(known) == 1 else "default")
+    publisher = publisher or (known[0] if len(known) == 1 else DEFAULT_PUBLISHER)
     if publisher not in known:
         raise CowatchError(
             f"the model has no publisher {publisher!r}: pass --publisher, one of {', '.join(known[:10])}"

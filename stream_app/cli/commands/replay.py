@@ -1,12 +1,10 @@
-"""`cowatch replay`."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from stream_app.cli.history import history_options, open_history, require_room
-from stream_app.cli.options import with_settings
+from stream_app.cli.history import history_options, open_history
+from stream_app.cli.options import require_room, with_settings
 
 if TYPE_CHECKING:
     from stream_app.settings import Settings
@@ -29,7 +27,7 @@ def command(
     from contextlib import ExitStack
 
     from stream_app.engine import Engine
-    from stream_app.events import read_catalog
+    from stream_app.events import catalog_of
     from stream_app.replay import replay
 
     if output:
@@ -43,7 +41,7 @@ def command(
             state = stack.enter_context(storage.take_over(settings.state_folder(), overwrite=overwrite))
             state.stores[0].stamp(engine)
             storage.apply_erasures(state.folder, engine)
-        records = read_catalog(catalog) if catalog else ()
+        records = catalog_of(catalog)
         log = stack.enter_context(open_history(settings, **history))
         lists = stack.enter_context(click.open_file(output, "wb")) if output else None
         published = replay(engine, log, records, lists)  # type: ignore[arg-type]

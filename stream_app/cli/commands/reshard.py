@@ -1,5 +1,3 @@
-"""`cowatch reshard`."""
-
 from typing import TYPE_CHECKING
 
 import click

@@ -1,5 +1,3 @@
-"""`cowatch serve`."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,11 +1,9 @@
-"""`cowatch similar`: an item's neighbours in an embedding."""
-
-import json
 from pathlib import Path
 
 import click
 
 from stream_app.cli.options import FILE, json_option, table_options
+from stream_app.errors import CowatchError
 
 OTHER_MATCHES = 3
 
@@ -32,8 +30,9 @@ def command(
 
     QUERY is an id or a part of a title. A gensim MODEL is a pickle: open only those that you trust.
     """
-    from stream_app.errors import CowatchError
-    from stream_app.events.report import printable
+    import msgspec
+
+    from stream_app.events import printable
     from stream_app.offline import Library, load_vectors, read_titles
     from stream_app.offline.plot import draw_map
 
@@ -47,7 +46,7 @@ def command(
     neighbors = library.similar(item, k)
     if as_json:
         rows = [{"video_id": one, "title": library.title(one), "score": score} for one, score in neighbors]
-        click.echo(json.dumps({"video_id": item, "title": library.title(item), "neighbors": rows}))
+        click.echo(msgspec.json.encode({"video_id": item, "title": library.title(item), "neighbors": rows}))
     else:
 
         def name(one: str) -> str:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 COUNTS = ("events", "publishers", "videos", "edges", "viewers")
 
 
-@click.command("status")
+@click.command()
 @click.option("--version", metavar="N", help="A kept version.  [default: the newest good one]")
 @json_option
 @with_settings("state")
@@ -19,7 +19,7 @@ def command(settings: "Settings", version: str | None, as_json: bool) -> None:
     import msgspec
     from rich.filesize import decimal
 
-    from stream_app.events.times import format_time
+    from stream_app.events import format_time
     from stream_app.storage import describe_shards
 
     shards = describe_shards(settings.state_folder(), version)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 RECENT = 10  # as many as tail(1) shows
 
 
-@click.command("tail")
+@click.command()
 @click.argument("video", required=False)
 @click.option("--publisher", metavar="ID", help="Only this publisher's lists.")
 @click.option(

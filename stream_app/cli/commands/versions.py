@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 COUNTS = ("events", "publishers", "videos", "edges")
 
 
-@click.command("versions")
+@click.command()
 @click.argument("before", required=False)
 @click.argument("after", required=False)
 @click.option("--publisher", metavar="ID", help="Compare only this publisher's lists.")
@@ -37,7 +37,7 @@ def _list(folder: Path, as_json: bool) -> None:
     from rich.filesize import decimal
 
     from stream_app.cli.tables import print_table
-    from stream_app.events.times import format_time
+    from stream_app.events import format_time
     from stream_app.storage import describe_shards, kept_versions
 
     kept = kept_versions(folder) or describe_shards(folder)  # which says why there is none

@@ -1,5 +1,3 @@
-"""`cowatch worker`."""
-
 import signal
 import sys
 from typing import TYPE_CHECKING
@@ -29,5 +27,5 @@ def command(settings: "Settings", accept_gap: bool) -> None:
     from stream_app.streaming.context import with_worker
     from stream_app.streaming.process import run_worker
 
-    settings.state_folder()
+    settings.state_folder()  # refuses to go without: a restart would lose the model
     run_worker(with_worker(settings, accept_gap=True) if accept_gap else settings)
