@@ -16,6 +16,7 @@ from stream_app.settings import EventSettings
 START = 1_700_000_000
 FETCH = 2000  # messages that a worker decodes at a time
 SORT_MEMORY_MB = 128
+USUAL_ROWS = 700_000  # just too many for that memory, so that both sizes are sorted on disk
 GROWTH = 11  # ten times the input may take ten times as long, and a tenth for noise
 
 _READ_IN_ORDER = """
@@ -142,14 +143,12 @@ def file_rows(folder: Path, usual: int) -> Iterator[Row]:
         run_timed([sys.executable, "-c", _READ_IN_ORDER, path, str(SORT_MEMORY_MB), str(count)])
         for path, count in zip(paths, counts, strict=True)
     ]
-    small, large = inspected
-    work = f"`cowatch inspect`, {counts[1]:,} rows"
-    yield growth_row(work, cost(large), f"a tenth: {cost(small)}", large.cpu / small.cpu)
-    small, large = read
-    work = (
-        f"Sort {counts[1]:,} rows ({paths[1].stat().st_size / 1e6:.0f} MB), sort_memory_mb = {SORT_MEMORY_MB}"
-    )
-    yield Row(work, cost(large), f"a tenth: {cost(small)}", quality="every row, in order")
+    rows = f"{counts[1]:,} rows ({paths[1].stat().st_size / 1e6:.0f} MB)"
+    for work, (small, large) in {
+        f"`cowatch inspect`, {rows}": inspected,
+        f"Sort {rows}, sort_memory_mb = {SORT_MEMORY_MB}": read,
+    }.items():
+        yield growth_row(work, cost(large), f"a tenth: {cost(small)}", large.cpu / small.cpu)
 
 
 def cost(run: Timing) -> str:
@@ -165,7 +164,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [
             *decoder_rows(10_000 if quick else 100_000),
-            *file_rows(Path(folder), 60_000 if quick else 1_000_000),
+            *file_rows(Path(folder), 60_000 if quick else USUAL_ROWS),
         ]
     report("inputs", rows)
 

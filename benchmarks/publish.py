@@ -55,7 +55,7 @@ def main() -> None:
         small, large = measure(address, usual), measure(address, GROWTH * usual)
     rows = []
     for work in small:
-        ratio = large[work].wall / small[work].wall
+        ratio = large[work].cpu / small[work].cpu
         rows.append(
             Row(
                 work=f"{work}, ten times the events",

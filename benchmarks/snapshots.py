@@ -1,6 +1,7 @@
 """Snapshots: ingest's stall, a whole save and Recommender.load, at the usual size and ten times that."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -11,11 +12,12 @@ from typing import NamedTuple
 
 from benchmarks._service import audience
 from benchmarks.harness import Row, is_quick, report, run_timed
+from benchmarks.inputs import growth_row
 from stream_app import Settings
 from stream_app.engine import Engine
 from stream_app.storage import Store
 
-USUAL_VIDEOS = 40_000
+USUAL_VIDEOS = 20_000
 EVENTS_PER_VIDEO = 20
 PARTS = 10  # in which the events arrive, so that their ids never fill the memory
 REPEATS = 3
@@ -25,9 +27,9 @@ IMPORT = "from stream_app import Recommender"
 LOAD = f"""
 import sys, time
 {IMPORT}
-started = time.perf_counter()
+started = time.process_time()
 model = Recommender.load(sys.argv[1])
-seconds = time.perf_counter() - started
+seconds = time.process_time() - started
 assert model.recommend(["v1"], publisher="p0")
 print(seconds)
 """
@@ -39,7 +41,8 @@ class Figures(NamedTuple):
     stall: float  # seconds, here and below
     save: float
     plain_write: float
-    load: float
+    save_cpu: float  # of the child that writes
+    load_cpu: float
     peak: int  # bytes resident while loading, above those of the imports
 
 
@@ -54,42 +57,47 @@ def trained(videos: int) -> Engine:
     return engine
 
 
-def plain_write(path: Path, size: int) -> float:
+def plain_write(size: int) -> float:
     """The disk's own time for as many bytes."""
     block, started = os.urandom(1 << 20), time.perf_counter()
-    with path.open("wb") as file:
+    with tempfile.TemporaryFile() as file:
         for _ in range(size // len(block)):
             file.write(block)
         file.flush()
         os.fsync(file.fileno())
-    return time.perf_counter() - started
+        return time.perf_counter() - started
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def measure(videos: int) -> Figures:
-    engine, stalls, saves = trained(videos), [], []
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)).lock() as store:
-        for _ in range(REPEATS):
-            started = time.perf_counter()
+    """A save and a plain write each follow the other's deletion, so that both meet the same page cache."""
+    engine, runs = trained(videos), []
+    for _ in range(REPEATS):
+        with tempfile.TemporaryDirectory() as folder, Store(Path(folder)).lock() as store:
+            started, cpu_before = time.perf_counter(), children_cpu()
             saving = store.begin_save(engine, {})
-            stalls.append(time.perf_counter() - started)
+            stall = time.perf_counter() - started
             snapshot = saving.wait()
-            saves.append(time.perf_counter() - started)
-        load = [sys.executable, "-c", LOAD, folder]
-        return Figures(
-            "{videos:,} videos, {edges:,} links".format(**snapshot.stats),
-            snapshot.size,
-            median(stalls),
-            median(saves),
-            median(plain_write(Path(folder) / "plain", snapshot.size) for _ in range(REPEATS)),
-            median(float(subprocess.check_output(load)) for _ in range(REPEATS)),
-            run_timed(load).peak - run_timed([sys.executable, "-c", IMPORT]).peak,
-        )
+            save, save_cpu = time.perf_counter() - started, children_cpu() - cpu_before
+            load = [sys.executable, "-c", LOAD, folder]
+            peak = run_timed(load).peak - run_timed([sys.executable, "-c", IMPORT]).peak
+            # The best of two in a row: on a virtual machine, the first use of memory that has lain free for
+            # some seconds can cost the kernel ten times the load itself.
+            load_cpu = min(float(subprocess.check_output(load)) for _ in range(2))
+        runs.append((stall, save, plain_write(snapshot.size), save_cpu, load_cpu, peak))
+    model = "{videos:,} videos, {edges:,} links".format(**snapshot.stats)
+    return Figures(model, snapshot.size, *map(median, zip(*runs, strict=True)))
 
 
 def main() -> None:
-    videos = USUAL_VIDEOS // 20 if is_quick() else USUAL_VIDEOS
+    videos = USUAL_VIDEOS // 10 if is_quick() else USUAL_VIDEOS
     rows = []
-    for each in measure(videos), measure(10 * videos):
+    small, large = measure(videos), measure(10 * videos)
+    for each in small, large:
         size = f"{each.size / MB:,.0f} MB"
         rows += [
             Row(f"Ingest's stall for a snapshot of {each.model}", f"{each.stall * 1000:.1f} ms"),
@@ -99,7 +107,6 @@ def main() -> None:
                 f"a plain write and fsync: {each.plain_write:.2f} s",
                 each.save / each.plain_write,
             ),
-            Row(f"Recommender.load of its {size}, from the page cache", f"{each.load:.2f} s"),
             Row(
                 f"Peak memory of loading its {size}",
                 f"{each.peak / MB:,.0f} MB",
@@ -107,6 +114,11 @@ def main() -> None:
                 each.peak / each.size,
             ),
         ]
+    for work, less, more in (
+        (f"Saving {large.model}", small.save_cpu, large.save_cpu),
+        (f"Recommender.load of {large.model}, repeated", small.load_cpu, large.load_cpu),
+    ):
+        rows.append(growth_row(work, f"{more:.2f} CPU s", f"a tenth: {less:.3f} CPU s", more / less))
     report("snapshots", rows)
 
 
