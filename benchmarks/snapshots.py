@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from benchmarks._service import audience
@@ -74,7 +73,7 @@ def children_cpu() -> float:
 
 
 def measure(videos: int) -> Figures:
-    """A save and a plain write each follow the other's deletion, so that both meet the same page cache."""
+    """The best of each figure: on a virtual machine, the kernel's time for fresh memory varies tenfold."""
     engine, runs = trained(videos), []
     for _ in range(REPEATS):
         with tempfile.TemporaryDirectory() as folder, Store(Path(folder)).lock() as store:
@@ -85,12 +84,10 @@ def measure(videos: int) -> Figures:
             save, save_cpu = time.perf_counter() - started, children_cpu() - cpu_before
             load = [sys.executable, "-c", LOAD, folder]
             peak = run_timed(load).peak - run_timed([sys.executable, "-c", IMPORT]).peak
-            # The best of two in a row: on a virtual machine, the first use of memory that has lain free for
-            # some seconds can cost the kernel ten times the load itself.
-            load_cpu = min(float(subprocess.check_output(load)) for _ in range(2))
+            load_cpu = float(subprocess.check_output(load))
         runs.append((stall, save, plain_write(snapshot.size), save_cpu, load_cpu, peak))
     model = "{videos:,} videos, {edges:,} links".format(**snapshot.stats)
-    return Figures(model, snapshot.size, *map(median, zip(*runs, strict=True)))
+    return Figures(model, snapshot.size, *map(min, zip(*runs, strict=True)))
 
 
 def main() -> None:
@@ -116,7 +113,7 @@ def main() -> None:
         ]
     for work, less, more in (
         (f"Saving {large.model}", small.save_cpu, large.save_cpu),
-        (f"Recommender.load of {large.model}, repeated", small.load_cpu, large.load_cpu),
+        (f"Recommender.load of {large.model}, from the page cache", small.load_cpu, large.load_cpu),
     ):
         rows.append(growth_row(work, f"{more:.2f} CPU s", f"a tenth: {less:.3f} CPU s", more / less))
     report("snapshots", rows)

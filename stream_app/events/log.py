@@ -99,6 +99,8 @@ class EventLog:
         ):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cowatch-"))) / "sorted"
             schema = ", ".join(f"{name} {kind}" for name, (kind, _) in _COLUMNS.items())
+            # A checkpoint compresses the table, which is read only once: that took a third of the time.
+            database.execute("SET checkpoint_threshold = '1TB'")
             database.execute(f"CREATE TABLE events ({schema})")
             for batch in _regroup(batches):
                 arrays = {
