@@ -4,7 +4,8 @@ from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
 from stream_app.events.catalog import decode_catalog, encode_catalog
 from stream_app.events.catalog_file import catalog_of, match_catalog, read_catalog
 from stream_app.events.chunk import Chunk
-from stream_app.events.decoder import EventDecoder, Rejection, encode_events
+from stream_app.events.decoder import EventDecoder, Rejection
+from stream_app.events.encoder import encode_events
 from stream_app.events.history import read_events
 from stream_app.events.layout import Layout, Names
 from stream_app.events.log import EventLog

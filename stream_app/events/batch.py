@@ -57,15 +57,14 @@ class EventBatch:
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
         """The events in a slice, or at an array of positions."""
-        places = None if isinstance(rows, slice) else rows.tolist()
-        columns: list[Any] = [getattr(self, field.name) for field in fields(self)]
-        for at, column in enumerate(columns):
-            if column is not None:
-                whole = places is None or isinstance(column, np.ndarray)
-                columns[at] = column[rows] if whole else _pick(column, places or [])
-        return type(self)(*columns)
+        columns = (getattr(self, field.name) for field in fields(self))
+        return type(self)(*(_pick(column, rows) for column in columns))
 
 
-def _pick(ids: Sequence[str], places: list[int]) -> list[str]:
-    """In one loop in C, where cache misses overlap. `itemgetter` gives no tuple for fewer than two."""
-    return list(itemgetter(*places)(ids)) if len(places) > 1 else [ids[place] for place in places]
+def _pick(column: Any, rows: slice | NDArray[np.intp]) -> Any:
+    if column is None:
+        return None
+    if isinstance(rows, slice) or isinstance(column, np.ndarray):
+        return column[rows]
+    # In one loop in C, where cache misses overlap. `itemgetter` gives no tuple for fewer than two.
+    return list(itemgetter(*rows.tolist())(column)) if len(rows) > 1 else [column[row] for row in rows]

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
-from stream_app.events.decoder import EventDecoder, encode_events
+from stream_app.events.decoder import EventDecoder
+from stream_app.events.encoder import encode_events
 from stream_app.events.history import scan_events
 from stream_app.events.layout import unused_columns
 from stream_app.events.report import SAMPLE_LENGTH, Report, printable

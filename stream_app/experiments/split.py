@@ -11,7 +11,7 @@ from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.experiments.impressions import Impression
 from stream_app.messages import Neighbor
 from stream_app.model.requests import MAX_K
-from stream_app.settings._experiments import ExperimentSettings, VariantSettings
+from stream_app.settings import ExperimentSettings, VariantSettings
 
 if TYPE_CHECKING:
     from stream_app.recommender import Context, Id, Recommender

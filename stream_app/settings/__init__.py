@@ -1,7 +1,7 @@
 """Typed settings. An unknown key is an error."""
 
 from stream_app.settings._events import EventSettings
-from stream_app.settings._experiments import ExperimentSettings
+from stream_app.settings._experiments import ExperimentSettings, VariantSettings
 from stream_app.settings._kafka import KafkaSettings, TopicSettings
 from stream_app.settings._model import MAX_LIST_SIZE, EmbeddingSettings, Limits, ModelSettings, Scoring
 from stream_app.settings._root import Settings
@@ -23,6 +23,7 @@ __all__ = [
     "Settings",
     "SnapshotSettings",
     "TopicSettings",
+    "VariantSettings",
     "WorkerSettings",
     "checked",
     "load_settings",

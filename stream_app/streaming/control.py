@@ -7,7 +7,7 @@ import msgspec
 
 from stream_app.messages import join_key
 from stream_app.settings import Settings
-from stream_app.streaming.cluster import Pair, Record, write_now
+from stream_app.streaming.cluster import Offsets, Pair, Record, write_now
 from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.topics import ensure_topics
 
@@ -29,7 +29,9 @@ class Erase(_Order, frozen=True):
     publisher: str
     viewer: int | None  # the hash of the id, which is all that we ever keep
     until: float
-    source: str  # the events topic
+    source: str  # the events topic; and below, how far it went then, if it existed
+    source_id: str = ""
+    ends: Offsets = {}
 
     def subject(self) -> bytes:
         return join_key(self.publisher, None if self.viewer is None else str(self.viewer))

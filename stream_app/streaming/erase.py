@@ -6,27 +6,25 @@ from stream_app.errors import CowatchError
 from stream_app.model import hash_ids
 from stream_app.settings import Settings
 from stream_app.storage import holds_model, record_erasures
+from stream_app.streaming.clients import wait_for_broker
 from stream_app.streaming.control import Erase, send_orders
+from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.naming import require_workers
 from stream_app.streaming.topics import Topics
 
 
-def erase(settings: Settings, publisher: str, viewers: Sequence[str], now: float, offline: bool) -> float:
-    """Returns the time up to which their events never count.
-
-    The control topic binds every worker and rebuild. The state folder's note binds its other readers.
-    """
+def erase(settings: Settings, publisher: str, viewers: Sequence[str], now: float, offline: bool) -> None:
+    """The control topic binds every worker and rebuild. The state folder's note binds its other readers."""
     if settings.name and not offline:  # with no name it binds every trial too, so it is never unheard
         require_workers(settings)
-    # A player's clock may run ahead, so events that have already come can be stamped later than now. A
-    # publisher gets no such margin, in which workers would also drop its new catalogue records.
-    until = now + settings.events.max_future if viewers else now
     hashes: list[int | None] = hash_ids(viewers).tolist() if viewers else [None]
     if (offline or settings.state) and holds_model(settings.state_folder()):
-        record_erasures(settings.state_folder(), [(publisher, viewer, until) for viewer in hashes])
+        record_erasures(settings.state_folder(), [(publisher, viewer, now) for viewer in hashes])
     elif offline:
         raise CowatchError(f"{settings.state} holds no model")
     if not offline:
-        source = Topics.of(settings).events
-        send_orders(settings, [Erase(publisher, viewer, until, source) for viewer in hashes])
-    return until
+        topic = Topics.of(settings).events
+        wait_for_broker(settings)
+        found = KafkaCluster(settings).extents([topic]).get(topic)
+        held = (found.id, found.ends) if found else ("", {})
+        send_orders(settings, [Erase(publisher, viewer, now, topic, *held) for viewer in hashes])

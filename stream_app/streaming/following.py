@@ -1,6 +1,7 @@
 """The topics of rules, each with a reader of its own, so that a backlog of events never delays them."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from stream_app.streaming.cluster import Extent, Offsets, Reader, read_until, scan
@@ -8,13 +9,17 @@ from stream_app.streaming.context import Context
 from stream_app.streaming.control import Erase, Order, Takedown, read_orders
 from stream_app.streaming.position import Mark
 from stream_app.streaming.rules import Rules
+from stream_app.streaming.sieve import Sieve
 
 
 class Following:
-    """Feeds `rules` from the catalogue and control topics. `stack` closes its readers."""
+    """Feeds `rules` and `sieve` from the catalogue and control topics. `stack` closes its readers."""
 
-    def __init__(self, context: Context, extents: dict[str, Extent], rules: Rules, stack: ExitStack) -> None:
-        self._context, self._extents, self._rules, self._stack = context, extents, rules, stack
+    def __init__(
+        self, context: Context, extents: dict[str, Extent], rules: Rules, sieve: Sieve, stack: ExitStack
+    ) -> None:
+        self._context, self._extents, self._stack = context, extents, stack
+        self._rules, self._sieve = rules, sieve
         self.readers: dict[str, Reader] = {}  # by topic
 
     def load(self, orders: list[Order], catalog_read: Mark, stop: threading.Event) -> None:
@@ -25,7 +30,7 @@ class Following:
             inherited = read_orders(scan(context.cluster, production, production.starts, stop))
             orders = [*filter(self._binds_trial, inherited.values()), *orders]
             self._follow(production.topic, production.ends)
-        self._rules.obey(orders)
+        self._obey(orders)
         self._rules.recall_takedowns(orders, catalog_read)
         catalog = self._extents[topics.catalog]
         for fetch in read_until(
@@ -49,12 +54,16 @@ class Following:
                 # A takedown here is only the echo of a catalogue record.
                 if not isinstance(order, Takedown) and (topic == topics.control or self._binds_trial(order))
             ]
-            self._rules.obey(news)
+            self._obey(news)
             orders += news
         return None if quiet else orders
 
     def mark(self, topic: str) -> Mark:
         return Mark.at(self._extents[topic], self.readers[topic].offsets)
+
+    def _obey(self, orders: Sequence[Order]) -> None:
+        self._rules.obey(orders)
+        self._sieve.heed(orders)
 
     def _follow(self, topic: str, offsets: Offsets) -> Reader:
         reader = self._context.cluster.reader(self._extents[topic], offsets)

@@ -10,13 +10,15 @@ from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.storage import Snapshot, Store, holds_model, take_over
 from stream_app.streaming.clients import admin_client
-from stream_app.streaming.cluster import Reopen
+from stream_app.streaming.cluster import Reopen, scan
 from stream_app.streaming.context import with_worker
+from stream_app.streaming.control import read_orders
 from stream_app.streaming.feed import Feed
 from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.naming import has_run, require_own_state
 from stream_app.streaming.position import Mark, Position, resume_events
 from stream_app.streaming.routing import shard_of, shards_of
+from stream_app.streaming.sieve import Sieve
 from stream_app.streaming.topics import Topics, ensure_topics
 
 DELETION_POLL = 0.1  # seconds; Kafka answers a deletion before it has carried it out
@@ -50,11 +52,14 @@ def _level(settings: Settings, engines: Sequence[Engine], positions: Sequence[Po
     source = extents[topics.events]
     starts = [resume_events(each.events, source, settings.worker.accept_gap) for each in positions]
     cut = {partition: max(offsets[partition] for offsets in starts) for partition in source.ends}
-    feed = Feed(cluster, settings, source, threading.Event())
+    never, control, sieve = threading.Event(), extents[topics.control], Sieve(source)
+    feed = Feed(cluster, settings, source, never)
     try:
+        sieve.heed(read_orders(scan(cluster, control, control.starts, never)).values())
         for shard, (engine, offsets) in enumerate(zip(engines, starts, strict=True)):
             for delivery in feed.between(offsets, cut):
-                engine.apply(delivery.events.where(shards_of(delivery.events, len(engines)) == shard).batch)
+                own = delivery.events.where(shards_of(delivery.events, len(engines)) == shard)
+                engine.apply(sieve.sift(own).batch)
     except Reopen as error:
         raise CowatchError(str(error)) from error
     # The catalogue and the orders are read again from where the slowest stood, and every list is published.
@@ -73,8 +78,7 @@ def _deal(
     for shard in range(count):
         engine = Engine(settings)
         for source in engines:
-            publishers = {*source.publishers(), *source.catalog.publishers()}
-            engine.adopt(source, sorted(each for each in publishers if shard_of(each, count) == shard))
+            engine.adopt(source, [each for each in source.publishers() if shard_of(each, count) == shard])
         yield engine, position
 
 

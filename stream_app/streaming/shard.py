@@ -20,6 +20,7 @@ from stream_app.streaming.rejections import Rejections
 from stream_app.streaming.routing import ParcelFeed, shard_of
 from stream_app.streaming.rules import Rules
 from stream_app.streaming.saving import Saver
+from stream_app.streaming.sieve import Sieve
 
 
 class Shard:
@@ -44,7 +45,8 @@ class Shard:
         self._outputs = Outputs(self.engine, self._writer, context.outputs, metrics)
         self._outputs.recover(cluster, extents, saved.outputs, self._is_mine, stop)
         self._rules = Rules(self.engine, self._is_mine, self._writer, catalog, control.topic, context.state)
-        self._following = Following(context, extents, self._rules, stack)
+        self._sieve = Sieve(events)
+        self._following = Following(context, extents, self._rules, self._sieve, stack)
         self._following.load(list(orders.values()), saved.catalog, stop)
 
         interval = context.settings.snapshots.interval
@@ -66,7 +68,7 @@ class Shard:
         return parcels.read(self.offsets, self.parcels[self.number])
 
     def apply(self, delivery: Delivery) -> None:
-        events = self._rejections.settle(delivery)
+        events = self._sieve.sift(self._rejections.settle(delivery))
         if len(events):
             before = self.engine.events
             self.engine.apply(events.batch)

@@ -6,6 +6,7 @@ import signal
 import time
 from urllib.request import Request, urlopen
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -153,12 +154,16 @@ def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cow
         assert {publisher for publisher, _ in service.lists() | service.lists("trending")} == {"p0"}
 
 
-def test_an_erased_viewer_whose_clock_ran_ahead_stays_out_of_a_rebuild(service, cowatch):
-    service.send(audience(500, videos=25, end=time.time() + 280))
+def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_count(service, cowatch):
+    service.send(audience(500, videos=25, publishers=2, end=time.time() + 280))
     assert service.settle().history("u0", "p0")
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
-    model = rebuild(service)
-    assert model.history("u1", "p0") and not model.history("u0", "p0")
+    cowatch(service, "erase", "--publisher", "p1")
+    service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
+    for model in (service.settle(), rebuild(service)):
+        assert model.history("u2", "p0")
+        assert model.history("u0", "p0") == ["again"]
+        assert model.videos("p1") == ["anew"]
 
 
 def test_an_order_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):

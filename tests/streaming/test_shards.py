@@ -5,6 +5,7 @@ import gc
 import json
 import weakref
 
+import msgspec
 import pytest
 
 from benchmarks._service import audience, differences, published, unbroken, wait_for
@@ -84,7 +85,7 @@ def test_shards_drop_what_is_routed_twice_and_read_what_no_parcel_holds_from_the
     service.send(events[3000:])
     assert_exact(service, events, shards=2)
     again = [each for each in service.records("shards") if each.offset >= routed[each.partition]]
-    assert sum(each.value.count(b"\xa2p0") for each in again) >= events.publisher.count("p0")  # all, anew
+    assert sum(len(msgspec.msgpack.decode(each.value)[-1]) for each in again) >= len(events)  # all, anew
 
     cowatch(service, "reshard", 2)  # which empties the topic of parcels
     service.state.rename(service.folder / "lost")

@@ -21,16 +21,15 @@ if TYPE_CHECKING:
 def command(settings: "Settings", publisher: str | None, viewers: tuple[str, ...], offline: bool) -> None:
     """Remove a publisher, or a viewer's trail, for good.
 
-    No restart, kept snapshot or rebuild brings it back. Events stamped after the time that it prints
-    count again.
+    No restart, kept snapshot or rebuild brings it back. Events that are sent and stamped later count again.
     """
-    from stream_app.events import DEFAULT_PUBLISHER, format_time
+    from stream_app.events import DEFAULT_PUBLISHER
     from stream_app.streaming.erase import erase
 
     if "" in (publisher, *viewers) or (publisher is None and not viewers):
         raise click.UsageError("say what to erase: --publisher ID, --viewer ID, or both")
     publisher = publisher or DEFAULT_PUBLISHER
-    until = erase(settings, publisher, viewers, time.time(), offline)
+    erase(settings, publisher, viewers, time.time(), offline)
     what = f"{len(viewers)} viewer(s) of {publisher}" if viewers else f"the publisher {publisher}"
     when = "" if offline else ": workers drop it now, or when they next start"
-    click.echo(f"erased {what}, with events stamped up to {format_time(int(until))}{when}")
+    click.echo(f"erased {what}{when}")
