@@ -52,13 +52,13 @@ def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, floa
     return read["process_cpu_seconds_total"] - started, done["process_cpu_seconds_total"] - started, done
 
 
-def measure(address: str, count: int, videos: int, beside: float | None) -> tuple[Row, float]:
+def measure(address: str, count: int, videos: int) -> Row:
     with tempfile.TemporaryDirectory() as folder, Service(address, Path(folder), PARTITIONS) as service:
         service.send(audience(count, videos, rate=EVENTS_PER_SECOND))
-        beside = beside or counting_rate(service, min(count // 4, 200_000))
+        beside = counting_rate(service, min(count // 4, 200_000))
         reading, whole, metrics = catch_up(service, count)
     ratio = count / whole / beside
-    row = Row(
+    return Row(
         f"Catching up on {count:,} events over {videos:,} videos, until the last list is out",
         f"{count / whole:,.0f} events per CPU second ({count / reading:,.0f} until the last is learned)",
         f"a Faust agent that counts: {beside:,.0f}",
@@ -67,17 +67,12 @@ def measure(address: str, count: int, videos: int, beside: float | None) -> tupl
         ratio >= TARGET,
         f"every event counted; {metrics['cowatch_lists_published_total']:,.0f} lists published",
     )
-    return row, beside
 
 
 def main() -> None:
     cases = [(100_000, 2000)] if is_quick() else [(3_000_000, 5000), (5_000_000, 100_000)]
-    rows, beside = [], None
     with broker() as address:
-        for count, videos in cases:
-            row, beside = measure(address, count, videos, beside)
-            rows.append(row)
-    report("catch_up", rows)
+        report("catch_up", [measure(address, count, videos) for count, videos in cases])
 
 
 if __name__ == "__main__":

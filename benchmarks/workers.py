@@ -1,4 +1,4 @@
-"""Two workers against one, on the same backlog. The broker needs a core too, so three should be free."""
+"""Two workers against one, on the same backlog."""
 
 import os
 import tempfile
@@ -12,6 +12,7 @@ from stream_app.events import EventBatch
 PARTITIONS = 8
 PUBLISHERS = 200  # enough for two shards to be even
 TARGET = 1.7
+CORES_NEEDED = 4  # a worker reads on one thread while it learns on another, and the broker needs a core too
 
 
 def total(workers: list[Process], name: str) -> list[float]:
@@ -38,7 +39,7 @@ def drain(address: str, events: EventBatch, shards: int, count: int) -> tuple[fl
 
         before, started = total(workers, "process_cpu_seconds_total"), time.perf_counter()
         producer.commit_transaction()
-        wait_for(lambda: sum(total(workers, "cowatch_events_total")) == len(events), 600, 0.1)
+        wait_for(lambda: sum(total(workers, "cowatch_events_total")) == len(events), 600, 0.25)
         ticks = total(workers, "cowatch_tick_seconds_count")
         for worker, seen in zip(workers, ticks, strict=True):
             wait_until_published(worker, seen + shards // count)
@@ -53,22 +54,30 @@ def wait_until_published(worker: Process, ticks: float) -> None:
 
 
 def main() -> None:
-    count = 50_000 if is_quick() else 3_000_000
+    count = 50_000 if is_quick() else 4_000_000
     events = audience(count, videos=100, publishers=PUBLISHERS, rate=15_000)
     with broker() as address:
-        two = drain(address, events, shards=2, count=2)
-        ones = {shards: drain(address, events, shards, count=1) for shards in ([2] if is_quick() else [2, 1])}
+        (wall, cpu), (one_wall, one_cpu) = (drain(address, events, n, n) for n in (2, 1))
+    work, cores, target = f"Two workers, {count:,} events", os.cpu_count() or 1, f"≥ {TARGET}×"
+    are_free = cores >= CORES_NEEDED
     rows = [
         Row(
-            f"Two workers with a shard each, {count:,} events, on {os.cpu_count()} cores with the broker",
-            f"{two[0]:.1f} s; the busier used {two[1]:.1f} CPU s",
-            f"one worker with {shards} shard(s): {wall:.1f} s, {cpu:.1f} CPU s",
-            wall / two[0],
-            f"≥ {TARGET}×",
-            wall / two[0] >= TARGET,
-            f"every event counted once; by CPU time the ratio is {cpu / two[1]:.2f}",
-        )
-        for shards, (wall, cpu) in ones.items()
+            f"{work}: the busier one's CPU time",
+            f"{cpu:.1f} s",
+            f"one worker with one shard: {one_cpu:.1f} s",
+            one_cpu / cpu,
+            target,
+            one_cpu / cpu >= TARGET,
+            "every event counted once",
+        ),
+        Row(
+            f"{work}: wall time, on {cores} cores with the broker",
+            f"{wall:.1f} s",
+            f"one worker with one shard: {one_wall:.1f} s",
+            one_wall / wall,
+            target if are_free else f"none under {CORES_NEEDED} cores",
+            one_wall / wall >= TARGET if are_free else None,
+        ),
     ]
     report("workers", rows)
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 from confluent_kafka import (
@@ -88,11 +89,8 @@ class KafkaReader:
 
     def read(self, seconds: float) -> Fetch:
         messages = self._consumer.consume(READ_RECORDS, seconds)
-        errors = list(map(Message.error, messages))
-        notices = []
-        if any(errors):
-            notices = [message for message, error in zip(messages, errors, strict=True) if error]
-            messages = [message for message, error in zip(messages, errors, strict=True) if not error]
+        if notices := list(filter(Message.error, messages)):
+            messages = list(filterfalse(Message.error, messages))
         fetch = Fetch.of(messages, Message)
         moved = offsets_after(fetch.partition, fetch.offset)
         self.offsets |= moved
