@@ -17,6 +17,7 @@ Pair = tuple[bytes | None, bytes | None]  # key and value
 
 # A read waits this long to fill a batch, so it is also what batching adds to an event's delay.
 READ_SECONDS = 0.05
+READ_RECORDS = 16_384  # enough to spread the cost of a call
 # Below Kafka's default limit of 1 MiB on a message, with room for a key and headers.
 MAX_VALUE_BYTES = 900_000
 
@@ -84,7 +85,7 @@ class Reader(Protocol):
     offsets: Offsets
     paused: set[int]
 
-    def read(self, seconds: float) -> Fetch: ...
+    def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch: ...
 
     def backlogged(self) -> set[int]:
         """The partitions that are known to hold more."""

@@ -31,7 +31,10 @@ from stream_app.streaming.merge import NO_EVENTS, Events, Merge
 log = logging.getLogger(__name__)
 
 # Ticks and takedowns wait for one delivery at most, so it takes well under a tenth of a second.
-DELIVERY_EVENTS = 65_536
+DELIVERY_EVENTS = 32_768
+# Records whose Python objects fit a core's own cache together. A round of the merge costs more than a read.
+DECODED_AT_ONCE = 2048
+READS_PER_ROUND = DELIVERY_EVENTS // DECODED_AT_ONCE
 # Records read ahead for the merge, about 130 bytes each, before the partitions that lead are paused.
 HELD_RECORDS = 500_000
 # A partition that has a backlog and gives nothing in so many reads, ten seconds' worth, is not waited for.
@@ -63,11 +66,9 @@ class Feed:
             while not self._stop.is_set():
                 rejections: Sequence[tuple[Record, str]] = ()
                 if len(due) < DELIVERY_EVENTS:  # else more is ripe already
-                    fetch = reader.read(READ_SECONDS)
-                    events, rejections = self._decode(fetch)
+                    events, rejections, first_arrival = self._gather(reader)
                     merge.add(events)
-                    if len(events) and arrived is None:
-                        arrived = record_time(fetch.records[0])
+                    arrived = arrived or first_arrival
                 due = merge.release(patience.awaited(reader, merge.heads()), DELIVERY_EVENTS)
                 heads = merge.heads()
                 _pause_leaders(reader, heads)
@@ -88,6 +89,20 @@ class Feed:
                 if reached(delivery.offsets, ends):
                     return
         raise Stopped
+
+    def _gather(self, reader: Reader) -> tuple[Events, list[tuple[Record, str]], float | None]:
+        """What has come, what of it is unusable and why, and when its first event reached Kafka."""
+        parts, rejections, arrived = [], [], None
+        for read in range(READS_PER_ROUND):
+            fetch = reader.read(0 if read else READ_SECONDS, DECODED_AT_ONCE)
+            events, unusable = self._decode(fetch)
+            parts.append(events)
+            rejections += unusable
+            if len(events) and arrived is None:
+                arrived = record_time(fetch.records[0])
+            if len(fetch.records) < DECODED_AT_ONCE:
+                break
+        return Events.join(parts), rejections, arrived
 
     def _decode(self, fetch: Fetch) -> tuple[Events, list[tuple[Record, str]]]:
         if not fetch.records:

@@ -20,6 +20,7 @@ from confluent_kafka import (
 
 from stream_app.errors import CowatchError
 from stream_app.streaming.cluster import (
+    READ_RECORDS,
     Extent,
     Fetch,
     Offsets,
@@ -32,8 +33,6 @@ from stream_app.streaming.cluster import (
 
 log = logging.getLogger(__name__)
 
-# Enough to spread the cost of a call, and few enough that decoding holds the GIL for a few milliseconds.
-READ_RECORDS = 16_384
 # So few records, come since the last read, are the live flow and no backlog.
 TRICKLE_RECORDS = 256
 # How long a writer that was told to stop still waits for acknowledgements.
@@ -87,8 +86,8 @@ class KafkaReader:
         self._consumer = Consumer(config | _READING)
         self._consumer.assign([TopicPartition(extent.topic, *place) for place in offsets.items()])
 
-    def read(self, seconds: float) -> Fetch:
-        messages = self._consumer.consume(READ_RECORDS, seconds)
+    def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch:
+        messages = self._consumer.consume(most, seconds)
         if notices := list(filter(Message.error, messages)):
             messages = list(filterfalse(Message.error, messages))
         fetch = Fetch.of(messages, Message)

@@ -10,10 +10,9 @@ from typing import Any
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
-from stream_app.streaming.cluster import Extent, Fetch, Offsets, Pair
+from stream_app.streaming.cluster import READ_RECORDS, Extent, Fetch, Offsets, Pair
 from stream_app.streaming.topics import ROLES, Topics
 
-READ_RECORDS = 8192
 _KEPT = ("events", "catalog", "control")  # the rest goes to `on_publish`, and is then forgotten
 
 
@@ -124,12 +123,12 @@ class _Reader:
     forget: bool
     paused: set[int] = field(default_factory=set)
 
-    def read(self, seconds: float) -> Fetch:
+    def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch:
         log = self.log
         with log.changed:
             log.changed.wait_for(self.backlogged, seconds)
             first = self.offsets[0] - log.start
-            records = log.records[first : first + READ_RECORDS]
+            records = log.records[first : first + most]
             self.offsets[0] += len(records)
             if self.forget:
                 del log.records[: first + len(records)]
