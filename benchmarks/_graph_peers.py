@@ -71,9 +71,8 @@ def _pecanpy_walker(matrix: str, weighted: bool, length: int) -> Walker:
             compiled[p, q] = graph.get_move_forward()
         starts = np.random.randint(graph.num_nodes, size=walks).astype(np.uint32)
         with ProgressBar(total=walks, disable=True, update_interval=0.001) as bar:
-            return graph._random_walks(walks, length - 1, None, starts, has_links, compiled[p, q], bar)[
-                :, :-1
-            ]
+            paths = graph._random_walks(walks, length - 1, None, starts, has_links, compiled[p, q], bar)
+        return paths[:, :-1]  # the last column holds the length
 
     return walk
 

@@ -20,14 +20,16 @@ from benchmarks.harness import data_folder, peers_python
 PEERS_SCRIPT = Path(__file__).with_name("_graph_peers.py")
 THREAD_VARIABLES = ("RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
+Labelled = tuple[csr_array, NDArray[np.bool_]]  # links, and [nodes, groups]
 
-def blogcatalog() -> tuple[csr_array, NDArray[np.bool_]]:
-    """The graph of the DeepWalk paper (Tang and Liu 2009), and each node's groups."""
+
+def blogcatalog() -> Labelled:
+    """The graph of the DeepWalk paper (Tang and Liu 2009)."""
     tables = loadmat(data_folder() / "blogcatalog" / "blogcatalog.mat")
     return csr_array(tables["network"], dtype=np.float32), tables["group"].toarray() > 0
 
 
-def communities(nodes: int, groups: int = 20) -> tuple[csr_array, NDArray[np.bool_]]:
+def communities(nodes: int, groups: int = 20) -> Labelled:
     """An undirected weighted graph with hubs and about 11 links a node, most within the node's group."""
     random = np.random.default_rng(0)
     sources = np.arange(int(5.5 * nodes)) % nodes
@@ -68,13 +70,9 @@ def thread_limits(threads: int) -> dict[str, str]:
 
 @cache
 def _python() -> str:
-    # PecanPy does not import under NumPy 2, and ensmallen takes ten seconds to import without bytecode.
+    # PecanPy does not import under NumPy 2.
     peers = "ensmallen", "fastnode2vec", "pecanpy", "gensim", "numpy<2"
-    python = peers_python(*peers, name="walkers")
-    subprocess.run(
-        [python, "-m", "compileall", "-qq", "-j0", Path(python).parent.parent / "lib"], check=False
-    )
-    return python
+    return peers_python(*peers, name="walkers")
 
 
 def peer_command(job: str, **arguments: Any) -> list[str]:

@@ -7,19 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from benchmarks._graphs import blogcatalog, communities, micro_f1, peer_command, thread_limits, write_edges
+from benchmarks._graphs import (
+    Labelled,
+    blogcatalog,
+    communities,
+    micro_f1,
+    peer_command,
+    thread_limits,
+    write_edges,
+)
 from benchmarks.harness import COWATCH, Row, Timing, is_quick, report, run_timed
 from stream_app.offline import load_vectors
 
 THREADS = 2
 TARGET = 8
 TWO_THREADS_TARGET = 1.7
-# PecanPy trains through gensim, as fastnode2vec does, after slower walks: it runs on the smallest input only.
+# Fastest first. The larger an input, the fewer run on it: the others only fall further behind.
 PEERS = ("ensmallen", "fastnode2vec", "PecanPy")
-
-Labelled = tuple[csr_array, NDArray[np.bool_]]
 
 
 class Job(NamedTuple):
@@ -51,7 +56,7 @@ def run_peer(peer: str, edges: Path, groups: NDArray[np.bool_], job: Job) -> tup
 
 
 def show(timing: Timing) -> str:
-    return f"{timing.wall:.1f} s, {timing.peak / 1e6:.0f} MB"
+    return f"{timing.wall:.2f} s, {timing.peak / 1e6:.0f} MB"
 
 
 def compare(name: str, graph: Labelled, job: Job, peers: Sequence[str]) -> Row:
@@ -67,7 +72,7 @@ def compare(name: str, graph: Labelled, job: Job, peers: Sequence[str]) -> Row:
         "; ".join(f"{peer} {show(timing)}" for peer, (timing, _) in theirs.items()),
         ratio,
         f"≥ {TARGET}×",
-        ratio >= TARGET,
+        ratio >= TARGET and all(ours.peak <= timing.peak for timing, _ in theirs.values()),
         f"Micro-F1 {f1:.1f}; " + ", ".join(f"{peer} {other:.1f}" for peer, (_, other) in theirs.items()),
     )
 
@@ -97,7 +102,7 @@ def main() -> None:
         rows = [
             compare("1,000 nodes", communities(1000), Job(100, 20, 64, 10, p=2), PEERS),
             compare("BlogCatalog", blogs, Job(10, 40, 128, 10), PEERS[:2]),
-            compare("100,000 nodes", communities(100_000), Job(4, 20, 64, 5), PEERS[:2]),
+            compare("100,000 nodes", communities(100_000), Job(4, 20, 64, 5), PEERS[:1]),
             two_threads("BlogCatalog", blogs, Job(80, 40, 128, 10)),
         ]
     report("embed", rows)

@@ -7,10 +7,8 @@ from pathlib import Path
 import gensim  # noqa: F401  (imported here, so that it is not timed)
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from benchmarks._graphs import ask_peer, blogcatalog, communities, micro_f1
+from benchmarks._graphs import Labelled, ask_peer, blogcatalog, communities, micro_f1
 from benchmarks.harness import Row, is_quick, report
 from stream_app.offline import Graph, Walks, train
 
@@ -22,7 +20,7 @@ BLOGCATALOG_F1 = 40.5  # the DeepWalk paper reports 41.0
 
 def compare(
     name: str,
-    graph: tuple[csr_array, NDArray[np.bool_]],
+    graph: Labelled,
     *,
     walks: int,
     length: int,

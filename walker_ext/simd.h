@@ -13,6 +13,11 @@
 #endif
 
 #define LANES 16
+#ifdef __x86_64__
+#define lanes_per_register() (__builtin_cpu_supports("avx512f") ? 16 : __builtin_cpu_supports("avx2") ? 8 : 4)
+#else
+#define lanes_per_register() 4
+#endif
 #define PRIMITIVE static inline __attribute__((always_inline))
 /* Without the empty asm, GCC drops calls to a function that only prefetches. */
 #define prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })

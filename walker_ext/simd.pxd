@@ -8,6 +8,7 @@ cdef extern from "simd.h" nogil:
     ctypedef float lanes  # LANES floats; declared as one so that Cython passes + - * / through to C
     ctypedef float half_lanes  # half as many, which fit a register without AVX-512 too
     enum: LANES
+    int lanes_per_register()
     lanes load(const float* address)
     void store(float* address, lanes value)
     lanes splat(float value)

@@ -3,10 +3,12 @@ from numpy.typing import NDArray
 
 ROW: np.dtype[np.void]
 CHOICE: np.dtype[np.void]
+OPEN_SIEVE: NDArray[np.uint64]
 
 def build_choices(
     offsets: NDArray[np.int64], targets: NDArray[np.int32], weights: NDArray[np.float32]
 ) -> tuple[NDArray[np.void], NDArray[np.void]]: ...
+def build_sieve(rows: NDArray[np.void], choices: NDArray[np.void]) -> NDArray[np.uint64]: ...
 def walk(
     rows: NDArray[np.void],
     choices: NDArray[np.void],
@@ -15,4 +17,5 @@ def walk(
     out: NDArray[np.int32],
     p: float = 1.0,
     q: float = 1.0,
+    sieve: NDArray[np.uint64] = ...,
 ) -> None: ...

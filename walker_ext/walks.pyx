@@ -2,6 +2,7 @@
 
 A step is one draw from the row's alias table. The bias is applied by rejection, as in KnightKing (Yang et
 al. 2019). Walkers advance in troops, each phase for all of them at once, so that their cache misses overlap.
+Most proposals are far from the node before, and a Bloom filter of the links says so without a search.
 """
 
 import numpy as np
@@ -12,9 +13,12 @@ from walker_ext.simd cimport below, bits_float, draw, float_bits, prefetch, scra
 
 ROW = np.dtype([("start", "u4"), ("degree", "u4")])
 CHOICE = np.dtype([("target", "i4"), ("alias", "i4"), ("threshold", "u2"), ("share", "u2")])
+OPEN_SIEVE = np.array([2**64 - 1], np.uint64)  # lets every link through, so it fits a graph that changes
 
 cdef enum:
-    TROOP = 96  # more misses than a core can have in flight
+    TROOP = 256  # so that the few who search a hub's row still overlap their misses; they fit the first cache
+    THIN_TROOP = 192  # biased walks end at different times; a troop of this few takes in new walkers
+    LINKS_PER_WORD = 6  # of the sieve, which then lets through one absent link in 50
     PATIENCE = 6  # rejections that a walker always bears, however short its row
     CELL = 65536  # the range of Choice.threshold
     SHARE_FLOOR = 96 << 23  # the bits of 2**-31, the least Choice.share
@@ -24,6 +28,13 @@ cdef enum:
 cdef struct Graph:
     const Row* rows
     const Choice* choices
+    const uint64_t* sieve
+    uint32_t words  # of the sieve
+
+
+cdef struct Mark:  # the bits that a link sets in the sieve
+    uint32_t word
+    uint64_t bits
 
 
 cdef struct Bias:  # node2vec's factors, scaled so that the larger of `near` and `far` is 1
@@ -38,6 +49,7 @@ cdef struct Walker:
     int32_t* end  # the final place
     Row here, behind
     Row sought  # the part of a row that may link to the proposal
+    Mark mark  # of that link
     const Choice* cell
     uint16_t coin  # decides between the cell's target and its alias
     int32_t proposal
@@ -105,6 +117,30 @@ def build_choices(const int64_t[::1] offsets, const int32_t[::1] targets, const 
     return rows, choices
 
 
+def build_sieve(const Row[::1] rows, const Choice[::1] choices):
+    """A Bloom filter of the links. It speeds up walks whose q is not 1, and changes none. O(links)."""
+    sieve = np.zeros(choices.shape[0] // LINKS_PER_WORD + 1, np.uint64)
+    cdef uint64_t[::1] words = sieve
+    cdef Mark mark
+    cdef Py_ssize_t node, link
+    with nogil:
+        for node in range(rows.shape[0]):
+            for link in range(rows[node].start, rows[node].start + rows[node].degree):
+                mark = mark_of(rows[node], choices[link].target, words.shape[0])
+                words[mark.word] |= mark.bits
+    return sieve
+
+
+cdef inline Mark mark_of(Row links, int32_t target, uint32_t words) noexcept nogil:
+    cdef uint64_t hashed = scramble(<uint64_t>links.start << 32 | target), one = 1
+    cdef uint64_t bits = one << (hashed & 63) | one << (hashed >> 6 & 63) | one << (hashed >> 12 & 63)
+    return Mark(below(hashed >> 32, words), bits)
+
+
+cdef inline bint passes(Graph graph, Mark mark) noexcept nogil:
+    return graph.sieve[mark.word] & mark.bits == mark.bits
+
+
 def walk(
     const Row[::1] rows,
     const Choice[::1] choices,
@@ -113,6 +149,7 @@ def walk(
     int32_t[:, ::1] out,
     double p=1,
     double q=1,
+    const uint64_t[::1] sieve=OPEN_SIEVE,
 ):
     """Write into out[i] a walk from starts[i] that depends on seeds[i] alone, with -1 after a dead end.
 
@@ -124,12 +161,12 @@ def walk(
     for i in range(count):
         if not 0 <= starts[i] < rows.shape[0]:
             raise IndexError(f"no row {starts[i]}")
-    cdef Graph graph = Graph(&rows[0], &choices[0])
+    cdef Graph graph = Graph(&rows[0], &choices[0], &sieve[0], sieve.shape[0])
     cdef double top = max(1, 1 / q)
     cdef Bias bias = Bias(1 / p / top, 1 / top, 1 / q / top)
     cdef bint biased = (p != 1 or q != 1) and length > 2
     cdef Walker[TROOP] walkers
-    cdef int troop = 0
+    cdef int troop = 0, seasoned = 0, few
     with nogil:
         for i in range(count):
             out[i, 0] = starts[i]
@@ -137,10 +174,13 @@ def walk(
             walkers[troop].last, walkers[troop].end = &out[i, 0], &out[i, length - 1]
             troop += 1
             if troop == TROOP or i == count - 1:
-                troop = march(graph, walkers, troop, 1 if biased else length - 1)  # a first step has no bias
-                if biased:
-                    march_with_bias(graph, bias, walkers, troop)
-                troop = 0
+                if biased:  # but for a first step, which has no way back
+                    troop = seasoned + march(graph, walkers + seasoned, troop - seasoned, 1)
+                    few = THIN_TROOP if i < count - 1 else 0
+                    seasoned = march_with_bias(graph, bias, walkers, seasoned, troop, few)
+                else:
+                    march(graph, walkers, troop, length - 1)
+                troop = seasoned
 
 
 cdef int march(Graph graph, Walker* walkers, int count, Py_ssize_t steps) noexcept nogil:
@@ -156,23 +196,29 @@ cdef int march(Graph graph, Walker* walkers, int count, Py_ssize_t steps) noexce
                 count -= 1
                 walkers[i] = walkers[count]
         for i in range(count):
-            propose(graph, &walkers[i])
-            advance(&walkers[i])
+            propose(&walkers[i])
+            advance(graph, &walkers[i])
     return count
 
 
-cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) noexcept nogil:
-    """Finish the walks. In a round, each walker proposes a step, which stands in proportion to its bias."""
+cdef int march_with_bias(
+    Graph graph, Bias bias, Walker* walkers, int seasoned, int count, int few
+) noexcept nogil:
+    """Go on until only `few` walkers, now the first, are under way. Returns their number.
+
+    The first `seasoned` come from an earlier call. In a round, each walker proposes a step, which stands in
+    proportion to its bias.
+    """
     cdef Walker* moved[TROOP]
     cdef Walker* unsure[TROOP]  # whose step hangs on whether it is near or far
     cdef Walker* walker
     cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0), level
-    cdef int i, moves = count, doubts
+    cdef int i, moves = count - seasoned, doubts, searches
     cdef bint measuring = excess > lower  # or else the whole excess costs fewer proposals than a search does
     cdef bint back, near
-    for i in range(count):
-        moved[i] = &walkers[i]
-        walkers[i].returns, walkers[i].excess, walkers[i].earlier_excess = 0, excess, excess
+    for i in range(moves):
+        walker = moved[i] = &walkers[seasoned + i]
+        walker.returns, walker.excess, walker.earlier_excess = 0, excess, excess
     while True:
         for i in range(moves):
             moved[i].behind, moved[i].tries = moved[i].here, 0
@@ -182,17 +228,18 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
         i = 0
         while i < count:
             if walkers[i].here.degree and walkers[i].last != walkers[i].end:
-                aim(graph, &walkers[i])
                 i += 1
             else:
                 count -= 1
                 walkers[i] = walkers[count]
-        if not count:
-            return
+        if count <= few:
+            return count
+        for i in range(count):
+            aim(graph, &walkers[i])
         moves = doubts = 0
         for i in range(count):
             walker = moved[moves] = unsure[doubts] = &walkers[i]
-            propose(graph, walker)
+            propose(walker)
             walker.tries += 1
             if walker.tries > max(PATIENCE, walker.here.degree):  # by now, weighing every link is cheaper
                 walker.proposal = weigh_links(graph, bias, walker)
@@ -205,9 +252,17 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
             moves += level < (bias.back if back else lower)
             doubts += (not back) & (level >= lower) & (level < 1)
         for i in range(doubts):
-            unsure[i].sought = unsure[i].behind
-        search_all(graph, unsure, doubts)
+            unsure[i].mark = mark_of(unsure[i].behind, unsure[i].proposal, graph.words)
+            prefetch(graph.sieve + unsure[i].mark.word)
+        searches = 0
         for i in range(doubts):
+            walker = moved[moves] = unsure[i]
+            unsure[searches], walker.sought = walker, walker.behind
+            near = passes(graph, walker.mark)
+            searches += near
+            moves += (not near) & (bias.far > bias.near)
+        search_all(graph, unsure, searches)
+        for i in range(searches):
             walker = moved[moves] = unsure[i]
             near = graph.choices[walker.sought.start].target == walker.proposal
             moves += near == (bias.near > bias.far)
@@ -215,7 +270,7 @@ cdef void march_with_bias(Graph graph, Bias bias, Walker* walkers, int count) no
             for i in range(moves):
                 moved[i].returns = (moved[i].returns + 1) * (moved[i].proposal == previous(moved[i]))
         for i in range(moves):
-            advance(moved[i])
+            advance(graph, moved[i])
 
 
 cdef inline void measure_returns(Graph graph, Walker** walkers, int count, float excess) noexcept nogil:
@@ -255,14 +310,14 @@ cdef inline void aim(Graph graph, Walker* walker) noexcept nogil:
     prefetch(walker.cell)
 
 
-cdef inline void propose(Graph graph, Walker* walker) noexcept nogil:
+cdef inline void propose(Walker* walker) noexcept nogil:
     walker.proposal = (&walker.cell.target)[walker.coin >= walker.cell.threshold]  # or alias, with no branch
-    prefetch(graph.rows + walker.proposal)
 
 
-cdef inline void advance(Walker* walker) noexcept nogil:
+cdef inline void advance(Graph graph, Walker* walker) noexcept nogil:
     walker.last += 1
     walker.last[0] = walker.proposal
+    prefetch(graph.rows + walker.proposal)
 
 
 cdef inline int32_t previous(const Walker* walker) noexcept nogil:
@@ -283,7 +338,7 @@ cdef int32_t weigh_links(Graph graph, Bias bias, Walker* walker) noexcept nogil:
         link = graph.choices + walker.here.start + i
         if link.target == previous(walker):
             weight = bias.back
-        elif search(graph, walker.behind, link.target).target == link.target:
+        elif has_link(graph, walker.behind, link.target):
             weight = bias.near
         else:
             weight = bias.far
@@ -301,15 +356,16 @@ cdef inline Row halve(Graph graph, Row links, int32_t target) noexcept nogil:
     return Row(links.start + (half & -beyond), links.degree - half)
 
 
-cdef inline const Choice* search(Graph graph, Row links, int32_t target) noexcept nogil:
-    """The link to `target` if the row, which is not empty, has one. Otherwise another link."""
+cdef inline bint has_link(Graph graph, Row links, int32_t target) noexcept nogil:
+    if not passes(graph, mark_of(links, target, graph.words)):
+        return False
     while links.degree > 1:
         links = halve(graph, links, target)
-    return graph.choices + links.start
+    return graph.choices[links.start].target == target
 
 
 cdef inline void search_all(Graph graph, Walker** walkers, int count) noexcept nogil:
-    """`search` for each walker's proposal in its `sought` row, all in step."""
+    """Narrow each walker's `sought` row to one link, which is to its proposal if any is. All go in step."""
     cdef Walker* searching[TROOP]
     cdef Walker* walker
     cdef Row links

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from stream_app.errors import CowatchError
 from stream_app.offline.graphs import Graph
 from stream_app.offline.likes import Likes
-from walker_ext.walks import build_choices, walk
+from walker_ext.walks import OPEN_SIEVE, build_choices, build_sieve, walk
 
-CHUNK_TOKENS = 1 << 15  # some 10 ms of training: little of it is Python, and threads end together
-COUNTED_WALKS = 10  # from each node; enough to tell how often walks visit it
+CHUNK_TOKENS = 1 << 15  # some 5 ms of training: little of it is Python, and threads end together
+COUNTED_TOKENS = 40  # of walks per node, which tell well enough how often it is visited
+COUNTED_WALKS = 20_000  # at least, as so few cost next to nothing
 USUAL_EPOCHS = 5  # gensim's, and so jwalk's
 MAX_EPOCHS = 200  # each costs a few Python calls, however short it is
 FREE_TOKENS = 2_000_000  # trained in about the time that the command takes to start
@@ -68,17 +69,16 @@ class Walks:
         self.chunks = -(-self.sentences // self._per_chunk)
         # Edge lists are often sorted by community, and SGD would then learn one community at a time.
         self._starts = np.random.default_rng(0).permutation(len(graph.labels)).astype(np.int32)
-        links = graph.links.sorted_indices() if not graph.links.has_sorted_indices else graph.links
-        offsets = links.indptr.astype(np.int64)
-        weights = _within_float32(links.data, offsets)
-        self._table = build_choices(offsets, links.indices.astype(np.int32, copy=False), weights)
+        self._table = build_choices(graph.offsets, graph.targets, _within_float32(graph))
+        self._sieve = OPEN_SIEVE if q == 1 else build_sieve(*self._table)
 
     def walks(self, index: int, random: np.random.Generator) -> NDArray[np.int32]:
         """[n, walk_length] positions in `labels`, with -1 after a dead end."""
         numbers = np.arange(index * self._per_chunk, min((index + 1) * self._per_chunk, self.sentences))
         out = np.empty((len(numbers), self._length), np.int32)
         starts = self._starts[numbers % len(self._starts)]
-        walk(*self._table, starts, random.bit_generator.random_raw(len(numbers)), out, self._p, self._q)
+        seeds = random.bit_generator.random_raw(len(numbers))
+        walk(*self._table, starts, seeds, out, self._p, self._q, self._sieve)
         return out
 
     def chunk(self, index: int, random: np.random.Generator) -> Chunk:
@@ -87,7 +87,8 @@ class Walks:
 
     def counts(self, random: np.random.Generator) -> NDArray[np.int64]:
         visits = np.zeros(len(self.labels) + 1, np.int64)  # the last takes the -1s
-        sample = min(self.chunks, -(-COUNTED_WALKS * len(self.labels) // self._per_chunk))
+        walks = max(-(-COUNTED_TOKENS // self._length) * len(self.labels), COUNTED_WALKS)
+        sample = min(self.chunks, -(-walks // self._per_chunk))
         for index in range(sample):
             np.add.at(visits, self.walks(index, random).ravel(), 1)
         return (visits[:-1] * (self.chunks / sample)).astype(np.int64)
@@ -108,13 +109,11 @@ class Walks:
         return f"Unique nodes per walk, over {self.sentences:,} walks: {listing}"
 
 
-def _within_float32(weights: NDArray[np.float64], offsets: NDArray[np.int64]) -> NDArray[np.float32]:
+def _within_float32(graph: Graph) -> NDArray[np.float32]:
     """Only a weight's part of its row matters, so each row's largest becomes 1."""
-    degrees = np.diff(offsets)
-    largest = np.maximum.reduceat(weights, offsets[:-1][degrees > 0])
-    if np.isinf(largest).any():
-        raise CowatchError("the weights of a repeated edge add up to more than a float holds")
-    return np.divide(weights, largest.repeat(degrees[degrees > 0]), out=np.empty(len(weights), np.float32))
+    degrees = np.diff(graph.offsets)
+    largest = np.maximum.reduceat(graph.weights, graph.offsets[:-1][degrees > 0]).repeat(degrees[degrees > 0])
+    return np.divide(graph.weights, largest, out=np.empty(len(largest), np.float32))
 
 
 class Baskets:

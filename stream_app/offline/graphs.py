@@ -1,23 +1,29 @@
-"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx."""
+"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx.
+
+Importing scipy takes as long as embedding a small graph, so an edge list does without it.
+"""
 
 import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from stream_app.errors import CowatchError
-from stream_app.events import Chunk, Layout, Names, read_table, to_ids, to_numbers
-from stream_app.events.table import name_of
+from stream_app.events import Chunk, Layout, Names, name_of, read_table, to_ids, to_numbers
 from stream_app.offline.files import replacing
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 EDGE_LIST = Layout(
     {
@@ -32,37 +38,67 @@ FOURTH_COLUMN = "column 4"  # what `read_table` calls it where no header that we
 WEIGHT_RULE = "a weight must be a finite number, zero or more"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Graph:
-    """`links[a, b]` is the weight from `labels[a]` to `labels[b]`. Stored weights are positive and sorted."""
+    """Node a links to `targets[offsets[a]:offsets[a + 1]]`, which ascend, with positive weights."""
 
-    links: sparse.csr_array
+    offsets: NDArray[np.int64]
+    targets: NDArray[np.int32]
+    weights: NDArray[Any]
     labels: Sequence[str]
 
     @classmethod
     def of(cls, matrix: Any, labels: Iterable[object] | None = None) -> Self:
         """Check a square matrix, sum repeated entries and drop zeros. Labels default to row numbers."""
+        from scipy.sparse import coo_array
+
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
             raise CowatchError(f"a graph is a square matrix of numbers, not {matrix.dtype} of {matrix.shape}")
         names = _check_labels(range(matrix.shape[0]) if labels is None else labels, matrix.shape[0])
-        entries = sparse.coo_array(matrix)
+        entries = coo_array(matrix)
         if len(bad := _bad_weights(entries.data)):
             source, target = names[entries.row[bad[0]]], names[entries.col[bad[0]]]
             raise CowatchError(f"{source!r} links to {target!r} with {entries.data[bad[0]]}: {WEIGHT_RULE}")
-        weights = entries.data.astype(np.float64, copy=False)
-        links = sparse.csr_array((weights, entries.coords), shape=entries.shape)
-        links.eliminate_zeros()
-        return cls(links, names)
+        return cls.of_edges(entries.row, entries.col, entries.data, names)
+
+    @classmethod
+    def of_edges(
+        cls, sources: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any], labels: Sequence[str]
+    ) -> Self:
+        """From positions in `labels`, and weights of zero or more. Sums repeated edges, and drops zeros."""
+        pairs = sources.astype(np.int64) << 32 | targets
+        order = np.argsort(pairs)
+        pairs, weights = pairs[order], weights[order]
+        del order
+        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        with np.errstate(over="ignore"):
+            weights = np.add.reduceat(weights, firsts, dtype=np.float64)
+        if np.isinf(weights).any():
+            raise CowatchError("the weights of a repeated edge add up to more than a float holds")
+        pairs = pairs[firsts[weights > 0]]
+        offsets = np.searchsorted(pairs, np.arange(len(labels) + 1) << 32)
+        return cls(offsets, pairs.astype(np.int32), weights[weights > 0], labels)
+
+    @cached_property
+    def links(self) -> "csr_array":
+        """`links[a, b]` is the weight from `labels[a]` to `labels[b]`."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weights, self.targets, self.offsets), shape=(len(self.labels),) * 2)
 
     def undirected(self) -> Self:
         """Each link in both directions. Links that already go both ways add up."""
-        return type(self)(self.links + self.links.T, self.labels)
+        ends = np.arange(len(self.labels), dtype=np.int32).repeat(np.diff(self.offsets)), self.targets
+        sources, targets = np.concatenate(ends), np.concatenate(ends[::-1])
+        return self.of_edges(sources, targets, np.tile(self.weights, 2), self.labels)
 
     def save(self, path: str | Path) -> None:
         """As an .npz of `data`, `indices`, `indptr`, `shape` and `labels`, which is jwalk's layout."""
-        arrays = {name: getattr(self.links, name) for name in ("data", "indices", "indptr", "shape")}
+        shape, labels = (len(self.labels),) * 2, np.array(self.labels)
         with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, labels=np.array(self.labels), **arrays)
+            np.savez(
+                file, data=self.weights, indices=self.targets, indptr=self.offsets, shape=shape, labels=labels
+            )
 
 
 def read_graph(
@@ -77,7 +113,7 @@ def read_graph(
     """From an edge list (a file or a data frame), an .npz, a networkx graph, or a matrix with `labels`."""
     if isinstance(source, Graph):
         graph = source
-    elif sparse.issparse(source) or isinstance(source, np.ndarray):
+    elif hasattr(source, "tocoo") or isinstance(source, np.ndarray):
         graph = Graph.of(source, labels)
     elif hasattr(source, "is_multigraph"):
         graph = _from_networkx(source)
@@ -110,6 +146,8 @@ def _from_networkx(graph: Any) -> Graph:
 
 
 def _from_npz(path: str | Path) -> Graph:
+    from scipy import sparse
+
     try:
         with np.load(path) as file:  # refuses pickles, which could run code
             if "format" in file:
@@ -129,18 +167,17 @@ def _from_npz(path: str | Path) -> Graph:
 
 def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
     codes: dict[str, int] = defaultdict(count().__next__)
-    sources, targets, weights = array("i"), array("i"), array("d")
+    sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
     for chunk in read_table(
         source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=not columns
     ):
         _refuse_ratings(chunk)
-        sources.extend(map(codes.__getitem__, _ids(chunk, "source")))
-        targets.extend(map(codes.__getitem__, _ids(chunk, "target")))
+        for nodes, end in ((sources, "source"), (targets, "target")):
+            nodes.frombytes(np.array(itemgetter(*_ids(chunk, end))(codes), np.int32).tobytes())
         weights.frombytes(_weights(chunk, has_header).tobytes())
     if not codes:
         raise CowatchError(f"{name_of(source)} holds no edges")
-    entries = np.asarray(weights), (np.asarray(sources), np.asarray(targets))
-    return Graph.of(sparse.coo_array(entries, shape=(len(codes), len(codes))), codes)
+    return Graph.of_edges(np.asarray(sources), np.asarray(targets), np.asarray(weights), list(codes))
 
 
 def _refuse_ratings(chunk: Chunk) -> None:
@@ -155,7 +192,7 @@ def _refuse_ratings(chunk: Chunk) -> None:
 
 def _ids(chunk: Chunk, end: str) -> Sequence[str]:
     ids, faults = to_ids(chunk.get(end) or [""] * len(chunk))
-    if "" in ids:
+    if not all(ids):
         row = ids.index("")
         raise CowatchError(f"{chunk.where(row)}: the {end} {faults.get(row, 'is missing')}")
     return ids

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from stream_app.errors import CowatchError
 from stream_app.events import read_ratings
 from stream_app.offline.graphs import Graph
 from stream_app.progress import progress_bar
+
+if TYPE_CHECKING:  # scipy is slow to import, and an edge list needs none of it
+    from scipy.sparse import csr_array
 
 ITEM2VEC_USER_RATINGS = (30, 400)  # fewer say little of a taste, and more are no longer one taste
 BLOCK_PAIRS = 1 << 24  # counted at a time; about 200 MB before the rare ones are dropped
@@ -29,10 +31,12 @@ class Likes:
     def __len__(self) -> int:
         return len(self.item)
 
-    def matrix(self, min_count: int) -> tuple[sparse.csr_array, list[str]]:
+    def matrix(self, min_count: int) -> tuple["csr_array", list[str]]:
         """Viewers by items, true where liked, of the items that `min_count` viewers liked; and their ids."""
+        from scipy.sparse import csr_array
+
         shape = len(self.viewer_ids), len(self.item_ids)
-        liked = sparse.csr_array((np.ones(len(self), bool), (self.viewer, self.item)), shape=shape)
+        liked = csr_array((np.ones(len(self), bool), (self.viewer, self.item)), shape=shape)
         items = np.flatnonzero(np.bincount(liked.indices) >= max(min_count, 1))
         if len(items) < 2:
             raise CowatchError(f"fewer than two items have {min_count} likes: lower --min-count")
@@ -102,6 +106,8 @@ def co_like_graph(likes: Likes, min_count: int = 20) -> Graph:
 
     Items left with no link are dropped. Time follows the sum of the squares of the viewers' likes.
     """
+    from scipy import sparse
+
     liked, ids = likes.matrix(min_count)
     liked = liked.astype(np.int32)
     likers = liked.T.tocsr()
@@ -121,4 +127,7 @@ def co_like_graph(likes: Likes, min_count: int = 20) -> Graph:
         raise CowatchError(f"no two items were liked by the same {min_count} viewers: lower --min-count")
     links = lower + lower.T
     linked = np.flatnonzero(np.diff(links.indptr))
-    return Graph(links[linked][:, linked], [ids[item] for item in linked])
+    links = links[linked][:, linked]
+    links.sort_indices()
+    offsets, targets = links.indptr.astype(np.int64), links.indices.astype(np.int32, copy=False)
+    return Graph(offsets, targets, links.data, [ids[item] for item in linked])

@@ -1,5 +1,6 @@
 """Between the kernel's arrays and gensim's models and files. gensim is slow to import, so that is put off."""
 
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
+from stream_app.offline.deferred import Deferred
 from stream_app.offline.files import replacing
 
 if TYPE_CHECKING:
@@ -24,6 +26,14 @@ SPARED = 3  # times the mean share; SAMPLE alone would drop most of the tokens o
 
 LINE = 16  # floats in a cache line, and in one of the kernel's vectors
 BLOCK_ROWS = 4096  # moved at a time, so that no second copy of the vectors is ever made
+PICKLE_PROTOCOL = 5  # the first that writes arrays without copying them
+PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4")  # gensim takes a file with such a name for compressed
+
+
+def noise_shares(counts: NDArray[np.int64], whole: int) -> NDArray[np.int64]:
+    """Where each token's part of range(whole) ends, when negatives are drawn by a power of the counts."""
+    mass = np.cumsum(counts**NOISE_POWER)
+    return np.rint(mass * (whole / mass[-1])).astype(np.int64)
 
 
 def keep_chances(counts: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -33,7 +43,7 @@ def keep_chances(counts: NDArray[np.int64]) -> NDArray[np.float32]:
 
 
 def _sample(counts: NDArray[np.int64]) -> float:
-    return max(SAMPLE, SPARED / (np.count_nonzero(counts) + SPARED))
+    return max(SAMPLE, SPARED / (int(np.count_nonzero(counts)) + SPARED))
 
 
 @dataclass
@@ -66,20 +76,27 @@ class Weights:
             counts[rows] = earlier.wv.expandos["count"]
         return cls(keys, size, inputs, outputs, counts)
 
-    def to_gensim(self, sentences: int, **settings: int) -> "Word2Vec":
+    def to_gensim(self, sentences: int, **settings: int) -> Deferred:
         """Hand the arrays over. `build_vocab` would take seconds, and twice the memory, to the same end."""
-        from gensim.models import Word2Vec
-
-        model = Word2Vec(vector_size=self.size, sg=1, min_count=1, sample=_sample(self.counts), **settings)
-        model.wv.index_to_key = self.keys
-        model.wv.key_to_index = {key: row for row, key in enumerate(self.keys)}
-        model.wv.vectors, model.syn1neg = _unpad(self.inputs, self.size), _unpad(self.outputs, self.size)
         thresholds = keep_chances(self.counts).astype(float) * (2**32 - 1)
-        model.wv.expandos = {"count": self.counts, "sample_int": thresholds.astype(np.uint32)}
-        mass = np.cumsum(self.counts**NOISE_POWER)
-        model.cum_table = np.rint(mass / mass[-1] * (2**31 - 1)).astype(np.uint32)
-        model.corpus_count, model.corpus_total_words = sentences, int(self.counts.sum())
-        return model
+        vectors = {
+            "index_to_key": self.keys,
+            "key_to_index": {key: row for row, key in enumerate(self.keys)},
+            "vectors": _unpad(self.inputs, self.size),
+            "vectors_lockf": np.ones(1, np.float32),
+            "expandos": {"count": self.counts, "sample_int": thresholds.astype(np.uint32)},
+        }
+        return Deferred(
+            "gensim.models:Word2Vec",
+            {"vector_size": self.size, "sg": 1, "min_count": 1, "sample": _sample(self.counts), **settings},
+            {
+                "wv": Deferred("gensim.models:KeyedVectors", {"vector_size": self.size}, vectors),
+                "syn1neg": _unpad(self.outputs, self.size),
+                "cum_table": noise_shares(self.counts, 2**31 - 1).astype(np.uint32),
+                "corpus_count": sentences,
+                "corpus_total_words": int(self.counts.sum()),
+            },
+        )
 
 
 def _padded_zeros(rows: int, size: int) -> NDArray[np.float32]:
@@ -90,6 +107,8 @@ def _padded_zeros(rows: int, size: int) -> NDArray[np.float32]:
 
 
 def _unpad(padded: NDArray[np.float32], size: int) -> NDArray[np.float32]:
+    if padded.shape[1] == size:
+        return padded
     tight = padded.ravel()[: len(padded) * size].reshape(len(padded), size)
     for first in range(0, len(padded), BLOCK_ROWS):
         tight[first : first + BLOCK_ROWS] = padded[first : first + BLOCK_ROWS, :size]
@@ -103,17 +122,27 @@ def check_format(keys: Sequence[str], format: Format) -> None:
         )
 
 
-def save_model(model: "Word2Vec", path: str | Path, format: Format = "gensim") -> None:
+def save_model(model: "Word2Vec | Deferred", path: str | Path, format: Format = "gensim") -> None:
     """As one file, compressed if its name ends in .gz or .bz2."""
+    with replacing(path) as draft:
+        if not isinstance(model, Deferred):
+            _save_by_gensim(model, draft, format)
+        elif format == "word2vec" or draft.suffix.lower() in PACKED:
+            _save_by_gensim(model.make(), draft, format)
+        else:
+            with draft.open("wb") as file:
+                pickle.dump(model, file, PICKLE_PROTOCOL)
+
+
+def _save_by_gensim(model: "Word2Vec", path: Path, format: Format) -> None:
     from gensim.utils import open as open_by_suffix
 
     check_format(model.wv.index_to_key, format)
-    with replacing(path) as draft:
-        if format == "word2vec":
-            model.wv.save_word2vec_format(str(draft))
-        else:
-            with open_by_suffix(str(draft), "wb") as file:
-                model.save(file, pickle_protocol=5)  # the first that writes arrays without copying them
+    if format == "word2vec":
+        model.wv.save_word2vec_format(str(path))
+    else:
+        with open_by_suffix(str(path), "wb") as file:
+            model.save(file, pickle_protocol=PICKLE_PROTOCOL)
 
 
 def load_model(path: str | Path) -> "Word2Vec":

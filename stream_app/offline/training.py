@@ -1,21 +1,22 @@
 """Word2Vec over a corpus, by our kernel, into a gensim model."""
 
 import logging
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.offline.corpora import Corpus, Walks
+from stream_app.offline.deferred import Deferred
 from stream_app.offline.graphs import read_graph
-from stream_app.offline.models import FIRST_RATE, LAST_RATE, NOISE_POWER, Weights, keep_chances, load_model
+from stream_app.offline.models import FIRST_RATE, LAST_RATE, Weights, keep_chances, load_model, noise_shares
 from stream_app.progress import progress_bar
-from walker_ext.skipgram import train_offline
+from walker_ext import word2vec
 
 if TYPE_CHECKING:
     from gensim.models import Word2Vec
@@ -24,20 +25,34 @@ EMBEDDING_SIZE = 200  # jwalk's
 MAX_EMBEDDING_SIZE = 4096
 MAX_WINDOW = 10_000
 NOISE_CELLS = 16  # of the table of negatives, per token
-LONG_RUN = 5  # times the tokens that settle a corpus
+USUAL_RUN = 5  # times the tokens that settle a corpus; such a run starts at word2vec's rate
+FEW_NEGATIVES = 12  # shared by a step, in a usual run or a shorter one
+STEADY_PUSH = 0.5  # most rate times contexts of a token; at twice this, SGD can diverge
 QUEUED_CHUNKS = 4096  # at a time, so that a long run needs no more memory than a short one
 
 log = logging.getLogger(__name__)
 
 
+class _Plan(NamedTuple):
+    epochs: int
+    window: int
+    negatives: int
+    first_rate: float
+
+
 def embed(
     graph: Any, *, num_walks: int = 1, walk_length: int = 10, p: float = 1.0, q: float = 1.0, **training: Any
 ) -> "Word2Vec":
-    """DeepWalk or node2vec on anything that `read_graph` takes. The other arguments are those of `train`."""
+    """DeepWalk or node2vec on anything that `read_graph` takes. The other arguments are those of `learn`."""
     return train(Walks(read_graph(graph), num_walks, walk_length, p, q), **training)
 
 
-def train(
+def train(corpus: Corpus, **training: Any) -> "Word2Vec":
+    """A gensim model with a vector for each of the corpus's labels. The arguments are those of `learn`."""
+    return learn(corpus, **training).make()
+
+
+def learn(
     corpus: Corpus,
     *,
     embedding_size: int | None = None,
@@ -46,12 +61,12 @@ def train(
     workers: int | None = None,
     seed: int = 0,
     model: "Word2Vec | str | Path | None" = None,
-) -> "Word2Vec":
-    """Learn a vector for each of the corpus's labels. With one worker, a seed always gives the same ones.
+) -> Deferred:
+    """`train`, short of importing gensim. With one worker, a seed always gives the same vectors.
 
     `model` is where to go on from. It is left as it is, and all its keys are in the result.
     """
-    workers = available_cores() if workers is None else workers
+    workers = _available_cores() if workers is None else workers
     epochs = corpus.epochs if epochs is None else epochs
     if not 1 <= window_size <= MAX_WINDOW or min(epochs, workers) < 1 or seed < 0:
         raise CowatchError(
@@ -63,13 +78,14 @@ def train(
     counts = np.zeros(len(weights.keys), np.int64)
     counts[: len(corpus.labels)] = corpus.counts(random)
     weights.counts += counts
-    _descend(corpus, weights, counts, window_size, epochs, workers, seed)
+    plan = _plan(corpus, epochs, window_size, fresh=earlier is None)
+    _descend(corpus, weights, counts, plan, workers, seed)
     return weights.to_gensim(
         corpus.sentences, window=window_size, epochs=epochs, workers=workers, seed=seed % 2**32
     )
 
 
-def available_cores() -> int:
+def _available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -83,41 +99,46 @@ def _size(asked: int | None, earlier: "Word2Vec | None") -> int:
     return asked or EMBEDDING_SIZE
 
 
-def noise_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Each token, in proportion to a power of its count."""
-    mass = np.cumsum(counts**NOISE_POWER)
-    ends = np.rint(mass * (NOISE_CELLS * len(counts) / mass[-1])).astype(np.int64)
+def _plan(corpus: Corpus, epochs: int, window: int, fresh: bool) -> _Plan:
+    """The rate goes with the inverse root of the run's length, as SGD's best rate does.
+
+    At word2vec's fixed rate, a short run ends before the vectors have left their random start. A long one is
+    held back by noise instead, so it also draws more negatives.
+    """
+    stretch = (epochs * corpus.tokens / (USUAL_RUN * corpus.settled)) ** 0.5
+    highest = STEADY_PUSH / (window + 1)
+    if not fresh:  # long steps would scatter what an earlier model has learned
+        highest = min(highest, FIRST_RATE)
+    rate = max(min(FIRST_RATE / stretch, highest), FIRST_RATE / 2)
+    negatives = min(math.ceil(FEW_NEGATIVES * max(stretch, 1)), word2vec.MAX_NEGATIVES)
+    return _Plan(epochs, window, negatives, rate)
+
+
+def _noise_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
+    ends = noise_shares(counts, NOISE_CELLS * len(counts))
     return np.arange(len(counts), dtype=np.int32).repeat(np.diff(ends, prepend=0))
 
 
 def _descend(
-    corpus: Corpus,
-    weights: Weights,
-    counts: NDArray[np.int64],
-    window: int,
-    epochs: int,
-    workers: int,
-    seed: int,
+    corpus: Corpus, weights: Weights, counts: NDArray[np.int64], plan: _Plan, workers: int, seed: int
 ) -> None:
-    noise, keep = noise_table(counts), keep_chances(counts)
-    steps = epochs * corpus.chunks
-    # Shared negatives are noisier than gensim's. A long run can afford the smaller steps that even that out.
-    rate = FIRST_RATE * np.clip(np.sqrt(LONG_RUN * corpus.settled / (epochs * corpus.tokens)), 0.5, 1)
+    noise, keep = _noise_table(counts), keep_chances(counts)
+    steps = plan.epochs * corpus.chunks
 
-    def learn(step: int) -> int:
+    def learn_chunk(step: int) -> int:
         random = np.random.default_rng([seed, step + 1])
-        tokens, offsets = corpus.chunk(step % corpus.chunks, random)
-        seeds = random.bit_generator.random_raw(len(offsets) - 1)
-        rates = (rate + (LAST_RATE - rate) * at / steps for at in (step, step + 1))
-        train_offline(weights.inputs, weights.outputs, tokens, offsets, seeds, noise, keep, window, *rates)
-        return len(tokens)
+        chunk = corpus.chunk(step % corpus.chunks, random)
+        rate = plan.first_rate + (LAST_RATE - plan.first_rate) * (step + 0.5) / steps
+        draws = random.bit_generator.random_raw()
+        word2vec.train(
+            weights.inputs, weights.outputs, *chunk, noise, keep, plan.window, plan.negatives, rate, draws
+        )
+        return len(chunk.tokens)
 
     with (
-        ThreadPoolExecutor(min(workers, available_cores())) as pool,
-        progress_bar("Training", epochs * corpus.tokens, "tokens") as bar,
+        ThreadPoolExecutor(min(workers, _available_cores())) as pool,
+        progress_bar("Training", plan.epochs * corpus.tokens, "tokens") as bar,
     ):
-        # The result needs gensim. Its import holds one core for half a second, while the others train.
-        pool.submit(import_module, "gensim.models")
         for first in range(0, steps, QUEUED_CHUNKS):
-            for tokens in pool.map(learn, range(first, min(first + QUEUED_CHUNKS, steps))):
+            for tokens in pool.map(learn_chunk, range(first, min(first + QUEUED_CHUNKS, steps))):
                 bar.update(tokens)

@@ -1,5 +1,7 @@
 import json
 import shlex
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -35,6 +37,14 @@ def test_jwalks_command_lines_work():
     assert len(np.load("graph.npz")["data"]) == 2 * 77
     run("embed -i graph.npz -o out/karate.emb -m out/karate.emb -n 3")
     assert Word2Vec.load("out/karate.emb").wv.vectors.shape == (34, 7)
+
+
+def test_an_edge_list_needs_no_slow_import_and_its_model_needs_no_cowatch(folder):
+    barred = "import sys; sys.modules.update(dict.fromkeys(['gensim', 'scipy', 'duckdb']))"
+    line = [sys.executable, "-c", f"{barred}; from stream_app.cli import main; main()"]
+    subprocess.run([*line, "embed", "-i", "karate.edgelist", "-o", "model", "--undirected"], check=True)
+    assert b"stream_app" not in (folder / "model").read_bytes()
+    assert len(Word2Vec.load("model").wv) == 34
 
 
 def test_similar_finds_by_id_or_title_in_either_format_and_draws(folder):

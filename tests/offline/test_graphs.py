@@ -76,6 +76,11 @@ def test_repeated_edges_are_summed_and_self_loops_kept(read):
     assert edges(read("a,b,1\nb,a,2\n", undirected=True)) == {("a", "b"): 3, ("b", "a"): 3}
 
 
+def test_repeated_edges_that_overflow_are_an_error(read):
+    with pytest.raises(CowatchError, match="add up"):
+        read("a,b,1e308\nb,a,1e308\n", undirected=True)
+
+
 def test_a_zero_weight_gives_nodes_but_no_link(read):
     graph = read("a,b,0\nb,c,1\n")
     assert (sorted(graph.labels), edges(graph)) == (["a", "b", "c"], {("b", "c"): 1})

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from stream_app.errors import CowatchError
 from stream_app.offline import Walks, embed, load_model, load_vectors, read_graph, save_model
+from stream_app.offline.training import learn
 
 
 def two_clubs(size=10):
@@ -26,6 +27,21 @@ def test_communities_are_found(options):
     model = embed(two_clubs(), **options)
     assert model.wv.vectors.shape == (20, options.get("embedding_size", 200))
     assert_clubs_apart(model.wv)
+
+
+def test_a_short_run_finds_communities():
+    graph = nx.planted_partition_graph(20, 250, 0.03, 0.0005, seed=0)
+    vectors = embed(graph, num_walks=4, epochs=1, embedding_size=64, workers=1).wv
+    nearest = [vectors.most_similar(str(node), topn=1)[0][0] for node in range(0, 5000, 10)]
+    assert np.mean(np.int32(nearest) // 250 == np.arange(0, 5000, 10) // 250) > 0.5
+
+
+@pytest.mark.parametrize("window", [1, 5, 100])
+@pytest.mark.parametrize("graph", [nx.path_graph(2), nx.star_graph(3000), nx.complete_graph(30)], ids=str)
+def test_the_long_steps_of_a_short_run_do_not_diverge(graph, window):
+    for length in (10, 200):
+        vectors = embed(graph, walk_length=length, window_size=window, epochs=1, embedding_size=16).wv.vectors
+        assert abs(vectors).max() < 10
 
 
 def test_one_worker_and_one_seed_give_the_same_vectors():
@@ -63,9 +79,11 @@ def test_a_hub_with_a_million_links_takes_memory_linear_in_the_graph(p, q):
     assert ((walks[:, 1:] == 0) != (walks[:, :-1] == 0)).all()
 
 
-@pytest.mark.parametrize("name", ["model", "model.gz"])
-def test_gensim_goes_on_training_a_saved_model(tmp_path, name):
-    save_model(embed(two_clubs(), embedding_size=20), tmp_path / name)
+@pytest.mark.parametrize("deferred", [False, True])
+@pytest.mark.parametrize("name", ["model", "model.gz", "model.xz"])
+def test_gensim_goes_on_training_a_saved_model(tmp_path, name, deferred):
+    learned = learn(Walks(read_graph(two_clubs())), embedding_size=20)
+    save_model(learned if deferred else learned.make(), tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
     model = Word2Vec.load(str(tmp_path / name))
     before = model.wv["0"].copy()

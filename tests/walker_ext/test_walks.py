@@ -4,15 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from walker_ext.walks import build_choices, walk
+from walker_ext.walks import OPEN_SIEVE, build_choices, build_sieve, walk
 
 
-def walks_on(weights, starts, length, p=1, q=1, seeds=None):
+def walks_on(weights, starts, length, p=1, q=1, seeds=None, sieved=True):
     graph = csr_array(weights, dtype=np.float32)
     table = build_choices(graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data)
     seeds = np.arange(len(starts)) if seeds is None else seeds
     out = np.full((len(starts), length), -7, np.int32)
-    walk(*table, np.array(starts, np.int32), np.array(seeds, np.uint64), out, p, q)
+    sieve = build_sieve(*table) if sieved else OPEN_SIEVE
+    walk(*table, np.array(starts, np.int32), np.array(seeds, np.uint64), out, p, q, sieve)
     return out
 
 
@@ -80,10 +81,16 @@ def test_the_only_link_is_taken_however_small_its_bias():
 
 @pytest.mark.parametrize(("p", "q"), [(1, 1), (0.3, 3)])
 def test_a_walk_depends_only_on_its_own_seed(p, q):
-    weights, seeds = random_weights(30, 0.1), np.arange(200)
+    weights, seeds = random_weights(30, 0.1), np.arange(2000)
     together = walks_on(weights, seeds % 30, 10, p, q, seeds)
     some = seeds[::-3]
     assert (walks_on(weights, some % 30, 10, p, q, some) == together[some]).all()
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.25, 4), (4, 0.25), (1, 100)])
+def test_the_sieve_changes_no_walk(p, q):
+    weights, starts = random_weights(60, 0.2), np.arange(2000) % 60
+    assert (walks_on(weights, starts, 10, p, q) == walks_on(weights, starts, 10, p, q, sieved=False)).all()
 
 
 def test_a_start_outside_the_graph_is_refused():

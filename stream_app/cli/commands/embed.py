@@ -5,8 +5,6 @@ import functools
 import gc
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,9 +27,6 @@ WALKING = ("num_walks", "walk_length", "p", "q")
 GRAPHS = (*WALKING, "save_graph", "stats")
 RATINGS = ("min_rating", "min_count", "min_average", "user_ratings", "publisher", "evaluate")
 UNUSED_BY = {"edges": RATINGS, "co-like": ("undirected",), "item2vec": (*GRAPHS, "undirected")}
-
-GC_THRESHOLD = 200_000  # new objects between collections, which find next to nothing among imported modules
-SWITCH_SECONDS = 0.0002  # that a trainer waits for the GIL behind gensim's import, several times a chunk
 
 option = functools.partial(click.option, show_default=True)
 log = logging.getLogger(__name__)
@@ -79,9 +74,9 @@ def command(log_level: str, debug: bool, **options: Any) -> None:
 
     logging.getLogger("stream_app").setLevel(log_level.upper())
     _check(options)
+    atexit.register(gc.freeze)  # or the last collections, a tenth of a small job, take every module apart
     try:
-        with _tuned_interpreter():
-            _embed(options)
+        _embed(options)
     except Exception as error:
         if debug and sys.stderr.isatty():
             import pdb
@@ -91,20 +86,6 @@ def command(log_level: str, debug: bool, **options: Any) -> None:
         if isinstance(error, MemoryError):
             raise CowatchError(f"the input and its vectors do not fit in memory: {error}") from error
         raise
-
-
-@contextmanager
-def _tuned_interpreter() -> Iterator[None]:
-    """On a small graph, loading and unloading scipy and gensim would take as long as the training."""
-    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
-    gc.set_threshold(GC_THRESHOLD)
-    sys.setswitchinterval(SWITCH_SECONDS)
-    atexit.register(gc.freeze)  # or the last collections take every module apart
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-        sys.setswitchinterval(interval)
 
 
 def _check(options: Options) -> None:
@@ -127,6 +108,7 @@ def _embed(options: Options) -> None:
     from stream_app.offline.files import check_writable
     from stream_app.offline.models import check_format
     from stream_app.offline.plot import check_plot, draw_map
+    from stream_app.offline.training import learn
 
     check_writable(options["output"])
     if options["plot"]:
@@ -139,13 +121,12 @@ def _embed(options: Options) -> None:
     check_format(corpus.labels, options["format"])
     if isinstance(corpus, offline.Walks) and options["stats"]:
         click.echo(corpus.describe(options["seed"]))
-    model = offline.train(corpus, **_pick(options, *TRAINING))
+    model = learn(corpus, **_pick(options, *TRAINING))
     offline.save_model(model, options["output"], options["format"])
-    log.info(
-        "saved %s vectors of %d dimensions in %s", f"{len(model.wv):,}", model.vector_size, options["output"]
-    )
+    count, size = model.attributes["syn1neg"].shape
+    log.info("saved %s vectors of %d dimensions in %s", f"{count:,}", size, options["output"])
     if options["plot"]:
-        draw_map(offline.Library(model.wv, titles), options["plot"], seed=options["seed"])
+        draw_map(offline.Library(model.make().wv, titles), options["plot"], seed=options["seed"])
 
 
 def _pick(options: Options, *names: str) -> Options:
@@ -172,7 +153,9 @@ def _corpus(likes: "Likes | None", options: Options) -> "Baskets | Walks":
         graph = co_like_graph(likes, **_pick(options, "min_count"))
     else:
         return Baskets(likes, **_pick(options, "min_count"))
-    log.info("the graph has %s nodes and %s directed links", f"{len(graph.labels):,}", f"{graph.links.nnz:,}")
+    log.info(
+        "the graph has %s nodes and %s directed links", f"{len(graph.labels):,}", f"{len(graph.targets):,}"
+    )
     if options["save_graph"]:
         graph.save(options["save_graph"])
     return Walks(graph, **_pick(options, *WALKING))
