@@ -16,8 +16,8 @@ CHOICE = np.dtype([("target", "i4"), ("alias", "i4"), ("threshold", "u2"), ("sha
 OPEN_SIEVE = np.array([2**64 - 1], np.uint64)  # lets every link through, so it fits a graph that changes
 
 cdef enum:
-    TROOP = 256  # so that the few who search a hub's row still overlap their misses; they fit the first cache
-    THIN_TROOP = 192  # biased walks end at different times; a troop of this few takes in new walkers
+    TROOP = 160  # so that the few who search a hub's row still overlap their misses; they fit the first cache
+    THIN_TROOP = 128  # biased walks end at different times; a troop of this few takes in new walkers
     LINKS_PER_WORD = 6  # of the sieve, which then lets through one absent link in 50
     PATIENCE = 6  # rejections that a walker always bears, however short its row
     CELL = 65536  # the range of Choice.threshold
@@ -308,6 +308,7 @@ cdef inline void aim(Graph graph, Walker* walker) noexcept nogil:
     walker.cell = graph.choices + walker.here.start + below(bits >> 32, walker.here.degree)
     walker.coin = <uint16_t>bits
     prefetch(walker.cell)
+    prefetch(&walker.cell.threshold)  # one cell in eight crosses into the next cache line
 
 
 cdef inline void propose(Walker* walker) noexcept nogil:

@@ -5,12 +5,10 @@ Importing scipy takes as long as embedding a small graph, so an edge list does w
 
 import zlib
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zipfile import BadZipFile
@@ -21,6 +19,7 @@ from numpy.typing import NDArray
 from stream_app.errors import CowatchError
 from stream_app.events import Chunk, Layout, Names, name_of, read_table, to_ids, to_numbers
 from stream_app.offline.files import replacing
+from walker_ext.numbering import Numbering
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -166,18 +165,18 @@ def _from_npz(path: str | Path) -> Graph:
 
 
 def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
-    codes: dict[str, int] = defaultdict(count().__next__)
+    numbering = Numbering()
     sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
     for chunk in read_table(
         source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=not columns
     ):
         _refuse_ratings(chunk)
         for nodes, end in ((sources, "source"), (targets, "target")):
-            nodes.frombytes(np.array(itemgetter(*_ids(chunk, end))(codes), np.int32).tobytes())
+            nodes.frombytes(numbering.number(_ids(chunk, end)).tobytes())
         weights.frombytes(_weights(chunk, has_header).tobytes())
-    if not codes:
+    if not sources:
         raise CowatchError(f"{name_of(source)} holds no edges")
-    return Graph.of_edges(np.asarray(sources), np.asarray(targets), np.asarray(weights), list(codes))
+    return Graph.of_edges(np.asarray(sources), np.asarray(targets), np.asarray(weights), numbering.ids())
 
 
 def _refuse_ratings(chunk: Chunk) -> None:
