@@ -15,8 +15,11 @@
 #define LANES 16
 #ifdef __x86_64__
 #define lanes_per_register() (__builtin_cpu_supports("avx512f") ? 16 : __builtin_cpu_supports("avx2") ? 8 : 4)
+/* Takes the line from other cores at once. GCC emits this instruction for no x86-64-v* level. */
+#define prefetch_to_write(address) __asm__ volatile("prefetchw (%0)" : : "r"(address))
 #else
 #define lanes_per_register() 4
+#define prefetch_to_write(address) __builtin_prefetch(address, 1)
 #endif
 #define PRIMITIVE static inline __attribute__((always_inline))
 /* Without the empty asm, GCC drops calls to a function that only prefetches. */

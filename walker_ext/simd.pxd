@@ -15,6 +15,7 @@ cdef extern from "simd.h" nogil:
     lanes where_positive(lanes test, lanes value)
     float total(lanes value)
     void prefetch(const void* address)
+    void prefetch_to_write(const void* address)
     int32_t float_bits(float value)
     float bits_float(int32_t bits)
 

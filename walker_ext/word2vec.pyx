@@ -10,8 +10,8 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from walker_ext.simd cimport (
-    LANES, below, draw, lanes, lanes_per_register, load, prefetch, scramble, store, vectorized,
-    where_positive,
+    LANES, below, draw, lanes, lanes_per_register, load, prefetch, prefetch_to_write, scramble, store,
+    vectorized, where_positive,
 )
 from walker_ext.skipgram cimport check_model, sigmoid
 
@@ -207,7 +207,7 @@ cdef inline void learn(const Model* model, const Step* step, vector* products) n
     for i in range(parts):
         if i * width % LANES == 0:
             for t in range(2 * CENTRES + model.negatives):
-                prefetch(step.coming[t] + i * width)
+                prefetch_to_write(step.coming[t] + i * width)
         descend(step, moves, i, products)
 
 
