@@ -16,8 +16,8 @@ CHOICE = np.dtype([("target", "i4"), ("alias", "i4"), ("threshold", "u2"), ("sha
 OPEN_SIEVE = np.array([2**64 - 1], np.uint64)  # lets every link through, so it fits a graph that changes
 
 cdef enum:
-    TROOP = 160  # so that the few who search a hub's row still overlap their misses; they fit the first cache
-    THIN_TROOP = 128  # biased walks end at different times; a troop of this few takes in new walkers
+    TROOP = 256  # so many that the few who search hubs' rows still overlap their misses
+    THIN_TROOP = 192  # biased walks end at different times; a troop of this few takes in new walkers
     LINKS_PER_WORD = 6  # of the sieve, which then lets through one absent link in 50
     PATIENCE = 6  # rejections that a walker always bears, however short its row
     CELL = 65536  # the range of Choice.threshold
@@ -154,6 +154,7 @@ def walk(
     """Write into out[i] a walk from starts[i] that depends on seeds[i] alone, with -1 after a dead end.
 
     A step expects at most min(max(q, 1/q), degree) binary searches, or none where q is 1. A small p adds one.
+    The graph's own `sieve` spares most of the former.
     """
     cdef Py_ssize_t count = starts.shape[0], length = out.shape[1], i
     if seeds.shape[0] != count or out.shape[0] != count or length < 1:
@@ -215,7 +216,8 @@ cdef int march_with_bias(
     cdef float lower = min(bias.near, bias.far), excess = max(bias.back - 1, 0), level
     cdef int i, moves = count - seasoned, doubts, searches
     cdef bint measuring = excess > lower  # or else the whole excess costs fewer proposals than a search does
-    cdef bint back, near
+    cdef float[2] sure = [lower, bias.back]  # the level under which a step stands unseen: onward, and back
+    cdef int turning, back, near  # as 0 or 1, since a branch on any of them would be a coin toss
     for i in range(moves):
         walker = moved[i] = &walkers[seasoned + i]
         walker.returns, walker.excess, walker.earlier_excess = 0, excess, excess
@@ -246,10 +248,10 @@ cdef int march_with_bias(
                 moves += 1
                 continue
             level = uniform(walker) * (1 + walker.excess)
-            if measuring:  # the band above 1 then belongs to the way back alone
-                walker.proposal = previous(walker) if level > 1 else walker.proposal
+            turning = measuring & (level > 1)  # the band above 1 then belongs to the way back alone
+            walker.proposal ^= (walker.proposal ^ previous(walker)) & -turning
             back = walker.proposal == previous(walker)
-            moves += level < (bias.back if back else lower)
+            moves += level < sure[back]
             doubts += (not back) & (level >= lower) & (level < 1)
         for i in range(doubts):
             unsure[i].mark = mark_of(unsure[i].behind, unsure[i].proposal, graph.words)

@@ -25,8 +25,9 @@ EMBEDDING_SIZE = 200  # jwalk's
 MAX_EMBEDDING_SIZE = 4096
 MAX_WINDOW = 10_000
 NOISE_CELLS = 16  # of the table of negatives, per token
-USUAL_RUN = 5  # times the tokens that settle a corpus; such a run starts at word2vec's rate
-FEW_NEGATIVES = 12  # shared by a step, in a usual run or a shorter one
+USUAL_RUN = 3  # times the tokens that settle a corpus; such a run starts at word2vec's rate
+LONG_RUN = 5  # likewise; a longer one draws more negatives
+FEW_NEGATIVES = 12  # that a step's tokens share; fewer cost quality
 STEADY_PUSH = 0.5  # most rate times contexts of a token; at twice this, SGD can diverge
 QUEUED_CHUNKS = 4096  # at a time, so that a long run needs no more memory than a short one
 
@@ -105,12 +106,12 @@ def _plan(corpus: Corpus, epochs: int, window: int, fresh: bool) -> _Plan:
     At word2vec's fixed rate, a short run ends before the vectors have left their random start. A long one is
     held back by noise instead, so it also draws more negatives.
     """
-    stretch = (epochs * corpus.tokens / (USUAL_RUN * corpus.settled)) ** 0.5
+    run = epochs * corpus.tokens / corpus.settled
     highest = STEADY_PUSH / (window + 1)
     if not fresh:  # long steps would scatter what an earlier model has learned
         highest = min(highest, FIRST_RATE)
-    rate = max(min(FIRST_RATE / stretch, highest), FIRST_RATE / 2)
-    negatives = min(math.ceil(FEW_NEGATIVES * max(stretch, 1)), word2vec.MAX_NEGATIVES)
+    rate = max(min(FIRST_RATE * math.sqrt(USUAL_RUN / run), highest), FIRST_RATE / 2)
+    negatives = min(math.ceil(FEW_NEGATIVES * math.sqrt(max(run / LONG_RUN, 1))), word2vec.MAX_NEGATIVES)
     return _Plan(epochs, window, negatives, rate)
 
 
