@@ -16,7 +16,8 @@ from walker_ext.simd cimport prefetch, scramble
 cdef enum:
     AHEAD = 16  # ids between asking memory for a bucket and using it
 
-cdef uint64_t SALT = secrets.randbits(64)  # so that no file can be made to collide; no result depends on it
+cdef uint64_t FNV_PRIME = 0x100000001B3
+cdef uint64_t SALT = secrets.randbits(64)  # so that ids do not collide run after run; no result depends on it
 
 
 cdef class Numbering:
@@ -85,11 +86,11 @@ cdef class Numbering:
 
 
 cdef inline Py_ssize_t hash_id(const char* name, uint32_t* hashed) noexcept:
-    """Returns its size, with its NUL."""
+    """FNV-1a, scrambled. Returns the id's size, with its NUL."""
     cdef uint64_t state = SALT
     cdef Py_ssize_t size = 0
     while name[size]:
-        state = scramble(state ^ <unsigned char>name[size])
+        state = (state ^ <unsigned char>name[size]) * FNV_PRIME
         size += 1
-    hashed[0] = state >> 32
+    hashed[0] = scramble(state) >> 32
     return size + 1

@@ -1,35 +1,39 @@
 """Objects that can be pickled without importing their classes, since gensim's import takes half a second."""
 
 import pkgutil
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 
-@dataclass(frozen=True)
 class Deferred:
     """How to make an object. Its pickle loads as that object, also where cowatch is not installed."""
 
-    kind: str  # "module:Class"
-    arguments: dict[str, Any]
-    attributes: dict[str, Any]  # set afterwards; they may be deferred too
+    def __init__(self, kind: str, *arguments: Any, **keywords: Any) -> None:
+        """`kind` is "module:Class". Arguments and attributes may be deferred too."""
+        self._maker = partial(_Class(kind), **keywords)
+        self._arguments = arguments
+        self.attributes: dict[str, Any] = {}  # set once it is made
 
     def make(self) -> Any:
-        made = _Class(self.kind)(**self.arguments)
+        made = self._maker(*map(_made, self._arguments))
         for name, value in self.attributes.items():
-            setattr(made, name, value.make() if isinstance(value, Deferred) else value)
+            setattr(made, name, _made(value))
         return made
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(_Class(self.kind), **self.arguments), (), self.attributes
+        return self._maker, self._arguments, self.attributes or None
 
 
-@dataclass(frozen=True)
+def _made(value: Any) -> Any:
+    return value.make() if isinstance(value, Deferred) else value
+
+
 class _Class:
-    name: str
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    def __call__(self, **arguments: Any) -> Any:
-        return pkgutil.resolve_name(self.name)(**arguments)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return pkgutil.resolve_name(self._name)(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (self.name,)
+        return pkgutil.resolve_name, (self._name,)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -37,6 +37,18 @@ FOURTH_COLUMN = "column 4"  # what `read_table` calls it where no header that we
 WEIGHT_RULE = "a weight must be a finite number, zero or more"
 
 
+class Edges(NamedTuple):
+    """In any order, between numbered nodes, with weights of zero or more."""
+
+    sources: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any]
+
+    def both_ways(self) -> "Edges":
+        back = self.targets, self.sources, self.weights
+        return Edges(*map(np.concatenate, zip(self, back, strict=True)))
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Node a links to `targets[offsets[a]:offsets[a + 1]]`, which ascend, with positive weights."""
@@ -58,25 +70,24 @@ class Graph:
         if len(bad := _bad_weights(entries.data)):
             source, target = names[entries.row[bad[0]]], names[entries.col[bad[0]]]
             raise CowatchError(f"{source!r} links to {target!r} with {entries.data[bad[0]]}: {WEIGHT_RULE}")
-        return cls.of_edges(entries.row, entries.col, entries.data, names)
+        return cls.of_edges(Edges(entries.row, entries.col, entries.data), names)
 
     @classmethod
-    def of_edges(
-        cls, sources: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any], labels: Sequence[str]
-    ) -> Self:
-        """From positions in `labels`, and weights of zero or more. Sums repeated edges, and drops zeros."""
+    def of_edges(cls, edges: Edges, labels: Sequence[str]) -> Self:
+        """Sum repeated edges, and drop zeros."""
+        sources, targets, weights = edges
         pairs = sources.astype(np.int64) << 32 | targets
+        if not weights.all():
+            pairs, weights = pairs[weights > 0], weights[weights > 0]
         order = np.argsort(pairs)
-        pairs, weights = pairs[order], weights[order]
-        del order
-        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
-        with np.errstate(over="ignore"):
-            weights = np.add.reduceat(weights, firsts, dtype=np.float64)
+        pairs, weights = pairs[order], weights[order].astype(np.float64, copy=False)
+        firsts = np.diff(pairs, prepend=-1) > 0
+        if not firsts.all():
+            pairs, weights = pairs[firsts], np.bincount(np.cumsum(firsts) - 1, weights)
         if np.isinf(weights).any():
             raise CowatchError("the weights of a repeated edge add up to more than a float holds")
-        pairs = pairs[firsts[weights > 0]]
         offsets = np.searchsorted(pairs, np.arange(len(labels) + 1) << 32)
-        return cls(offsets, pairs.astype(np.int32), weights[weights > 0], labels)
+        return cls(offsets, pairs.astype(np.int32), weights, labels)
 
     @cached_property
     def links(self) -> "csr_array":
@@ -87,9 +98,8 @@ class Graph:
 
     def undirected(self) -> Self:
         """Each link in both directions. Links that already go both ways add up."""
-        ends = np.arange(len(self.labels), dtype=np.int32).repeat(np.diff(self.offsets)), self.targets
-        sources, targets = np.concatenate(ends), np.concatenate(ends[::-1])
-        return self.of_edges(sources, targets, np.tile(self.weights, 2), self.labels)
+        sources = np.arange(len(self.labels), dtype=np.int32).repeat(np.diff(self.offsets))
+        return self.of_edges(Edges(sources, self.targets, self.weights).both_ways(), self.labels)
 
     def save(self, path: str | Path) -> None:
         """As an .npz of `data`, `indices`, `indptr`, `shape` and `labels`, which is jwalk's layout."""
@@ -119,7 +129,8 @@ def read_graph(
     elif isinstance(source, str | Path) and str(source).lower().endswith(".npz"):
         graph = _from_npz(source)
     else:
-        graph = _from_edge_list(source, has_header, columns, delimiter)
+        edges, names = _read_edges(source, has_header, columns, delimiter)
+        return Graph.of_edges(edges.both_ways() if undirected else edges, names)
     return graph.undirected() if undirected else graph
 
 
@@ -164,7 +175,9 @@ def _from_npz(path: str | Path) -> Graph:
         ) from error
 
 
-def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
+def _read_edges(
+    source: Any, has_header: bool, columns: str | None, delimiter: str | None
+) -> tuple[Edges, list[str]]:
     numbering = Numbering()
     sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
     for chunk in read_table(
@@ -176,7 +189,7 @@ def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimite
         weights.frombytes(_weights(chunk, has_header).tobytes())
     if not sources:
         raise CowatchError(f"{name_of(source)} holds no edges")
-    return Graph.of_edges(np.asarray(sources), np.asarray(targets), np.asarray(weights), numbering.ids())
+    return Edges(np.asarray(sources), np.asarray(targets), np.asarray(weights)), numbering.ids()
 
 
 def _refuse_ratings(chunk: Chunk) -> None:

@@ -79,24 +79,27 @@ class Weights:
     def to_gensim(self, sentences: int, **settings: int) -> Deferred:
         """Hand the arrays over. `build_vocab` would take seconds, and twice the memory, to the same end."""
         thresholds = keep_chances(self.counts).astype(float) * (2**32 - 1)
-        vectors = {
+        rows = Deferred("builtins:zip", self.keys, range(len(self.keys)))
+        vectors = Deferred("gensim.models:KeyedVectors", self.size)
+        vectors.attributes = {
             "index_to_key": self.keys,
-            "key_to_index": {key: row for row, key in enumerate(self.keys)},
+            "key_to_index": Deferred("builtins:dict", rows),
             "vectors": _unpad(self.inputs, self.size),
             "vectors_lockf": np.ones(1, np.float32),
             "expandos": {"count": self.counts, "sample_int": thresholds.astype(np.uint32)},
         }
-        return Deferred(
-            "gensim.models:Word2Vec",
-            {"vector_size": self.size, "sg": 1, "min_count": 1, "sample": _sample(self.counts), **settings},
-            {
-                "wv": Deferred("gensim.models:KeyedVectors", {"vector_size": self.size}, vectors),
-                "syn1neg": _unpad(self.outputs, self.size),
-                "cum_table": noise_shares(self.counts, 2**31 - 1).astype(np.uint32),
-                "corpus_count": sentences,
-                "corpus_total_words": int(self.counts.sum()),
-            },
+        sample = _sample(self.counts)
+        model = Deferred(
+            "gensim.models:Word2Vec", vector_size=self.size, sg=1, min_count=1, sample=sample, **settings
         )
+        model.attributes = {
+            "wv": vectors,
+            "syn1neg": _unpad(self.outputs, self.size),
+            "cum_table": noise_shares(self.counts, 2**31 - 1).astype(np.uint32),
+            "corpus_count": sentences,
+            "corpus_total_words": int(self.counts.sum()),
+        }
+        return model
 
 
 def _padded_zeros(rows: int, size: int) -> NDArray[np.float32]:
