@@ -23,6 +23,7 @@ from stream_app.offline import load_vectors
 THREADS = 2
 TARGET = 8
 TWO_THREADS_TARGET = 1.7
+MAX_RUNS, REPEAT_SECONDS = 3, 15
 # Fastest first. The larger an input, the fewer run on it: the others only fall further behind.
 PEERS = ("ensmallen", "fastnode2vec", "PecanPy")
 
@@ -40,19 +41,27 @@ class Job(NamedTuple):
         )
 
 
+def best_run(argv: Sequence[str | Path], threads: int) -> Timing:
+    """A short run is at the mercy of the machine, so any tool that is quick gets a few."""
+    runs: list[Timing] = []
+    while len(runs) < MAX_RUNS and sum(run.wall for run in runs) < REPEAT_SECONDS:
+        runs.append(run_timed(argv, thread_limits(threads)))
+    return min(runs)
+
+
 def run_ours(edges: Path, groups: NDArray[np.bool_], job: Job, threads: int) -> tuple[Timing, float]:
     flags = ("--num-walks", "--walk-length", "--embedding-size", "--window-size", "--p", "--workers")
     options = [f"{flag}={value}" for flag, value in zip(flags, (*job, threads), strict=True)]
     model = edges.with_name("model")
     argv = [COWATCH, "embed", "-i", edges, "-o", model, "--undirected", "--epochs=1", *options]
-    timing = run_timed(argv, thread_limits(threads))
+    timing = best_run(argv, threads)
     return timing, micro_f1(load_vectors(model)[map(str, range(len(groups)))], groups)
 
 
 def run_peer(peer: str, edges: Path, groups: NDArray[np.bool_], job: Job) -> tuple[Timing, float]:
     output = edges.with_name("vectors.npy")
     argv = peer_command("embed", peer=peer, edges=edges, output=output, threads=THREADS, **job._asdict())
-    return run_timed(argv, thread_limits(THREADS)), micro_f1(np.load(output), groups)
+    return best_run(argv, THREADS), micro_f1(np.load(output), groups)
 
 
 def show(timing: Timing) -> str:
