@@ -7,19 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from benchmarks._graphs import blogcatalog, communities, micro_f1, peer_command, thread_limits, write_edges
+from benchmarks._graphs import (
+    Labelled,
+    blogcatalog,
+    communities,
+    micro_f1,
+    peer_command,
+    thread_limits,
+    write_edges,
+)
 from benchmarks.harness import COWATCH, Row, Timing, is_quick, report, run_timed
 from stream_app.offline import load_vectors
 
 THREADS = 2
 TARGET = 8
 TWO_THREADS_TARGET = 1.7
-# PecanPy trains through gensim, as fastnode2vec does, after slower walks: it runs on the smallest input only.
+MAX_RUNS, REPEAT_SECONDS = 3, 15
+# Fastest first. The larger an input, the fewer run on it: the others only fall further behind.
 PEERS = ("ensmallen", "fastnode2vec", "PecanPy")
-
-Labelled = tuple[csr_array, NDArray[np.bool_]]
 
 
 class Job(NamedTuple):
@@ -35,23 +41,31 @@ class Job(NamedTuple):
         )
 
 
+def best_run(argv: Sequence[str | Path], threads: int) -> Timing:
+    """A short run is at the mercy of the machine, so any tool that is quick gets a few."""
+    runs: list[Timing] = []
+    while len(runs) < MAX_RUNS and sum(run.wall for run in runs) < REPEAT_SECONDS:
+        runs.append(run_timed(argv, thread_limits(threads)))
+    return min(runs)
+
+
 def run_ours(edges: Path, groups: NDArray[np.bool_], job: Job, threads: int) -> tuple[Timing, float]:
     flags = ("--num-walks", "--walk-length", "--embedding-size", "--window-size", "--p", "--workers")
     options = [f"{flag}={value}" for flag, value in zip(flags, (*job, threads), strict=True)]
     model = edges.with_name("model")
     argv = [COWATCH, "embed", "-i", edges, "-o", model, "--undirected", "--epochs=1", *options]
-    timing = run_timed(argv, thread_limits(threads))
+    timing = best_run(argv, threads)
     return timing, micro_f1(load_vectors(model)[map(str, range(len(groups)))], groups)
 
 
 def run_peer(peer: str, edges: Path, groups: NDArray[np.bool_], job: Job) -> tuple[Timing, float]:
     output = edges.with_name("vectors.npy")
     argv = peer_command("embed", peer=peer, edges=edges, output=output, threads=THREADS, **job._asdict())
-    return run_timed(argv, thread_limits(THREADS)), micro_f1(np.load(output), groups)
+    return best_run(argv, THREADS), micro_f1(np.load(output), groups)
 
 
 def show(timing: Timing) -> str:
-    return f"{timing.wall:.1f} s, {timing.peak / 1e6:.0f} MB"
+    return f"{timing.wall:.2f} s, {timing.peak / 1e6:.0f} MB"
 
 
 def compare(name: str, graph: Labelled, job: Job, peers: Sequence[str]) -> Row:
@@ -67,7 +81,7 @@ def compare(name: str, graph: Labelled, job: Job, peers: Sequence[str]) -> Row:
         "; ".join(f"{peer} {show(timing)}" for peer, (timing, _) in theirs.items()),
         ratio,
         f"≥ {TARGET}×",
-        ratio >= TARGET,
+        ratio >= TARGET and all(ours.peak <= timing.peak for timing, _ in theirs.values()),
         f"Micro-F1 {f1:.1f}; " + ", ".join(f"{peer} {other:.1f}" for peer, (_, other) in theirs.items()),
     )
 
@@ -97,7 +111,7 @@ def main() -> None:
         rows = [
             compare("1,000 nodes", communities(1000), Job(100, 20, 64, 10, p=2), PEERS),
             compare("BlogCatalog", blogs, Job(10, 40, 128, 10), PEERS[:2]),
-            compare("100,000 nodes", communities(100_000), Job(4, 20, 64, 5), PEERS[:2]),
+            compare("100,000 nodes", communities(100_000), Job(4, 20, 64, 5), PEERS[:1]),
             two_threads("BlogCatalog", blogs, Job(80, 40, 128, 10)),
         ]
     report("embed", rows)

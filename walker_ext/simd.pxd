@@ -8,12 +8,14 @@ cdef extern from "simd.h" nogil:
     ctypedef float lanes  # LANES floats; declared as one so that Cython passes + - * / through to C
     ctypedef float half_lanes  # half as many, which fit a register without AVX-512 too
     enum: LANES
+    int lanes_per_register()
     lanes load(const float* address)
     void store(float* address, lanes value)
     lanes splat(float value)
     lanes where_positive(lanes test, lanes value)
     float total(lanes value)
     void prefetch(const void* address)
+    void prefetch_to_write(const void* address)
     int32_t float_bits(float value)
     float bits_float(int32_t bits)
 

@@ -1,23 +1,28 @@
-"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx."""
+"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx.
+
+Importing scipy takes as long as embedding a small graph, so an edge list does without it.
+"""
 
 import zlib
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from stream_app.errors import CowatchError
-from stream_app.events import Chunk, Layout, Names, read_table, to_ids, to_numbers
-from stream_app.events.table import name_of
+from stream_app.events import Chunk, Layout, Names, name_of, read_table, to_ids, to_numbers
 from stream_app.offline.files import replacing
+from walker_ext.numbering import Numbering
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 EDGE_LIST = Layout(
     {
@@ -32,37 +37,77 @@ FOURTH_COLUMN = "column 4"  # what `read_table` calls it where no header that we
 WEIGHT_RULE = "a weight must be a finite number, zero or more"
 
 
-@dataclass(frozen=True)
-class Graph:
-    """`links[a, b]` is the weight from `labels[a]` to `labels[b]`. Stored weights are positive and sorted."""
+class Edges(NamedTuple):
+    """In any order, between numbered nodes, with weights of zero or more."""
 
-    links: sparse.csr_array
+    sources: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any]
+
+    def both_ways(self) -> "Edges":
+        back = self.targets, self.sources, self.weights
+        return Edges(*map(np.concatenate, zip(self, back, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Node a links to `targets[offsets[a]:offsets[a + 1]]`, which ascend, with positive weights."""
+
+    offsets: NDArray[np.int64]
+    targets: NDArray[np.int32]
+    weights: NDArray[Any]
     labels: Sequence[str]
 
     @classmethod
     def of(cls, matrix: Any, labels: Iterable[object] | None = None) -> Self:
         """Check a square matrix, sum repeated entries and drop zeros. Labels default to row numbers."""
+        from scipy.sparse import coo_array
+
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
             raise CowatchError(f"a graph is a square matrix of numbers, not {matrix.dtype} of {matrix.shape}")
         names = _check_labels(range(matrix.shape[0]) if labels is None else labels, matrix.shape[0])
-        entries = sparse.coo_array(matrix)
+        entries = coo_array(matrix)
         if len(bad := _bad_weights(entries.data)):
             source, target = names[entries.row[bad[0]]], names[entries.col[bad[0]]]
             raise CowatchError(f"{source!r} links to {target!r} with {entries.data[bad[0]]}: {WEIGHT_RULE}")
-        weights = entries.data.astype(np.float64, copy=False)
-        links = sparse.csr_array((weights, entries.coords), shape=entries.shape)
-        links.eliminate_zeros()
-        return cls(links, names)
+        return cls.of_edges(Edges(entries.row, entries.col, entries.data), names)
+
+    @classmethod
+    def of_edges(cls, edges: Edges, labels: Sequence[str]) -> Self:
+        """Sum repeated edges, and drop zeros."""
+        sources, targets, weights = edges
+        pairs = sources.astype(np.int64) << 32 | targets
+        if not weights.all():
+            pairs, weights = pairs[weights > 0], weights[weights > 0]
+        order = np.argsort(pairs)
+        pairs, weights = pairs[order], weights[order].astype(np.float64, copy=False)
+        firsts = np.diff(pairs, prepend=-1) > 0
+        if not firsts.all():
+            pairs, weights = pairs[firsts], np.bincount(np.cumsum(firsts) - 1, weights)
+        if np.isinf(weights).any():
+            raise CowatchError("the weights of a repeated edge add up to more than a float holds")
+        offsets = np.searchsorted(pairs, np.arange(len(labels) + 1) << 32)
+        return cls(offsets, pairs.astype(np.int32), weights, labels)
+
+    @cached_property
+    def links(self) -> "csr_array":
+        """`links[a, b]` is the weight from `labels[a]` to `labels[b]`."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weights, self.targets, self.offsets), shape=(len(self.labels),) * 2)
 
     def undirected(self) -> Self:
         """Each link in both directions. Links that already go both ways add up."""
-        return type(self)(self.links + self.links.T, self.labels)
+        sources = np.arange(len(self.labels), dtype=np.int32).repeat(np.diff(self.offsets))
+        return self.of_edges(Edges(sources, self.targets, self.weights).both_ways(), self.labels)
 
     def save(self, path: str | Path) -> None:
         """As an .npz of `data`, `indices`, `indptr`, `shape` and `labels`, which is jwalk's layout."""
-        arrays = {name: getattr(self.links, name) for name in ("data", "indices", "indptr", "shape")}
+        shape, labels = (len(self.labels),) * 2, np.array(self.labels)
         with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, labels=np.array(self.labels), **arrays)
+            np.savez(
+                file, data=self.weights, indices=self.targets, indptr=self.offsets, shape=shape, labels=labels
+            )
 
 
 def read_graph(
@@ -77,14 +122,15 @@ def read_graph(
     """From an edge list (a file or a data frame), an .npz, a networkx graph, or a matrix with `labels`."""
     if isinstance(source, Graph):
         graph = source
-    elif sparse.issparse(source) or isinstance(source, np.ndarray):
+    elif hasattr(source, "tocoo") or isinstance(source, np.ndarray):
         graph = Graph.of(source, labels)
     elif hasattr(source, "is_multigraph"):
         graph = _from_networkx(source)
     elif isinstance(source, str | Path) and str(source).lower().endswith(".npz"):
         graph = _from_npz(source)
     else:
-        graph = _from_edge_list(source, has_header, columns, delimiter)
+        edges, names = _read_edges(source, has_header, columns, delimiter)
+        return Graph.of_edges(edges.both_ways() if undirected else edges, names)
     return graph.undirected() if undirected else graph
 
 
@@ -110,6 +156,8 @@ def _from_networkx(graph: Any) -> Graph:
 
 
 def _from_npz(path: str | Path) -> Graph:
+    from scipy import sparse
+
     try:
         with np.load(path) as file:  # refuses pickles, which could run code
             if "format" in file:
@@ -127,20 +175,21 @@ def _from_npz(path: str | Path) -> Graph:
         ) from error
 
 
-def _from_edge_list(source: Any, has_header: bool, columns: str | None, delimiter: str | None) -> Graph:
-    codes: dict[str, int] = defaultdict(count().__next__)
-    sources, targets, weights = array("i"), array("i"), array("d")
+def _read_edges(
+    source: Any, has_header: bool, columns: str | None, delimiter: str | None
+) -> tuple[Edges, list[str]]:
+    numbering = Numbering()
+    sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
     for chunk in read_table(
         source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=not columns
     ):
         _refuse_ratings(chunk)
-        sources.extend(map(codes.__getitem__, _ids(chunk, "source")))
-        targets.extend(map(codes.__getitem__, _ids(chunk, "target")))
+        for nodes, end in ((sources, "source"), (targets, "target")):
+            nodes.frombytes(numbering.number(_ids(chunk, end)).tobytes())
         weights.frombytes(_weights(chunk, has_header).tobytes())
-    if not codes:
+    if not sources:
         raise CowatchError(f"{name_of(source)} holds no edges")
-    entries = np.asarray(weights), (np.asarray(sources), np.asarray(targets))
-    return Graph.of(sparse.coo_array(entries, shape=(len(codes), len(codes))), codes)
+    return Edges(np.asarray(sources), np.asarray(targets), np.asarray(weights)), numbering.ids()
 
 
 def _refuse_ratings(chunk: Chunk) -> None:
@@ -155,7 +204,7 @@ def _refuse_ratings(chunk: Chunk) -> None:
 
 def _ids(chunk: Chunk, end: str) -> Sequence[str]:
     ids, faults = to_ids(chunk.get(end) or [""] * len(chunk))
-    if "" in ids:
+    if not all(ids):
         row = ids.index("")
         raise CowatchError(f"{chunk.where(row)}: the {end} {faults.get(row, 'is missing')}")
     return ids
