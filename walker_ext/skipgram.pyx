@@ -108,7 +108,7 @@ cdef inline void slide_window(
     cdef float weight, mass
     cdef Py_ssize_t centres = length - 1, centre, context, last, i, drawn = 0, retired = 0
     noise.scout = noise.random
-    for i in range(NEGATIVES):
+    for _ in range(NEGATIVES):
         prefetch(draw_cell(noise, &noise.scout))
     for i in range(BATCH):
         step.weights[i] = step.scores[i] = step.squares[i] = 0
