@@ -113,7 +113,7 @@ def co_like_graph(likes: Likes, min_count: int = 20) -> Graph:
     likers = liked.T.tocsr()
     step = max(1, BLOCK_PAIRS // len(ids))
     blocks = []
-    with progress_bar("Counting co-likes", len(ids), "items") as bar:
+    with progress_bar("counting co-likes", len(ids), "items") as bar:
         for first in range(0, len(ids), step):
             pairs = likers[first : first + step] @ liked[:, : first + step]  # the other half is its mirror
             pairs.data[pairs.data < min_count] = 0

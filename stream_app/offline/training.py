@@ -138,7 +138,7 @@ def _descend(
 
     with (
         ThreadPoolExecutor(min(workers, _available_cores())) as pool,
-        progress_bar("Training", plan.epochs * corpus.tokens, "tokens") as bar,
+        progress_bar("training", plan.epochs * corpus.tokens, "tokens") as bar,
     ):
         for first in range(0, steps, QUEUED_CHUNKS):
             for tokens in pool.map(learn_chunk, range(first, min(first + QUEUED_CHUNKS, steps))):

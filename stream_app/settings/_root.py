@@ -29,7 +29,10 @@ class Settings(Section, frozen=True):
     http: Annotated[str | None, Meta(description="Where to serve HTTP, as HOST:PORT.")] = None
     tick: Annotated[float, Meta(ge=0.01, le=1e9, description="Seconds between two rounds of lists.")] = 1.0
     seed: Annotated[int, Meta(ge=0, lt=2**63 - 1, description="Seeds all that is random.")] = 0
-    threads: Annotated[int, Meta(ge=1, le=256, description="Threads for the kernels.")] = 1
+    threads: Annotated[
+        int,
+        Meta(ge=1, le=256, description="Threads for the kernels. With more than one, runs differ slightly."),
+    ] = 1
     similar_lists: Annotated[bool, Meta(description="Also publish lists of similar videos.")] = False
 
     model: ModelSettings = ModelSettings()

@@ -61,7 +61,7 @@ class Sender:
 
     def send_log(self, log: EventLog) -> None:
         sent = 0
-        with progress_bar("Sending", log.count) as bar, _no_collection():
+        with progress_bar("sending", log.count) as bar, _no_collection():
             for batch in log.batches():
                 try:
                     self.send_events(batch)

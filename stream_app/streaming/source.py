@@ -48,7 +48,7 @@ def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:
     """Chunks of the committed keys and values that `topic` holds now. A partition's come in order."""
     cluster, extent = _open(settings, topic)
     total = sum(extent.ends.values()) - sum(extent.starts.values())
-    with progress_bar(f"Reading {topic}", total, "records") as bar:
+    with progress_bar(f"reading {topic}", total, "records") as bar:
         for messages in _read(settings, cluster, extent, extent.starts):
             yield messages
             bar.update(len(messages))
