@@ -60,7 +60,7 @@ class Engine:
         self.requests = Requests(memory, self.residents.publishers)
         self._admission = Admission()
         self._schedule = Schedule(memory)
-        self._embeddings = Embeddings(memory, settings.embeddings, settings.threads)
+        self._embeddings = Embeddings(memory, settings.embeddings, threads)
         self._ranker = Ranker(memory, longest, threads, histories=histories)
 
     @property

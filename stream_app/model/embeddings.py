@@ -4,7 +4,8 @@ import numpy as np
 
 from stream_app.model.ids import Slots
 from stream_app.model.memory import Memory, slices
-from stream_app.model.trainers import GensimTrainer, KernelTrainer, Trainer
+from stream_app.model.threads import Threads
+from stream_app.model.trainers import GensimTrainer, KernelTrainer, Trainer, Walks, Weights
 from stream_app.settings import EmbeddingSettings
 from walker_ext.nearest import plan_walks
 from walker_ext.walks import walk
@@ -13,46 +14,29 @@ _WALKS_AT_ONCE = 2**16
 
 
 class Embeddings:
-    def __init__(self, memory: Memory, settings: EmbeddingSettings, threads: int) -> None:
+    def __init__(self, memory: Memory, settings: EmbeddingSettings, threads: Threads) -> None:
         self._memory = memory
         self._settings = settings
         trainer = GensimTrainer if settings.trainer == "gensim" else KernelTrainer
         self._trainer: Trainer = trainer(settings.window, threads)
-        self._noise = memory.arrays["heap"].reshape(-1).view(np.int32)
+        arrays = memory.arrays
+        self._choices = arrays["walk_rows"], arrays["walk_choices"]
+        self._weights = Weights(arrays["inputs"], arrays["outputs"], arrays["rates"])
+        self._noise = arrays["heap"].reshape(-1).view(np.int32)
 
     def learn(self, videos: Slots) -> tuple[Slots, Slots]:
         """Returns those whose vectors have moved enough to search again: exactly, and approximately."""
-        settings, arrays = self._settings, self._memory.arrays
+        settings = self._settings
         if settings.trainer == "none" or not len(videos):
             return videos[:0], videos[:0]
-        most = len(videos) * settings.walks
-        starts, seeds, noise_rows = (
-            np.empty(most, np.int32),
-            np.empty(most, np.uint64),
-            np.empty((most, 2), np.int64),
-        )
-        searches = np.empty_like(videos)
+        most, searches = len(videos) * settings.walks, np.empty_like(videos)
+        starts, seeds = np.empty(most, np.int32), np.empty(most, np.uint64)
+        noise_rows = np.empty((most, 2), np.int64)
         planned, exact, approximate = plan_walks(
             self._memory.tables, videos, settings.walks, starts, seeds, noise_rows, searches
         )
         for part in slices(planned, _WALKS_AT_ONCE):
             walks = np.empty((part.stop - part.start, settings.walk_length), np.int32)
-            walk(
-                arrays["walk_rows"],
-                arrays["walk_choices"],
-                starts[part],
-                seeds[part],
-                walks,
-                settings.p,
-                settings.q,
-            )
-            self._trainer.train(
-                arrays["inputs"],
-                arrays["outputs"],
-                arrays["rates"],
-                walks,
-                ~seeds[part],
-                self._noise,
-                noise_rows[part],
-            )
+            walk(*self._choices, starts[part], seeds[part], walks, settings.p, settings.q)
+            self._trainer.train(self._weights, Walks(walks, ~seeds[part], self._noise, noise_rows[part]))
         return searches[:exact], searches[len(searches) - approximate :]

@@ -14,7 +14,7 @@ class Threads:
         self.count = count
         self._pool = ThreadPoolExecutor(max(1, count - 1), "kernel")  # starts no thread until it has work
         self._chores: list[Callable[[int], None]] = []
-        self._started: list[Future[None]] = []
+        self._started: list[Future[list[None]]] = []
 
     def share(self, length: int, work: Callable[[slice, int], None], least: int = _LEAST) -> None:
         """Call `work(part, thread)` for parts that make up range(length), each `least` long or the last."""
@@ -42,8 +42,9 @@ class Threads:
             self._chores.append(chore)
 
     def start_chores(self) -> None:
-        while self._chores:
-            self._started.append(self._pool.submit(self._chores.pop(), self.count - 1))
+        if self._chores:
+            chores, self._chores = self._chores, []
+            self._started.append(self._pool.submit(lambda: [chore(self.count - 1) for chore in chores]))
 
     def finish_chores(self) -> None:
         self.start_chores()

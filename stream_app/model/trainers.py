@@ -1,7 +1,6 @@
 """Online Word2Vec: two trainers that update the same vectors from the same walks."""
 
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,25 +16,31 @@ GENSIM_PAIRS = 5000  # gensim silently drops what a batch holds beyond 10,000 to
 GENSIM_FLOOR = -4.0  # gensim skips a pair that scores under -6, so it could never take up such a new habit
 
 
+class Weights(NamedTuple):
+    """By slot. A new video has a small random input, and zeros in the rest."""
+
+    inputs: Vectors
+    outputs: Vectors
+    rates: Vectors  # [slots, 2]: the trainer's own state
+
+
+class Walks(NamedTuple):
+    videos: NDArray[np.int32]  # [n, length] of slots, -1 after the end
+    seeds: NDArray[np.uint64]  # [n]
+    noise: NDArray[np.int32]  # slots, from which negatives are drawn
+    noise_rows: NDArray[
+        np.int64
+    ]  # [n, 2]: the start and length of the part of `noise` for a walk's publisher
+
+    def only(self, chosen: slice | NDArray[np.intp]) -> "Walks":
+        return Walks(self.videos[chosen], self.seeds[chosen], self.noise, self.noise_rows[chosen])
+
+
 class Trainer(Protocol):
-    def train(
-        self,
-        inputs: Vectors,
-        outputs: Vectors,
-        rates: Vectors,
-        walks: NDArray[np.int32],
-        seeds: NDArray[np.uint64],
-        noise: NDArray[np.int32],
-        noise_rows: NDArray[np.int64],
-    ) -> None:
+    def train(self, weights: Weights, walks: Walks) -> None:
         """Teach each video of each walk to predict the next few, in place.
 
-        inputs, outputs: [slots, d]; a new video has a small random input and a zero output.
-        rates: [slots, 2], the trainer's own state, zero for a new video.
-        walks: [n, length] slots, -1 after the end. seeds: [n].
-        noise_rows: [n, 2], the start and length of the part of `noise` that holds the walk's publisher.
-
-        input(A) . output(B) + log(B's share of that part) tends to log P(B soon after A), where a video
+        input(A) . output(B) + log(B's share of the noise) tends to log P(B soon after A), where a video
         n steps on counts 1 / n**2.
         """
 
@@ -43,26 +48,15 @@ class Trainer(Protocol):
 class KernelTrainer:
     """Our own kernel. With one thread, the result depends on the arguments alone."""
 
-    def __init__(self, window: int, threads: int = 1) -> None:
+    def __init__(self, window: int, threads: Threads) -> None:
         self._window = window
-        self._threads = Threads(threads)
+        self._threads = threads
 
-    def train(
-        self,
-        inputs: Vectors,
-        outputs: Vectors,
-        rates: Vectors,
-        walks: NDArray[np.int32],
-        seeds: NDArray[np.uint64],
-        noise: NDArray[np.int32],
-        noise_rows: NDArray[np.int64],
-    ) -> None:
-        def train_part(part: slice, thread: int) -> None:
-            train_online(
-                inputs, outputs, rates, walks[part], seeds[part], noise, noise_rows[part], self._window
-            )
+    def train(self, weights: Weights, walks: Walks) -> None:
+        def train_part(part: slice, _: int) -> None:
+            train_online(weights.inputs, weights.outputs, weights.rates, *walks.only(part), self._window)
 
-        self._threads.share(len(walks), train_part, SHARED_WALKS)
+        self._threads.share(len(walks.videos), train_part, SHARED_WALKS)
 
 
 class GensimTrainer:
@@ -73,32 +67,30 @@ class GensimTrainer:
     so the backward half of the sentence teaches nothing. The vocabulary is what one publisher's walks touch.
     """
 
-    def __init__(self, window: int, threads: int = 1) -> None:
+    def __init__(self, window: int, threads: Threads) -> None:
         self._window = window
-        self._pool = ThreadPoolExecutor(threads, "trainer")
+        self._threads = threads
 
-    def train(
-        self,
-        inputs: Vectors,
-        outputs: Vectors,
-        rates: Vectors,
-        walks: NDArray[np.int32],
-        seeds: NDArray[np.uint64],
-        noise: NDArray[np.int32],
-        noise_rows: NDArray[np.int64],
-    ) -> None:
-        def train_publisher(members: NDArray[np.intp]) -> None:
-            start, length = noise_rows[members[0]]
-            random = np.random.default_rng(seeds[members])
-            pairs = _forward_pairs(walks[members], self._window, random)
-            if len(pairs) and length:
-                negatives = random.choice(noise[start : start + length], len(pairs))
-                _train_pairs(inputs, outputs, pairs, negatives, int(random.integers(2**32)))
+    def train(self, weights: Weights, walks: Walks) -> None:
+        if not len(walks.videos):
+            return
+        order = np.argsort(walks.noise_rows[:, 0], kind="stable")
+        changes = np.flatnonzero(np.diff(walks.noise_rows[order], axis=0).any(axis=1)) + 1
+        publishers = np.split(order, changes)
 
-        if len(walks):
-            order = np.argsort(noise_rows[:, 0], kind="stable")
-            changes = np.flatnonzero(np.diff(noise_rows[order], axis=0).any(axis=1)) + 1
-            list(self._pool.map(train_publisher, np.split(order, changes)))
+        def train_part(part: slice, _: int) -> None:
+            for own in publishers[part]:
+                self._train_publisher(weights, walks.only(own))
+
+        self._threads.share(len(publishers), train_part, least=1)
+
+    def _train_publisher(self, weights: Weights, walks: Walks) -> None:
+        start, length = walks.noise_rows[0]
+        random = np.random.default_rng(walks.seeds)
+        pairs = _forward_pairs(walks.videos, self._window, random)
+        if len(pairs) and length:
+            negatives = random.choice(walks.noise[start : start + length], len(pairs))
+            _train_pairs(weights.inputs, weights.outputs, pairs, negatives, int(random.integers(2**32)))
 
 
 def _forward_pairs(walks: NDArray[np.int32], window: int, random: np.random.Generator) -> NDArray[np.int32]:
