@@ -233,6 +233,10 @@ class Engine:
         saved = msgspec.convert(meta["settings"], Settings)
         return msgspec.structs.replace(base, **{name: getattr(saved, name) for name in _SAVED_SETTINGS})
 
+    @staticmethod
+    def saved_publishers(meta: dict[str, Any]) -> list[str]:
+        return [name for name in meta["residents"]["publishers"]["names"] if name]
+
     def _budget_for(self, seconds: float) -> int:
         return max(1, round(self.settings.limits.lists_per_second * seconds))
 

@@ -11,13 +11,17 @@ _EVENTS_PER_UPDATE = 2**14
 
 
 def replay(
-    engine: Engine, log: EventLog, catalog: Sequence[CatalogRecord] = (), output: BinaryIO | None = None
+    engine: Engine,
+    log: EventLog,
+    catalog: Sequence[CatalogRecord] = (),
+    output: BinaryIO | None = None,
+    takedowns: Sequence[CatalogRecord] = (),
 ) -> int:
     """Write each changed list to `output` as a line of JSON, and return how many there were.
 
     Afterwards the engine skips these events, should a topic bring them again.
     """
-    engine.apply_catalog(match_catalog(catalog, log))
+    engine.apply_catalog([*match_catalog(catalog, log), *takedowns])
     published = 0
     for tick in engine.replay(_with_progress(log)):
         if count := len(tick.lists):

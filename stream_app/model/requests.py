@@ -33,7 +33,7 @@ class Request:
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= MAX_K:
-            raise CowatchError(f"k must be from 1 to {MAX_K}, not {self.k}")
+            raise CowatchError(f"k must be a whole number from 1 to {MAX_K}, not {self.k!r}")
         if self.context and not isinstance(self.context, Mapping):
             raise CowatchError('context must be a dict, such as {"country": "US"}')
         if isinstance(self.tags, str) or isinstance(self.exclude_tags, str):

@@ -19,7 +19,9 @@ LABEL_LENGTH = 32  # characters
 def check_plot(path: Path) -> None:
     """Refuse before the work what would fail after it."""
     if not (find_spec("matplotlib") and find_spec("sklearn")):
-        raise CowatchError("--plot needs matplotlib and scikit-learn: pip install '.[plot]' in the checkout")
+        raise CowatchError(
+            "--plot needs matplotlib and scikit-learn: pip install -e '.[plot]' in the checkout"
+        )
     if path.suffix.lower() not in FORMATS:
         raise CowatchError(f"--plot takes a file name that ends in one of {', '.join(FORMATS)}")
     check_writable(path)

@@ -3,7 +3,7 @@
 from stream_app.storage._erasures import apply_erasures, record_erasures
 from stream_app.storage._folder import holds_model, shard_count
 from stream_app.storage._format import Snapshot
-from stream_app.storage._reading import describe_shards, kept_versions, load_shards
+from stream_app.storage._reading import describe_shards, kept_versions, load_shards, saved_publishers
 from stream_app.storage._store import FencedError, LockedError, Saving, Store
 from stream_app.storage._whole import WholeState, take_over
 
@@ -20,6 +20,7 @@ __all__ = [
     "kept_versions",
     "load_shards",
     "record_erasures",
+    "saved_publishers",
     "shard_count",
     "take_over",
 ]

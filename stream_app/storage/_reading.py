@@ -37,6 +37,14 @@ def describe_shards(folder: Path, version: str | int | None = None) -> list[Snap
         return [reader.snapshot for reader in readers]
 
 
+def saved_publishers(folder: Path) -> list[str]:
+    """Those of the newest snapshots, without loading them."""
+    from stream_app.engine import Engine
+
+    with _open_shards(folder, None) as readers:
+        return sorted(name for reader in readers for name in Engine.saved_publishers(reader.meta()))
+
+
 def kept_versions(folder: Path) -> list[Snapshot]:
     """Those of all shards, oldest first. It reads only their indexes, so it is cheap enough to poll."""
     kept = (snapshot for shard in shard_folders(folder) for snapshot in list_snapshots(shard))

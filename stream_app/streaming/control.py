@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from stream_app.events import CatalogRecord
 from stream_app.messages import join_key
 from stream_app.settings import Settings
 from stream_app.streaming.cluster import Offsets, Pair, Record, write_now
 from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.topics import ensure_topics
+from stream_app.streaming.topics import Topics, ensure_topics
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,9 @@ class Takedown(_Order, frozen=True):
 
     def subject(self) -> bytes:
         return join_key(self.publisher, self.video)
+
+    def record(self) -> CatalogRecord:
+        return CatalogRecord(publisher_id=self.publisher, video_id=self.video, available=False)
 
 
 class Freeze(_Order, frozen=True):
@@ -100,6 +104,11 @@ def read_orders(records: Iterable[Record]) -> dict[int, Order]:
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 log.error("ignored the record at offset %d of the control topic: %s", record.offset(), error)
     return dict(latest.values())
+
+
+def binds_trials(order: Order, topics: Topics) -> bool:
+    """Whether an order to production's workers also holds for others that read the same topics."""
+    return isinstance(order, Erase | Takedown) and order.source in (topics.events, topics.catalog)
 
 
 def send_orders(settings: Settings, orders: Sequence[Order]) -> None:

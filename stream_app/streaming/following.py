@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 from stream_app.streaming.cluster import Extent, Offsets, Reader, read_until, scan
 from stream_app.streaming.context import Context
-from stream_app.streaming.control import Erase, Order, Takedown, read_orders
+from stream_app.streaming.control import Order, Takedown, binds_trials, read_orders
 from stream_app.streaming.position import Mark
 from stream_app.streaming.rules import Rules
 from stream_app.streaming.sieve import Sieve
@@ -28,7 +28,7 @@ class Following:
         self._follow(topics.control, self._extents[topics.control].ends)
         if context.settings.name and (production := self._extents.get(context.production_control)):
             inherited = read_orders(scan(context.cluster, production, production.starts, stop))
-            orders = [*filter(self._binds_trial, inherited.values()), *orders]
+            orders = [*(each for each in inherited.values() if binds_trials(each, topics)), *orders]
             self._follow(production.topic, production.ends)
         self._obey(orders)
         self._rules.recall_takedowns(orders, catalog_read)
@@ -52,7 +52,8 @@ class Following:
                 order
                 for order in read_orders(records).values()
                 # A takedown here is only the echo of a catalogue record.
-                if not isinstance(order, Takedown) and (topic == topics.control or self._binds_trial(order))
+                if not isinstance(order, Takedown)
+                and (topic == topics.control or binds_trials(order, topics))
             ]
             self._obey(news)
             orders += news
@@ -69,7 +70,3 @@ class Following:
         reader = self._context.cluster.reader(self._extents[topic], offsets)
         self.readers[topic] = self._stack.enter_context(closing(reader))
         return reader
-
-    def _binds_trial(self, order: Order) -> bool:
-        inputs = self._context.topics.events, self._context.topics.catalog
-        return isinstance(order, Erase | Takedown) and order.source in inputs

@@ -22,6 +22,14 @@ def require_workers(settings: Settings) -> None:
         )
 
 
+def require_topic(settings: Settings, role: str) -> None:
+    topic = getattr(Topics.of(settings), role)
+    with admin_client(settings) as admin:
+        if topic not in admin.list_topics():
+            also = ", and turn similar_lists on" if role == "similar" else ""
+            raise CowatchError(f"there is no topic {topic}: pass the workers' --broker and --name{also}")
+
+
 def require_own_state(settings: Settings) -> None:
     """Only the newest snapshot tells: a trial may have begun from a copy of production's state."""
     folder, ours = settings.state_folder(), Topics.of(settings).control

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import time
 
 from stream_app.engine import Engine
@@ -15,6 +16,9 @@ log = logging.getLogger(__name__)
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
 LAGGING_SHARE = 0.025
+# Rankers learn only from plays that are few beside those that the graph knows. So however fast events come, a
+# young model ticks whenever it has grown by this part, and by at least so many events.
+GROWTH, LEAST_GROWTH = 0.125, 250
 # After the backlog that a start found, how long to wait for a moment with no list due before going on.
 QUIET_SECONDS = 30.0
 
@@ -24,7 +28,7 @@ class Pace:
         self._period, self._metrics, self._engine = context.settings.tick, context.metrics, engine
         self._name = f"shard {shard}"
         self._first_ends, self._first_skipped = ends, engine.skipped
-        self._tick_at = time.monotonic()
+        self._tick_at, self._ticked_with = time.monotonic(), engine.events
         self._remind_at = math.inf
         self._read_at = math.inf  # when the backlog of the start was read
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
@@ -37,6 +41,13 @@ class Pace:
 
     def arrived(self, when: float | None) -> None:
         self._oldest = self._oldest or when
+
+    def room(self) -> int:
+        """The events that may be applied before a tick must come. Lagging, there is no time for that."""
+        if self.lag > LAGGING_RECORDS:
+            return sys.maxsize
+        grown = max(0, self._engine.events - self._ticked_with)
+        return max(0, max(LEAST_GROWTH, round(GROWTH * self._ticked_with)) - grown)
 
     def tick_due(self, offsets: Offsets, events: Extent) -> float | None:
         """The seconds of budget for a tick, if it is time for one."""
@@ -52,7 +63,7 @@ class Pace:
 
     def ticked(self) -> None:
         """Its lists are acknowledged."""
-        self.waiting = self._engine.waiting
+        self.waiting, self._ticked_with = self._engine.waiting, self._engine.events
         if self._oldest:
             self._metrics.observe_freshness(time.time() - self._oldest)
             self._oldest = None

@@ -67,10 +67,7 @@ class Rules:
             if isinstance(order, Takedown) and self._concerns(order.publisher, order.time):
                 self._takedowns[order.publisher, order.video] = order
                 if order.source_id != self._catalog.id or order.offset >= offsets.get(order.partition, 0):
-                    pulled = CatalogRecord(
-                        publisher_id=order.publisher, video_id=order.video, available=False
-                    )
-                    unseen.append(pulled)
+                    unseen.append(order.record())
         self._apply(unseen)
 
     def read_catalog(self, messages: Iterable[Record]) -> None:

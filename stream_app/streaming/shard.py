@@ -68,10 +68,15 @@ class Shard:
         return parcels.read(self.offsets, self.parcels[self.number])
 
     def apply(self, delivery: Delivery) -> None:
-        events = self._sieve.sift(self._rejections.settle(delivery))
-        if len(events):
-            before = self.engine.events
-            self.engine.apply(events.batch)
+        usable = self._rejections.settle(delivery)
+        events = self._sieve.sift(usable).batch
+        self.engine.skipped += len(usable) - len(events)
+        while len(events):
+            if not self.pace.room():
+                self._tick(self._context.settings.tick)
+            before, room = self.engine.events, self.pace.room()
+            self.engine.apply(events[:room])
+            events = events[room:]
             self._context.metrics.events.inc(self.engine.events - before)
             self.pace.arrived(delivery.arrived)
         if delivery.offsets != self.offsets:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_app.streaming.cluster import Extent, Offsets
 from stream_app.streaming.control import Erase, Order
@@ -27,10 +28,13 @@ class Sieve:
                 self._furthest = _further(self._furthest, order.ends)
 
     def sift(self, events: Events) -> Events:
-        if not (self._furthest and events.before(self._furthest).any()):
-            return events
+        return events.where(~self.erased(events))
+
+    def erased(self, events: Events) -> NDArray[np.bool_]:
         rows, names = events.batch.rows, events.batch.publishers
         erased = np.zeros(len(events), bool)
+        if not (self._furthest and events.before(self._furthest).any()):
+            return erased
         for number, name in enumerate(names):
             if name in self._publishers:
                 erased |= (rows["publisher"] == number) & events.before(self._publishers[name])
@@ -38,7 +42,7 @@ class Sieve:
             if viewer in self._viewers:
                 ends = self._viewers[viewer].get(names[rows["publisher"][row]], {})
                 erased[row] |= events.offset[row] < ends.get(int(events.partition[row]), 0)
-        return events.where(~erased)
+        return erased
 
 
 def _further(one: Offsets, other: Offsets) -> Offsets:

@@ -4,37 +4,55 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import compress
 
 import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.events import EventBatch, EventDecoder, EventLog, Report
+from stream_app.model.hashed import HashedEvents
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
 from stream_app.streaming.clients import kafka_errors, wait_for_broker
-from stream_app.streaming.cluster import READ_SECONDS, Extent, Offsets, Pair, Reopen, Unreachable, reached
+from stream_app.streaming.cluster import (
+    READ_SECONDS,
+    Extent,
+    Fetch,
+    Offsets,
+    Pair,
+    Reopen,
+    Unreachable,
+    reached,
+)
 from stream_app.streaming.kafka_cluster import KafkaCluster
+from stream_app.streaming.merge import Events
+from stream_app.streaming.standing import Standing
 
 
 def read_topic(
     settings: Settings, topic: str, start: float | None = None, until: float | None = None
 ) -> EventLog:
-    """The events now in `topic` that are stamped in [start, until), in event-time order.
+    """The events now in `topic` that are stamped in [start, until) and still count, in event-time order.
 
     The whole topic is read: Kafka indexes the time of sending, which says nothing of the event's own.
     """
-    decoder, report = EventDecoder(settings.events), Report()
+    cluster, extent = _open(settings, topic)
+    decoder, report, standing = EventDecoder(settings.events), Report(), Standing(settings, cluster, extent)
     first, end = -math.inf if start is None else start, math.inf if until is None else until
 
-    def decode(messages: list[Pair]) -> EventBatch:
-        values = [value for _, value in messages]
-        batch, rejections, _ = decoder.decode(values, time.time())
+    def decode(fetch: Fetch) -> EventBatch:
+        batch, rejections, rows = decoder.decode(fetch.values, time.time())
         for rejection in rejections:
-            report.reject(rejection.reason, (values[rejection.position] or b"").decode(errors="replace"))
-        inside = (batch.timestamp >= first) & (batch.timestamp < end)
-        return batch if inside.all() else batch[np.flatnonzero(inside)]
+            report.reject(
+                rejection.reason, (fetch.values[rejection.position] or b"").decode(errors="replace")
+            )
+        refused = standing.refused(Events(HashedEvents.of(batch), fetch.partition[rows], fetch.offset[rows]))
+        if refused.any():
+            report.left_out["erased or rolled back"] += int(refused.sum())
+        wanted = (batch.timestamp >= first) & (batch.timestamp < end) & ~refused
+        return batch if wanted.all() else batch[np.flatnonzero(wanted)]
 
-    batches = map(decode, read_messages(settings, topic))
+    batches = map(decode, _read_whole(settings, cluster, extent))
     log = EventLog(batches, report, memory_mb=settings.events.sort_memory_mb, threads=settings.threads)
     report.warn()
     if not log.count:
@@ -44,14 +62,14 @@ def read_topic(
     return log
 
 
+def read_standing(settings: Settings, topic: str) -> Standing:
+    return Standing(settings, *_open(settings, topic))
+
+
 def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:
     """Chunks of the committed keys and values that `topic` holds now. A partition's come in order."""
-    cluster, extent = _open(settings, topic)
-    total = sum(extent.ends.values()) - sum(extent.starts.values())
-    with progress_bar(f"reading {topic}", total, "records") as bar:
-        for messages in _read(settings, cluster, extent, extent.starts):
-            yield messages
-            bar.update(len(messages))
+    for fetch in _read_whole(settings, *_open(settings, topic)):
+        yield [(record.key(), record.value()) for record in fetch.records]
 
 
 def sample_topic(settings: Settings, topic: str, limit: int) -> list[bytes | None]:
@@ -63,7 +81,7 @@ def sample_topic(settings: Settings, topic: str, limit: int) -> list[bytes | Non
         share = min(length, limit // (len(extent.ends) - len(starts)))
         starts[partition] = extent.ends[partition] - share
         limit -= share
-    return [value for messages in _read(settings, cluster, extent, starts) for _, value in messages]
+    return [value for fetch in _read(settings, cluster, extent, starts) for value in fetch.values]
 
 
 def _open(settings: Settings, topic: str) -> tuple[KafkaCluster, Extent]:
@@ -82,7 +100,15 @@ def _open(settings: Settings, topic: str) -> tuple[KafkaCluster, Extent]:
     return cluster, extent
 
 
-def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Offsets) -> Iterator[list[Pair]]:
+def _read_whole(settings: Settings, cluster: KafkaCluster, extent: Extent) -> Iterator[Fetch]:
+    total = sum(extent.ends.values()) - sum(extent.starts.values())
+    with progress_bar(f"reading {extent.topic}", total, "records") as bar:
+        for fetch in _read(settings, cluster, extent, extent.starts):
+            yield fetch
+            bar.update(len(fetch.records))
+
+
+def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Offsets) -> Iterator[Fetch]:
     ends, last_heard = np.array([end for _, end in sorted(extent.ends.items())]), time.monotonic()
     with kafka_errors(settings), closing(cluster.reader(extent, starts)) as reader:
         while not reached(reader.offsets, extent.ends):
@@ -90,8 +116,12 @@ def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Off
                 fetch = reader.read(READ_SECONDS)
             except Reopen as error:
                 raise CowatchError(f"{error}: try again") from None
-            if len(rows := np.flatnonzero(fetch.offset < ends[fetch.partition])):
-                yield [(fetch.records[row].key(), fetch.values[row]) for row in rows.tolist()]
+            if (held := fetch.offset < ends[fetch.partition]).any():
+                yield (
+                    fetch
+                    if held.all()
+                    else Fetch.of(list(compress(fetch.records, held)), type(fetch.records[0]))
+                )
             if fetch.records:
                 last_heard = time.monotonic()
             elif time.monotonic() > last_heard + settings.kafka.connect_timeout:

@@ -173,7 +173,7 @@ class Worker:
                 log.warning("shard %d starts again from its snapshot: %s", shard, str(error))
                 await asyncio.sleep(RETRY_SECONDS)
             except Stopped:
-                log.warning("shard %d was let go unsaved: its next owner reads on from its snapshot", shard)
+                log.info("shard %d was let go unsaved: its next owner reads on from its snapshot", shard)
             finally:
                 del self._tenures[shard]
             if not self._stop.is_set():

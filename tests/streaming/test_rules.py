@@ -166,12 +166,34 @@ def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_coun
         assert model.videos("p1") == ["anew"]
 
 
+def test_a_replay_of_the_topic_heeds_erasures_and_takedowns(service, cowatch, caplog):
+    events, replayed = (
+        audience(500, videos=25, publishers=2, end=time.time() + 2),
+        service.folder / "replayed",
+    )
+    service.send(events)
+    describe(service, "v1", {"available": False})
+    service.settle()
+    cowatch(service, "erase", "--publisher", "p2")
+    assert "no publisher 'p2'" in caplog.text
+    cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
+    cowatch(service, "erase", "--publisher", "p1")
+    service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
+    cowatch(service, "replay", "--topic", service.topics.events, "--state", replayed)
+    for model in (Recommender.load(replayed), service.settle(state=str(replayed))):
+        assert model.history("u0", "p0") == ["again"]
+        assert model.videos("p1") == ["anew"]
+        assert "v1" not in [each.video_id for each in model.up_next("v0", publisher="p0")]
+        assert model.up_next("v2", publisher="p0")[0].video_id == "v3"
+
+
 def test_an_order_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):
     service.send(audience(500, videos=25))
     service.settle()
     version, typo = kept_versions(service.state)[-1].version, f"{service.tree['name']}x"
     for order in (["freeze", "p0"], ["republish"], ["erase", "--publisher", "p0"], ["rollback", version]):
         assert f"under the name {typo}" in cowatch(service, *order, "--name", typo, fails=True)
+    assert f"no topic {typo}" in cowatch(service, "tail", "--once", "--name", typo, fails=True)
     with admin_client(service.settings()) as admin:
         assert not [topic for topic in admin.list_topics() if topic.startswith(typo)]
     assert Recommender.load(service.state).videos("p0")

@@ -6,10 +6,11 @@ import threading
 import time
 from contextlib import closing
 
+import numpy as np
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
-from benchmarks._service import audience, differences, published, unbroken, wait_for
+from benchmarks._service import FOLLOW_ON, audience, differences, published, unbroken, wait_for
 from stream_app import Recommender, Settings
 from stream_app.events import EventBatch, encode_events
 from stream_app.settings import Limits
@@ -52,6 +53,18 @@ def test_a_published_log_comes_out_as_lists_and_a_new_video_joins_them(make_serv
 
     worker.stop()
     assert json.loads(cowatch(service, "status", "--json"))["events"] == 85_341
+
+
+def test_a_history_that_comes_all_at_once_teaches_the_ranker():
+    events, cluster = audience(30_000, videos=200), MemoryCluster(lambda role, pairs: None)
+    cluster.send_events(encode_events(events))
+
+    async def run():
+        async with Worker(Settings(), cluster) as worker:
+            await worker.settled()
+            return [worker.recommender.up_next(f"v{n}", publisher="p0")[0] for n in range(20)]
+
+    assert np.mean([first.score for first in asyncio.run(run())]) == pytest.approx(FOLLOW_ON, abs=0.12)
 
 
 def test_the_same_agents_run_with_no_broker():
@@ -109,7 +122,8 @@ def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(mo
     assert "lags by" in caplog.text
 
 
-def test_one_publishers_spike_does_not_hold_up_anothers_lists():
+def test_one_publishers_spike_does_not_hold_up_anothers_lists(monkeypatch):
+    monkeypatch.setattr(pace, "LEAST_GROWTH", 10_000)  # so that one tick finds it all
     keys = []
     cluster = MemoryCluster(lambda role, pairs: keys.extend(key for key, _ in pairs))
     spike = encode_events(audience(8000, videos=2000))

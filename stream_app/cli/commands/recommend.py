@@ -48,6 +48,10 @@ def command(
         raise click.UsageError("--similar and --explain take one video")
     model = Recommender.load(settings.state_folder())
     known = model.publishers()
+    if not known:
+        raise CowatchError(
+            "the saved model is empty: a worker saves at each snapshots.interval, and as it stops"
+        )
     publisher = publisher or (known[0] if len(known) == 1 else DEFAULT_PUBLISHER)
     if publisher not in known:
         raise CowatchError(

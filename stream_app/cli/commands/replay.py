@@ -7,6 +7,8 @@ from stream_app.cli.history import history_options, open_history
 from stream_app.cli.options import require_room, with_settings
 
 if TYPE_CHECKING:
+    from stream_app.engine import Engine
+    from stream_app.events import CatalogRecord
     from stream_app.settings import Settings
 
 
@@ -42,9 +44,10 @@ def command(
             state.stores[0].stamp(engine)
             storage.apply_erasures(state.folder, engine)
         records = catalog_of(catalog)
+        takedowns = _heed_orders(settings, history["topic"], engine) if history["topic"] else []
         log = stack.enter_context(open_history(settings, **history))
         lists = stack.enter_context(click.open_file(output, "wb")) if output else None
-        published = replay(engine, log, records, lists)  # type: ignore[arg-type]
+        published = replay(engine, log, records, lists, takedowns)  # type: ignore[arg-type]
         if settings.state:
             state.replace([(engine, {})])
     stats = engine.stats()
@@ -54,3 +57,12 @@ def command(
     )
     if not output and not settings.state:
         click.echo("Nothing was kept: --output writes the lists, and --state the model.", err=True)
+
+
+def _heed_orders(settings: "Settings", topic: str, engine: "Engine") -> "list[CatalogRecord]":
+    """Returns the takedowns."""
+    from stream_app.streaming.source import read_standing
+
+    standing = read_standing(settings, topic)
+    standing.impose(engine)
+    return standing.takedowns()

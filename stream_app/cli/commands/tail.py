@@ -45,8 +45,11 @@ def command(
 
     import msgspec
 
+    from stream_app.streaming.naming import require_topic
     from stream_app.streaming.tail import describe, open_tail
 
+    if once:  # else it may well have been started just before the worker
+        require_topic(settings, role)
     with suppress(KeyboardInterrupt), open_tail(settings, role, publisher, video) as tail:
         current = list(tail.current(None if everything or video or publisher else RECENT))
         if not current:
