@@ -66,7 +66,7 @@ class _Index(msgspec.Struct, frozen=True):
 def write_snapshot(
     file: BinaryIO, snapshot: Snapshot, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
 ) -> None:
-    """Write to a new file, with no copy of any array, and flush it to the disk."""
+    """Write to a new file, with no copy of any array. The caller syncs it to the disk."""
     body = xxh3_64()
 
     def append(data: bytes | memoryview) -> int:
@@ -90,7 +90,6 @@ def write_snapshot(
     file.seek(0)
     file.write(preamble + _checksum(preamble))
     file.flush()
-    os.fsync(file.fileno())
 
 
 class SnapshotReader(Mapping[str, NDArray[Any]]):

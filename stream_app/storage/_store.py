@@ -1,5 +1,6 @@
 """The writer of one shard's snapshots."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -160,6 +161,7 @@ class Store:
 
     def _commit(self, file: BinaryIO, snapshot: Snapshot) -> Snapshot:
         """The one step that changes what a restart sees. The writing child never takes it."""
+        os.fsync(file.fileno())  # not in the child: while that lives, each page that we change is copied
         home = self._home()
         path = _folder.snapshot_path(home, snapshot.version)
         with self.fence():

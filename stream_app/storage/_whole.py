@@ -1,5 +1,6 @@
 """Replacing all shards of a state folder at once: after a replay, or to change their number."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -51,6 +52,7 @@ class WholeState:
         path.parent.mkdir(_folder.PRIVATE_FOLDER)
         with open(path, "xb", opener=_folder.private) as file:
             write_snapshot(file, snapshot, *engine.state())
+            os.fsync(file.fileno())
         _folder.sync_folder(path.parent)
         return msgspec.structs.replace(snapshot, size=path.stat().st_size)
 

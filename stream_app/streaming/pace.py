@@ -16,9 +16,12 @@ log = logging.getLogger(__name__)
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
 LAGGING_SHARE = 0.025
+# Of the period, after a tick that overran: the events that came meanwhile then make the very next one.
+LEAST_PAUSE = 0.15
 # Rankers learn only from plays that are few beside those that the graph knows. So however fast events come, a
-# young model ticks whenever it has grown by this part, and by at least so many events.
-GROWTH, LEAST_GROWTH = 0.125, 250
+# young model also has a short tick whenever it has grown by this part, and by at least so many events.
+GROWTH, LEAST_GROWTH = 0.25, 250
+YOUNG_EVENTS = 50_000  # by when the rankers have learned the most
 # After the backlog that a start found, how long to wait for a moment with no list due before going on.
 QUIET_SECONDS = 30.0
 
@@ -32,6 +35,7 @@ class Pace:
         self._remind_at = math.inf
         self._read_at = math.inf  # when the backlog of the start was read
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
+        self.short_tick = self._period * LAGGING_SHARE  # seconds of budget
         self.lag = _lag(offsets, ends)
         self.waiting = 0  # lists that the last tick left for later
         self.caught_up = False  # whether the lists know all that the topic held at the start
@@ -43,8 +47,8 @@ class Pace:
         self._oldest = self._oldest or when
 
     def room(self) -> int:
-        """The events that may be applied before a tick must come. Lagging, there is no time for that."""
-        if self.lag > LAGGING_RECORDS:
+        """The events that may be applied before a short tick must come."""
+        if self._ticked_with > YOUNG_EVENTS:
             return sys.maxsize
         grown = max(0, self._engine.events - self._ticked_with)
         return max(0, max(LEAST_GROWTH, round(GROWTH * self._ticked_with)) - grown)
@@ -57,13 +61,14 @@ class Pace:
             return None
         if reached(offsets, self._first_ends):
             self._read_at = min(self._read_at, now)
-        # Ticks keep to a grid, since a timer drifts. Those that were missed are not made up for.
+        # Ticks keep to a grid while they can, since a timer drifts. Missed ones are not made up for.
         self._tick_at += self._period * (1 + (now - self._tick_at) // self._period)
-        return self._period * (LAGGING_SHARE if self.lag > LAGGING_RECORDS else 1)
+        return self.short_tick if self.lag > LAGGING_RECORDS else self._period
 
     def ticked(self) -> None:
         """Its lists are acknowledged."""
         self.waiting, self._ticked_with = self._engine.waiting, self._engine.events
+        self._tick_at = max(self._tick_at, time.monotonic() + LEAST_PAUSE * self._period)
         if self._oldest:
             self._metrics.observe_freshness(time.time() - self._oldest)
             self._oldest = None

@@ -73,7 +73,7 @@ class Shard:
         self.engine.skipped += len(usable) - len(events)
         while len(events):
             if not self.pace.room():
-                self._tick(self._context.settings.tick)
+                self._tick(self.pace.short_tick)
             before, room = self.engine.events, self.pace.room()
             self.engine.apply(events[:room])
             events = events[room:]
