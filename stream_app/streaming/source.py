@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import compress
 
 import numpy as np
+from confluent_kafka import Message
 
 from stream_app.errors import CowatchError
 from stream_app.events import EventBatch, EventDecoder, EventLog, Report
@@ -117,11 +118,7 @@ def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Off
             except Reopen as error:
                 raise CowatchError(f"{error}: try again") from None
             if (held := fetch.offset < ends[fetch.partition]).any():
-                yield (
-                    fetch
-                    if held.all()
-                    else Fetch.of(list(compress(fetch.records, held)), type(fetch.records[0]))
-                )
+                yield fetch if held.all() else Fetch.of(list(compress(fetch.records, held)), Message)
             if fetch.records:
                 last_heard = time.monotonic()
             elif time.monotonic() > last_heard + settings.kafka.connect_timeout:

@@ -34,9 +34,8 @@ class Standing:
         self.impose(self._admission)
 
     def refused(self, events: Events) -> NDArray[np.bool_]:
-        return self._admission.refused(events.batch.rows, events.batch.publishers) | self._sieve.erased(
-            events
-        )
+        by_time = self._admission.refused(events.batch.rows, events.batch.publishers)
+        return by_time | self._sieve.erased(events)
 
     def impose(self, model: "Engine | Admission") -> None:
         """A worker that found an erasure to be news would also forget all that came after it."""

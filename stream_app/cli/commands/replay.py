@@ -44,7 +44,8 @@ def command(
             state.stores[0].stamp(engine)
             storage.apply_erasures(state.folder, engine)
         records = catalog_of(catalog)
-        takedowns = _heed_orders(settings, history["topic"], engine) if history["topic"] else []
+        from_topic = history["topic"] and not history["file"]
+        takedowns = _heed_orders(settings, history["topic"], engine) if from_topic else []
         log = stack.enter_context(open_history(settings, **history))
         lists = stack.enter_context(click.open_file(output, "wb")) if output else None
         published = replay(engine, log, records, lists, takedowns)  # type: ignore[arg-type]
