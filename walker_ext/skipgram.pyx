@@ -9,7 +9,7 @@ from libc.math cimport logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from walker_ext.simd cimport (
-    LANES, below, dot, draw, lanes, load, prefetch, scramble, splat, store, vectorized,
+    LANES, below, dot, draw, lanes, load, prefetch, prefetch_bytes, scramble, splat, store, vectorized,
 )
 
 cdef enum:
@@ -113,15 +113,15 @@ cdef inline void slide_window(
     for i in range(BATCH):
         step.weights[i] = step.scores[i] = step.squares[i] = 0
     for i in range(min(model.window + 1, length)):
-        fetch(model.outputs + tokens[i] * size, size)
+        prefetch_bytes(model.outputs + tokens[i] * size, 4 * size)
     for centre in range(centres):
-        fetch(model.inputs + tokens[min(centre + AHEAD, length - 1)] * size, size)
-        fetch(model.outputs + tokens[min(centre + model.window + 1, length - 1)] * size, size)
+        prefetch_bytes(model.inputs + tokens[min(centre + AHEAD, length - 1)] * size, 4 * size)
+        prefetch_bytes(model.outputs + tokens[min(centre + model.window + 1, length - 1)] * size, 4 * size)
         context, last = centre + 1, min(centre + model.window, length - 1)
         while context <= last:
             while drawn < retired + NEGATIVES + min(AHEAD, centres - 1 - centre) * FRESH:
                 ring[drawn & RING - 1] = draw_negative(noise)
-                fetch(model.outputs + ring[drawn & RING - 1] * size, size)
+                prefetch_bytes(model.outputs + ring[drawn & RING - 1] * size, 4 * size)
                 prefetch(model.rates + 2 * <size_t>ring[drawn & RING - 1])
                 drawn += 1
             step.count, mass = NEGATIVES, 0
@@ -146,12 +146,6 @@ cdef inline int32_t draw_negative(Noise* noise) noexcept nogil:
 cdef inline const int32_t* draw_cell(const Noise* noise, uint64_t* random) noexcept nogil:
     cdef uint64_t bits = draw(random)
     return noise.table + (bits % noise.length if noise.length >> 32 else below(bits, noise.length))
-
-
-cdef inline void fetch(const float* row, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size // LANES):
-        prefetch(row + i * LANES)
 
 
 cdef inline void learn(const Model* model, Py_ssize_t token, Step* step, Py_ssize_t size) noexcept nogil:

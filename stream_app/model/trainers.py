@@ -28,9 +28,7 @@ class Walks(NamedTuple):
     videos: NDArray[np.int32]  # [n, length] of slots, -1 after the end
     seeds: NDArray[np.uint64]  # [n]
     noise: NDArray[np.int32]  # slots, from which negatives are drawn
-    noise_rows: NDArray[
-        np.int64
-    ]  # [n, 2]: the start and length of the part of `noise` for a walk's publisher
+    noise_rows: NDArray[np.int64]  # [n, 2]: the start and length of a walk's publisher's part of `noise`
 
     def only(self, chosen: slice | NDArray[np.intp]) -> "Walks":
         return Walks(self.videos[chosen], self.seeds[chosen], self.noise, self.noise_rows[chosen])

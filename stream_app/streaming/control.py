@@ -113,7 +113,5 @@ def binds_trials(order: Order, topics: Topics) -> bool:
 
 def send_orders(settings: Settings, orders: Sequence[Order]) -> None:
     """Return once Kafka has them. Workers obey within a tick, or when they next start."""
-    topics, cluster = ensure_topics(settings, "control"), KafkaCluster(settings)
-    if not cluster.extents([topics.shards]):
-        log.warning("no worker has run under this name yet, so none may obey: check --broker and --name")
-    write_now(cluster, topics.control, [order.pair() for order in orders])
+    topic = ensure_topics(settings, "control").control
+    write_now(KafkaCluster(settings), topic, [order.pair() for order in orders])

@@ -7,10 +7,9 @@ from stream_app.errors import CowatchError
 from stream_app.model import hash_ids
 from stream_app.settings import Settings
 from stream_app.storage import holds_model, record_erasures, saved_publishers
-from stream_app.streaming.clients import wait_for_broker
 from stream_app.streaming.control import Erase, send_orders
 from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.naming import require_workers
+from stream_app.streaming.naming import has_run, require_workers
 from stream_app.streaming.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -26,8 +25,9 @@ def erase(settings: Settings, publisher: str, viewers: Sequence[str], now: float
     elif offline:
         raise CowatchError(f"{settings.state} holds no model")
     if not offline:
+        if not (settings.name or has_run(settings)):
+            log.warning("no worker has run under this name yet, so none may obey: check --broker and --name")
         topic = Topics.of(settings).events
-        wait_for_broker(settings)
         found = KafkaCluster(settings).extents([topic]).get(topic)
         held = (found.id, found.ends) if found else ("", {})
         send_orders(settings, [Erase(publisher, viewer, now, topic, *held) for viewer in hashes])

@@ -10,8 +10,7 @@ from stream_app.streaming.topics import Topics
 
 def has_run(settings: Settings) -> bool:
     """Whether a worker ever ran under this name. Each makes the topic of shards as it starts."""
-    with admin_client(settings) as admin:
-        return Topics.of(settings).shards in admin.list_topics()
+    return _exists(settings, Topics.of(settings).shards)
 
 
 def require_workers(settings: Settings) -> None:
@@ -23,11 +22,9 @@ def require_workers(settings: Settings) -> None:
 
 
 def require_topic(settings: Settings, role: str) -> None:
-    topic = getattr(Topics.of(settings), role)
-    with admin_client(settings) as admin:
-        if topic not in admin.list_topics():
-            also = ", and turn similar_lists on" if role == "similar" else ""
-            raise CowatchError(f"there is no topic {topic}: pass the workers' --broker and --name{also}")
+    if not _exists(settings, topic := getattr(Topics.of(settings), role)):
+        also = ", and turn similar_lists on" if role == "similar" else ""
+        raise CowatchError(f"there is no topic {topic}: pass the workers' --broker and --name{also}")
 
 
 def require_own_state(settings: Settings) -> None:
@@ -39,6 +36,11 @@ def require_own_state(settings: Settings) -> None:
                 f"{folder} was saved by workers that take orders from {theirs}, and those {_under(settings)} "
                 f"take them from {ours}: pass the --state and --name of the same workers"
             )
+
+
+def _exists(settings: Settings, topic: str) -> bool:
+    with admin_client(settings) as admin:
+        return topic in admin.list_topics()
 
 
 def _under(settings: Settings) -> str:

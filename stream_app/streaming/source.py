@@ -11,7 +11,6 @@ from confluent_kafka import Message
 
 from stream_app.errors import CowatchError
 from stream_app.events import EventBatch, EventDecoder, EventLog, Report
-from stream_app.model.hashed import HashedEvents
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
 from stream_app.streaming.clients import kafka_errors, wait_for_broker
@@ -26,7 +25,6 @@ from stream_app.streaming.cluster import (
     reached,
 )
 from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.merge import Events
 from stream_app.streaming.standing import Standing
 
 
@@ -47,7 +45,7 @@ def read_topic(
             report.reject(
                 rejection.reason, (fetch.values[rejection.position] or b"").decode(errors="replace")
             )
-        refused = standing.refused(Events(HashedEvents.of(batch), fetch.partition[rows], fetch.offset[rows]))
+        refused = standing.refused(batch, fetch.partition[rows], fetch.offset[rows])
         if refused.any():
             report.left_out["erased or rolled back"] += int(refused.sum())
         wanted = (batch.timestamp >= first) & (batch.timestamp < end) & ~refused

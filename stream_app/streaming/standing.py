@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord
+from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model.admission import Admission
+from stream_app.model.hashed import HashedEvents
 from stream_app.settings import Settings
 from stream_app.streaming.cluster import Cluster, Extent, Reopen, scan
 from stream_app.streaming.control import Erase, Order, Skip, Takedown, binds_trials, read_orders
@@ -33,7 +34,12 @@ class Standing:
         self._sieve.heed(self._orders)
         self.impose(self._admission)
 
-    def refused(self, events: Events) -> NDArray[np.bool_]:
+    def refused(
+        self, batch: EventBatch, partition: NDArray[np.int32], offset: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
+        if not self._orders:  # as is usual, and then no id needs hashing
+            return np.zeros(len(batch), bool)
+        events = Events(HashedEvents.of(batch), partition, offset)
         by_time = self._admission.refused(events.batch.rows, events.batch.publishers)
         return by_time | self._sieve.erased(events)
 
