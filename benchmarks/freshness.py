@@ -1,6 +1,7 @@
 """How long a new link takes to lead its list on the topic, under a steady load.
 
 Each probe is the hardest case for a tick's budget: one play, after a video that nobody else is watching.
+The other touched videos wait no longer than the worker's queue of lists stays filled.
 """
 
 import tempfile
@@ -8,6 +9,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -22,7 +24,15 @@ from stream_app.messages import VideoList
 PARTITIONS = 8
 RATE = 20_000
 STEP_SECONDS = 0.05  # between two sendings, each with one probe
+STEPS_PER_LOOK = 5  # at the queue of lists
 TARGET_P99, TARGET_LONGEST = 2.0, 30.0
+
+
+class Outcome(NamedTuple):
+    waits: np.ndarray  # of each probe; inf if it never showed
+    filled: float  # the longest time between two sights of an empty queue
+    rate: float  # that was sent
+    load: float  # the worker's share of a core
 
 
 def probe(number: int, video: str) -> EventBatch:
@@ -44,8 +54,7 @@ def watch(service: Service, seen: dict[int, float], stop: threading.Event) -> No
                         seen.setdefault(number, time.time())
 
 
-def run(service: Service, videos: int, warm_up: int, seconds: int) -> tuple[np.ndarray, float, float]:
-    """Each probe's wait (inf if it never showed), the rate that was sent, and the share of a core used."""
+def run(service: Service, videos: int, warm_up: int, seconds: int) -> Outcome:
     worker = service.start()
     worker.wait_until_it_says("caught up")
     steps, per_step = round((warm_up + seconds) / STEP_SECONDS), round(RATE * STEP_SECONDS)
@@ -58,6 +67,7 @@ def run(service: Service, videos: int, warm_up: int, seconds: int) -> tuple[np.n
     watcher = threading.Thread(target=watch, args=(service, seen, stop))
     watcher.start()
     started, cpu = time.time(), worker.metrics()["process_cpu_seconds_total"]
+    emptied = [started]
     events.timestamp[:] += started - events.timestamp[0]
     for step in range(steps):
         time.sleep(max(0, started + step * STEP_SECONDS - time.time()))
@@ -66,13 +76,15 @@ def run(service: Service, videos: int, warm_up: int, seconds: int) -> tuple[np.n
         if step in probes:
             sent[step] = time.time()
             service.send(probe(step, f"to{step}"))
+        if step % STEPS_PER_LOOK == 0 and not worker.metrics()["cowatch_lists_waiting"]:
+            emptied.append(time.time())
     elapsed, cpu = time.time() - started, worker.metrics()["process_cpu_seconds_total"] - cpu
     while len(seen) < len(sent) and time.time() < max(sent.values()) + TARGET_LONGEST:
         time.sleep(0.1)
     stop.set()
     watcher.join()
     waits = np.array([seen.get(number, np.inf) - at for number, at in sent.items()])
-    return waits, len(events) / elapsed, cpu / elapsed
+    return Outcome(waits, np.diff([*emptied, started + elapsed]).max(), len(events) / elapsed, cpu / elapsed)
 
 
 def main() -> None:
@@ -82,13 +94,16 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Service(address, Path(folder), PARTITIONS) as service,
     ):
-        waits, rate, load = run(service, videos, warm_up, seconds)
+        waits, filled, rate, load = run(service, videos, warm_up, seconds)
     median, p99 = np.quantile(waits, [0.5, 0.99], method="higher")
     row = Row(
         f"Freshness at {rate:,.0f} events/s, Zipf(1) over {videos:,} videos",
-        f"p99 {p99:.2f} s, median {median:.2f} s, longest {waits.max():.2f} s",
+        f"p99 {p99:.2f} s, median {median:.2f} s, longest {waits.max():.2f} s; "
+        f"the queue of lists empties every {filled:.1f} s at worst",
         target=f"p99 within {TARGET_P99:g} s, none over {TARGET_LONGEST:g} s",
-        met=bool(p99 <= TARGET_P99 and waits.max() <= TARGET_LONGEST and rate > 0.98 * RATE),
+        met=bool(
+            p99 <= TARGET_P99 and max(waits.max(), filled + p99) <= TARGET_LONGEST and rate > 0.98 * RATE
+        ),
         quality=f"{np.isfinite(waits).sum()} of {len(waits)} links led their list; {load:.0%} of a core",
     )
     report("freshness", [row])

@@ -9,7 +9,8 @@ from walker_ext.tables import SLOW_SCALE, Flag
 
 _PUBLISHERS_PER_SLICE = 256
 _WORTH_SORTING = 256
-_PATIENCE = 8  # ticks of waiting that weigh as much as a video's first link
+# A wait weighs as much as a video's first link once it is so many times what the whole queue would take.
+_PATIENCE = 2
 
 
 class Schedule:
@@ -49,8 +50,9 @@ class Schedule:
             return due
         surprise = videos["change"][others] / np.sqrt(1 + videos["tally"]["views"][others, SLOW_SCALE])
         waited = self._memory.header["ticks"].astype(np.uint32) - videos["queued_at"][others]
+        overdue = waited / (_PATIENCE * len(others) / budget)
         # Each sort key is a whole number, with a fraction that falls as the claim grows.
-        order = np.argsort(self._owners[others] + 1 / (2 + surprise + (waited / _PATIENCE) ** 2))
+        order = np.argsort(self._owners[others] + 1 / (2 + surprise + overdue**2))
         owners = self._owners[others[order]]
         turns = np.arange(len(order)) - np.searchsorted(owners, owners)
         chosen = order[np.argpartition(turns + 1 / (2.0 + waited[order]), budget)[:budget]]

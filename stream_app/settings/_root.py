@@ -27,7 +27,10 @@ class Settings(Section, frozen=True):
         Meta(description="Prefix of the consumer group and of every topic that a worker writes."),
     ] = None
     http: Annotated[str | None, Meta(description="Where to serve HTTP, as HOST:PORT.")] = None
-    tick: Annotated[float, Meta(ge=0.01, le=1e9, description="Seconds between two rounds of lists.")] = 1.0
+    tick: Annotated[
+        float,
+        Meta(ge=0.01, le=1e9, description="Seconds between two rounds of lists. A busy worker halves it."),
+    ] = 1.0
     seed: Annotated[int, Meta(ge=0, lt=2**63 - 1, description="Seeds all that is random.")] = 0
     threads: Annotated[
         int,

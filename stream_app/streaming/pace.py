@@ -16,8 +16,11 @@ log = logging.getLogger(__name__)
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
 LAGGING_SHARE = 0.025
+# A period's budget is spent in so many ticks, the later ones only if lists wait. So under load a new link
+# waits for a part of the period, and then for a tick that is as much shorter.
+PARTS = 2
 # Of the period, after a tick that overran: the events that came meanwhile then make the very next one.
-LEAST_PAUSE = 0.15
+LEAST_PAUSE = 0.1
 # Rankers learn only from plays that are few beside those that the graph knows. So however fast events come, a
 # young model also has a short tick whenever it has grown by this part, and by at least so many events.
 GROWTH, LEAST_GROWTH = 0.25, 250
@@ -31,7 +34,8 @@ class Pace:
         self._period, self._metrics, self._engine = context.settings.tick, context.metrics, engine
         self._name = f"shard {shard}"
         self._first_ends, self._first_skipped = ends, engine.skipped
-        self._tick_at, self._ticked_with = time.monotonic(), engine.events
+        self._origin = self._tick_at = self._began_at = time.monotonic()
+        self._ticked_with = engine.events
         self._remind_at = math.inf
         self._read_at = math.inf  # when the backlog of the start was read
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
@@ -61,14 +65,16 @@ class Pace:
             return None
         if reached(offsets, self._first_ends):
             self._read_at = min(self._read_at, now)
-        # Ticks keep to a grid while they can, since a timer drifts. Missed ones are not made up for.
-        self._tick_at += self._period * (1 + (now - self._tick_at) // self._period)
-        return self.short_tick if self.lag > LAGGING_RECORDS else self._period
+        self._began_at = now
+        return self.short_tick if self.lag > LAGGING_RECORDS else self._period / PARTS
 
     def ticked(self) -> None:
         """Its lists are acknowledged."""
         self.waiting, self._ticked_with = self._engine.waiting, self._engine.events
-        self._tick_at = max(self._tick_at, time.monotonic() + LEAST_PAUSE * self._period)
+        # Ticks keep to a grid while they can, since a timer drifts. Missed ones are not made up for.
+        step = self._period / PARTS if self.waiting and self.lag <= LAGGING_RECORDS else self._period
+        on_grid = self._began_at + step - (self._began_at - self._origin) % step
+        self._tick_at = max(on_grid, time.monotonic() + LEAST_PAUSE * self._period)
         if self._oldest:
             self._metrics.observe_freshness(time.time() - self._oldest)
             self._oldest = None

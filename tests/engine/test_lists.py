@@ -165,6 +165,19 @@ def test_a_spike_leaves_other_publishers_their_turn_and_is_served_in_the_end():
     assert len(Recommender(engine).published("spike")) == engine.stats("spike").videos
 
 
+def test_a_new_link_passes_a_long_queue_of_lists_that_hardly_changed():
+    engine = engine_with(limits={"lists_per_second": 5})
+    for tick in engine.replay([batch(browsing(9, events=20_000, videos=600, spacing=1e-5))]):
+        if not engine.waiting or tick.as_of > START + 1000:
+            break
+    engine.apply(batch([(f"w{video}", f"v{video}", 2000) for video in range(600)]))
+    for _ in range(30):
+        engine.tick(START)
+    assert engine.waiting > 300
+    engine.apply(batch(crowd("new", 1, "from", "to", at=2100)))
+    assert "from" in {one.video_id for one in engine.tick(START).lists.decode()}
+
+
 @pytest.mark.parametrize(("objective", "first"), [("next-play", "clickbait"), ("watch-time", "film")])
 def test_the_objective_decides_between_what_is_clicked_and_what_is_watched(objective, first):
     rows, progress = [], []
