@@ -1,5 +1,6 @@
 """What goes out: lists, and the keys that they are published under."""
 
+from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 import msgspec
@@ -27,8 +28,15 @@ class VideoList(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 def join_key(publisher: str, video: str | None = None) -> bytes:
     """`publisher/video`, or the publisher alone."""
-    escaped = publisher.replace("%", "%25").replace("/", "%2F")
-    return (escaped if video is None else f"{escaped}/{video}").encode()
+    return join_keys([publisher], [video])[0]
+
+
+def join_keys(publishers: Sequence[str], videos: Iterable[str | None]) -> list[bytes]:
+    escaped = {name: name.replace("%", "%25").replace("/", "%2F") for name in set(publishers)}
+    return [
+        (escaped[publisher] if video is None else f"{escaped[publisher]}/{video}").encode()
+        for publisher, video in zip(publishers, videos, strict=True)
+    ]
 
 
 def split_key(key: bytes) -> tuple[str, str | None]:

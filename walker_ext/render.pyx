@@ -105,7 +105,7 @@ cdef void put_list(Writer* out, const State* s, Kind kind, int32_t source, Text 
     put(out, version.start, version.length)
     put_literal(out, ',"neighbors":')
     put_neighbors(out, s, picks, length)
-    put_literal(out, "}\n")
+    put_literal(out, "}")
 
 
 cdef bytes make_room(Writer* out):
@@ -125,7 +125,24 @@ def render_lists(Tables tables, Kind kind, const int32_t[::1] sources, const Pic
         with nogil:
             for i in range(sources.shape[0]):
                 put_list(&out, &tables.state, kind, sources[i], stamp, as_of, &picks[i, 0], lengths[i])
+                put_literal(&out, "\n")
     return text
+
+
+def render_values(Tables tables, Kind kind, const int32_t[::1] sources, const Pick[:, ::1] picks,
+                  const int32_t[::1] lengths, bytes version, double as_of):
+    """Those lines apart, without their ends. An empty list is None."""
+    cdef bytearray space = bytearray(sources.shape[0] * sizeof(Writer))
+    cdef Writer* outs = <Writer*><char*>space
+    cdef Text stamp = Text(version, len(version))
+    cdef Py_ssize_t i
+    for is_measured in (False, True):
+        if is_measured:
+            values = [make_room(&outs[i]) if lengths[i] else None for i in range(sources.shape[0])]
+        with nogil:
+            for i in range(sources.shape[0]):
+                put_list(&outs[i], &tables.state, kind, sources[i], stamp, as_of, &picks[i, 0], lengths[i])
+    return values
 
 
 def render_neighbors(Tables tables, const Pick[::1] picks, int32_t length):

@@ -1,22 +1,23 @@
 """What a tick gives: the lists that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.messages import VideoList, join_key
+from stream_app.messages import VideoList, join_keys
 from stream_app.model.ids import Slots, hash_ids
 from stream_app.model.memory import Array, Memory, slices
 from stream_app.model.threads import Threads
 from stream_app.model.videos import Videos
-from walker_ext.render import render_lists
+from walker_ext.render import render_lists, render_values
 from walker_ext.tables import Kind
 
-_RENDERED_AT_ONCE = 512  # lists: their text stays in the cache until it is cut into messages
+_RENDERED_AT_ONCE = 512  # lists: their videos' names stay in the cache between measuring and writing
+_Text = TypeVar("_Text")
 _decode_lines = msgspec.json.Decoder(VideoList).decode_lines
 
 
@@ -65,18 +66,16 @@ class Lists:
 
         def render(chosen: slice, _: int) -> None:
             for part in parts[chosen]:
-                values[part] = self._render(part).split(b"\n")[:-1]  # faster than splitlines
+                values[part] = self._render(render_values, part)
 
         self.stamp.threads.share(len(parts), render, least=1)
-        for row in np.flatnonzero(self.ranked.lengths == 0).tolist():
-            values[row] = None
-        keys = map(join_key, self._publishers(), self._videos())
+        keys = join_keys(self._publishers(), self._videos())
         return list(zip(keys, [None] * len(self.removals) + values, strict=True))
 
     def jsonl(self) -> bytes:
         """A removal has no neighbours."""
         if not self.removals:
-            return self._render()
+            return self._render(render_lists)
         removals = [
             VideoList(
                 publisher_id=removal.publisher,
@@ -87,7 +86,7 @@ class Lists:
             )
             for removal in self.removals
         ]
-        return msgspec.json.Encoder().encode_lines(removals) + self._render()
+        return msgspec.json.Encoder().encode_lines(removals) + self._render(render_lists)
 
     def decode(self) -> list[VideoList]:
         return _decode_lines(self.jsonl())
@@ -101,10 +100,10 @@ class Lists:
         removed = hash_ids([removal.video or "" for removal in self.removals])
         return hash_ids(self._publishers()), np.concatenate([removed, keys[sources]]), neighbors
 
-    def _render(self, part: slice = slice(None)) -> bytes:
+    def _render(self, kernel: Callable[..., _Text], part: slice = slice(None)) -> _Text:
         stamp, (sources, picks, lengths) = self.stamp, self.ranked
         version = msgspec.json.encode(stamp.version)
-        return render_lists(
+        return kernel(
             stamp.memory.tables, self.kind, sources[part], picks[part], lengths[part], version, stamp.as_of
         )
 
