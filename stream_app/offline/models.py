@@ -76,6 +76,11 @@ class Weights:
             counts[rows] = earlier.wv.expandos["count"]
         return cls(keys, size, inputs, outputs, counts)
 
+    def copy_outputs(self) -> NDArray[np.float32]:
+        copy = _padded_zeros(len(self.keys), self.size)
+        copy[:] = self.outputs
+        return copy
+
     def to_gensim(self, sentences: int, **settings: int) -> Deferred:
         """Hand the arrays over. `build_vocab` would take seconds, and twice the memory, to the same end."""
         thresholds = keep_chances(self.counts).astype(float) * (2**32 - 1)

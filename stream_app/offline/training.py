@@ -3,7 +3,9 @@
 import logging
 import math
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +31,7 @@ USUAL_RUN = 3  # times the tokens that settle a corpus; such a run starts at wor
 LONG_RUN = 5  # likewise; a longer one draws more negatives
 FEW_NEGATIVES = 12  # that a step's tokens share; fewer cost quality
 STEADY_PUSH = 0.5  # most rate times contexts of a token; at twice this, SGD can diverge
+CACHED_BYTES = 1 << 21  # of output vectors: about what stays in one core's cache
 QUEUED_CHUNKS = 4096  # at a time, so that a long run needs no more memory than a short one
 
 log = logging.getLogger(__name__)
@@ -39,6 +42,7 @@ class _Plan(NamedTuple):
     window: int
     negatives: int
     first_rate: float
+    usual_runs: int  # that this one is as long as
 
 
 def embed(
@@ -112,7 +116,7 @@ def _plan(corpus: Corpus, epochs: int, window: int, fresh: bool) -> _Plan:
         highest = min(highest, FIRST_RATE)
     rate = max(min(FIRST_RATE * math.sqrt(USUAL_RUN / run), highest), FIRST_RATE / 2)
     negatives = min(math.ceil(FEW_NEGATIVES * math.sqrt(max(run / LONG_RUN, 1))), word2vec.MAX_NEGATIVES)
-    return _Plan(epochs, window, negatives, rate)
+    return _Plan(epochs, window, negatives, rate, int(run / USUAL_RUN))
 
 
 def _noise_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
@@ -120,11 +124,25 @@ def _noise_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
     return np.arange(len(counts), dtype=np.int32).repeat(np.diff(ends, prepend=0))
 
 
+def _spare_outputs(weights: Weights, plan: _Plan, threads: int) -> list[NDArray[np.float32]]:
+    """Most rows that a step writes are outputs, so threads would snatch a small model's from each other.
+
+    They get copies instead, as far as each copy still has a usual run. The shared inputs keep those alike.
+    """
+    copies = min(threads, plan.usual_runs) if weights.outputs.nbytes <= CACHED_BYTES else 1
+    return [weights.copy_outputs() for _ in range(copies - 1)]
+
+
 def _descend(
     corpus: Corpus, weights: Weights, counts: NDArray[np.int64], plan: _Plan, workers: int, seed: int
 ) -> None:
     noise, keep = _noise_table(counts), keep_chances(counts)
-    steps = plan.epochs * corpus.chunks
+    steps, threads = plan.epochs * corpus.chunks, min(workers, _available_cores())
+    spares = _spare_outputs(weights, plan, threads)
+    copies, own = cycle([weights.outputs, *spares]), threading.local()
+
+    def take_outputs() -> None:
+        own.outputs = next(copies)
 
     def learn_chunk(step: int) -> int:
         random = np.random.default_rng([seed, step + 1])
@@ -132,14 +150,16 @@ def _descend(
         rate = plan.first_rate + (LAST_RATE - plan.first_rate) * (step + 0.5) / steps
         draws = random.bit_generator.random_raw()
         word2vec.train(
-            weights.inputs, weights.outputs, *chunk, noise, keep, plan.window, plan.negatives, rate, draws
+            weights.inputs, own.outputs, *chunk, noise, keep, plan.window, plan.negatives, rate, draws
         )
         return len(chunk.tokens)
 
     with (
-        ThreadPoolExecutor(min(workers, _available_cores())) as pool,
+        ThreadPoolExecutor(threads, initializer=take_outputs) as pool,
         progress_bar("training", plan.epochs * corpus.tokens, "tokens") as bar,
     ):
         for first in range(0, steps, QUEUED_CHUNKS):
             for tokens in pool.map(learn_chunk, range(first, min(first + QUEUED_CHUNKS, steps))):
                 bar.update(tokens)
+    if spares:
+        weights.outputs[:] = np.mean([weights.outputs, *spares], axis=0)

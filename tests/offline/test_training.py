@@ -29,6 +29,14 @@ def test_communities_are_found(options):
     assert_clubs_apart(model.wv)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_long_run_on_a_small_graph_leaves_outputs_that_tell_links_apart(workers):
+    model = embed(two_clubs(), num_walks=2000, epochs=1, embedding_size=20, workers=workers)
+    assert_clubs_apart(model.wv)
+    scores = model.wv.vectors @ model.syn1neg.T
+    assert scores[:9, :9].min() > scores[:9, 11:].max()
+
+
 def test_a_short_run_finds_communities():
     graph = nx.planted_partition_graph(20, 250, 0.03, 0.0005, seed=0)
     vectors = embed(graph, num_walks=4, epochs=1, embedding_size=64, workers=1).wv
