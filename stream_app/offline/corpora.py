@@ -1,15 +1,17 @@
 """Sentences to learn from, made a chunk at a time so that they never all exist at once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.offline.graphs import Graph
-from stream_app.offline.likes import Likes
 from walker_ext.walks import OPEN_SIEVE, build_choices, build_sieve, walk
+
+if TYPE_CHECKING:
+    from stream_app.offline.likes import Likes
 
 CHUNK_TOKENS = 1 << 15  # some 5 ms of training: little of it is Python, and threads end together
 COUNTED_TOKENS = 40  # of walks per node, which tell well enough how often it is visited
@@ -119,7 +121,7 @@ def _within_float32(graph: Graph) -> NDArray[np.float32]:
 class Baskets:
     """item2vec (Barkan and Koenigstein 2016): each viewer's liked items, in a new order every epoch."""
 
-    def __init__(self, likes: Likes, min_count: int = 5) -> None:
+    def __init__(self, likes: "Likes", min_count: int = 5) -> None:
         """Items that fewer than `min_count` viewers liked are left out."""
         matrix, ids = likes.matrix(min_count)
         self.labels: Sequence[str] = ids

@@ -40,7 +40,7 @@ def test_jwalks_command_lines_work():
 
 
 def test_an_edge_list_needs_no_slow_import_and_its_model_needs_no_cowatch(folder):
-    barred = "import sys; sys.modules.update(dict.fromkeys(['gensim', 'scipy', 'duckdb']))"
+    barred = "import sys; sys.modules.update(dict.fromkeys(['gensim', 'scipy', 'duckdb', 'tomllib']))"
     line = [sys.executable, "-c", f"{barred}; from stream_app.cli import main; main()"]
     subprocess.run([*line, "embed", "-i", "karate.edgelist", "-o", "model", "--undirected"], check=True)
     assert b"stream_app" not in (folder / "model").read_bytes()

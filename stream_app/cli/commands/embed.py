@@ -107,11 +107,12 @@ def _embed(options: Options) -> None:
     from stream_app import offline
     from stream_app.offline.files import check_writable
     from stream_app.offline.models import check_format
-    from stream_app.offline.plot import check_plot, draw_map
     from stream_app.offline.training import learn
 
     check_writable(options["output"])
     if options["plot"]:
+        from stream_app.offline.plot import check_plot, draw_map
+
         check_plot(options["plot"])
     titles = offline.read_titles(options["titles"]) if options["titles"] else {}
     likes = None if options["recipe"] == "edges" else _likes(options)
@@ -143,22 +144,22 @@ def _likes(options: Options) -> "Likes":
 
 
 def _corpus(likes: "Likes | None", options: Options) -> "Baskets | Walks":
-    from stream_app.offline import Baskets, Walks, co_like_graph, read_graph
+    from stream_app import offline
 
     if likes is None:
-        graph = read_graph(
+        graph = offline.read_graph(
             options["input"], **_pick(options, "undirected", "has_header", "columns", "delimiter")
         )
     elif options["recipe"] == "co-like":
-        graph = co_like_graph(likes, **_pick(options, "min_count"))
+        graph = offline.co_like_graph(likes, **_pick(options, "min_count"))
     else:
-        return Baskets(likes, **_pick(options, "min_count"))
+        return offline.Baskets(likes, **_pick(options, "min_count"))
     log.info(
         "the graph has %s nodes and %s directed links", f"{len(graph.labels):,}", f"{len(graph.targets):,}"
     )
     if options["save_graph"]:
         graph.save(options["save_graph"])
-    return Walks(graph, **_pick(options, *WALKING))
+    return offline.Walks(graph, **_pick(options, *WALKING))
 
 
 def _evaluate(likes: "Likes", options: Options) -> None:

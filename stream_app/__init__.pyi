@@ -1,0 +1,5 @@
+from .errors import CowatchError
+from .recommender import Recommender
+from .settings import Settings
+
+__all__ = ["CowatchError", "Recommender", "Settings"]
