@@ -1,7 +1,7 @@
 """JSON objects, as columns that are named by dotted paths."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import UNSET
 
 from stream_app.events.values import Column, Faults
+from walker_ext.columns import attributes, integers
 
 MAX_DEPTH = 64  # players nest five or six levels
 
@@ -23,15 +24,10 @@ class DocumentReader:
     def __init__(self, paths: Iterable[str], max_bytes: int, keys: Collection[str] = ()) -> None:
         """`keys` are top-level keys that are known to hold a dot themselves."""
         self._paths = {path: split_path(path, keys) for path in paths}
-        self._roots = list(dict.fromkeys(root for root, _ in self._paths.values()))
-        document = msgspec.defstruct(
-            "Document",
-            [
-                (f"key{at}", Any, msgspec.field(default=UNSET, name=root))
-                for at, root in enumerate(self._roots)
-            ],
-            gc=False,
-        )
+        names = {root: f"key{at}" for at, (root, _) in enumerate(self._paths.values())}
+        fields = [(name, Any, msgspec.field(default=UNSET, name=root)) for root, name in names.items()]
+        document = msgspec.defstruct("Document", fields, gc=False)
+        self._fields = {root: getattr(document, name) for root, name in names.items()}
         self._decode = msgspec.json.Decoder(document).decode
         self._empty = document()
         self._max_bytes = max_bytes
@@ -49,11 +45,9 @@ class DocumentReader:
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 faults[len(documents)] = _fault(values[len(documents)], error)
                 documents.append(self._empty)
-        flat = list(chain.from_iterable(map(msgspec.structs.astuple, documents)))  # twice as fast as by key
-        roots = {root: flat[at :: len(self._roots)] for at, root in enumerate(self._roots)}
-        roots = {root: column for root, column in roots.items() if _has_any(column)}
+        roots = {root: attributes(documents, field, UNSET) for root, field in self._fields.items()}
         cells = {
-            path: dig(roots[root], steps) for path, (root, steps) in self._paths.items() if root in roots
+            path: dig(column, steps) for path, (root, steps) in self._paths.items() if (column := roots[root])
         }
         return {path: column for path, column in cells.items() if _has_any(column)}, faults
 
@@ -87,7 +81,7 @@ def paths_in(cell: Any, path: str, depth: int = 3) -> Iterator[str]:
 
 def past_limits(values: Sequence[bytes], max_bytes: int) -> Faults:
     """The values that are too large or too deep to parse."""
-    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    sizes = integers(len, values, len(values))
     faults = dict.fromkeys(np.flatnonzero(sizes > max_bytes).tolist(), f"larger than {max_bytes} bytes")
     # Depth is measured only where there is room for too many levels, and there are enough brackets.
     roomy = np.flatnonzero((sizes > 2 * MAX_DEPTH) & (sizes <= max_bytes))

@@ -10,6 +10,8 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
+from walker_ext.columns import integers, plain_numbers
+
 # Text from a delimited file; anything from JSON, Parquet or a data frame. UNSET is a key that is not there.
 Column = Sequence[Any]
 Faults = dict[int, str]  # by row
@@ -45,7 +47,7 @@ def to_ids(column: Column) -> tuple[Sequence[str], Faults]:
             }
         column = [cell if type(cell) is str else f"{cell}" if type(cell) is int else "" for cell in column]
         joined = "".join(column)
-    if max(map(len, column), default=0) > MAX_ID_LENGTH:
+    if integers(len, column, len(column)).max(initial=0) > MAX_ID_LENGTH:
         reason = f"is longer than {MAX_ID_LENGTH} characters"
         faults |= {row: reason for row, cell in enumerate(column) if len(cell) > MAX_ID_LENGTH}
     if "\0" in joined:
@@ -64,9 +66,10 @@ def to_text(cell: Any) -> str:
 
 def to_numbers(column: Column) -> NDArray[np.float64]:
     """NaN where a cell is blank or no number. A percent sign divides by 100."""
-    kinds = set(map(type, column))
     try:
-        if kinds <= {int, float, str}:
+        if (numbers := plain_numbers(column)) is not None:
+            return numbers
+        if set(map(type, column)) <= {int, float, str}:
             return np.fromiter(map(float, column), np.float64, len(column))
     except (ValueError, OverflowError):
         pass

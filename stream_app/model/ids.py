@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from walker_ext.columns import integers
+
 Slots = NDArray[np.int32]
 
 _EMPTY = xxh3_64_intdigest(b"")
@@ -19,11 +21,11 @@ def hash_id(text: str) -> int:
 
 def hash_ids(ids: Sequence[str]) -> NDArray[np.uint64]:
     """`hash_id` of each."""
-    return hash_encoded(map(str.encode, ids))
+    return hash_encoded(map(str.encode, ids), len(ids))
 
 
-def hash_encoded(ids: Iterable[bytes]) -> NDArray[np.uint64]:
-    return np.fromiter(map(xxh3_64_intdigest, ids), np.uint64) ^ np.uint64(_EMPTY)
+def hash_encoded(ids: Iterable[bytes], count: int) -> NDArray[np.uint64]:
+    return integers(xxh3_64_intdigest, ids, count).view(np.uint64) ^ np.uint64(_EMPTY)
 
 
 def hash_pairs(publishers: NDArray[np.uint64], ids: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -33,7 +33,7 @@ class Trails:
                 start, why, births = follow(memory.tables, events.rows, owners, start, end, self._born)
                 if births:
                     born, rows = self._born[:births].T.copy()
-                    residents.videos.name(born, [name.decode() for name in events.videos[rows].tolist()])
+                    residents.videos.name(born, events.videos[rows].decode())
                     residents.catalog.admit(born)
             if why != Stop.DONE:
                 self._clear_the_way(events, int(events.rows["publisher"][start]), why)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
+from walker_ext.columns import integers
 
 Offsets = dict[int, int]  # by partition: the next record to read
 Pair = tuple[bytes | None, bytes | None]  # key and value
@@ -74,8 +75,8 @@ class Fetch:
         return cls(
             records,
             list(map(kind.value, records)),
-            np.fromiter(map(kind.partition, records), np.int32, len(records)),
-            np.fromiter(map(kind.offset, records), np.int64, len(records)),
+            integers(kind.partition, records, len(records)).astype(np.int32),
+            integers(kind.offset, records, len(records)),
         )
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_app.model.hashed import HashedEvents
+from stream_app.model.hashed import HashedEvents, PackedIds
 from stream_app.streaming.cluster import (
     MAX_VALUE_BYTES,
     READ_SECONDS,
@@ -32,6 +32,7 @@ from walker_ext.tables import EVENT
 
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 PULSE_SECONDS = 2.0
+_MOST_ROW_BYTES = 0.6 * MAX_VALUE_BYTES  # the rest is for places and ids; a parcel with more is not tried
 
 
 def shard_of(publisher: str, shards: int) -> int:
@@ -54,20 +55,18 @@ class _Parcel(msgspec.Struct, array_like=True):
     offset: bytes
     rows: bytes
     publishers: list[str]
-    videos: list[bytes]
+    videos: bytes
 
     @classmethod
     def of(cls, source: str, starts: Offsets, delivery: Delivery) -> Self:
         events = delivery.events
         batch = HashedEvents.join([events.batch])  # without the other shards' publishers
         arrays = events.partition.tobytes(), events.offset.tobytes(), batch.rows.tobytes()
-        names = batch.publishers, batch.videos.tolist()
+        names = batch.publishers, batch.videos.text
         return cls(source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
 
     def events(self) -> Events:
-        batch = HashedEvents(
-            np.frombuffer(self.rows, EVENT), self.publishers, np.array(self.videos, np.bytes_)
-        )
+        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, PackedIds.read(self.videos))
         return Events(batch, np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64))
 
 
@@ -103,10 +102,11 @@ class Dispatcher:
 
 def _pack(source: str, starts: Offsets, delivery: Delivery) -> Iterator[bytes]:
     events = delivery.events
-    value = msgspec.msgpack.encode(_Parcel.of(source, starts, delivery))
-    if len(value) <= MAX_VALUE_BYTES or len(events) <= 1:
-        yield value
-        return
+    if len(events) * EVENT.itemsize < _MOST_ROW_BYTES:
+        value = msgspec.msgpack.encode(_Parcel.of(source, starts, delivery))
+        if len(value) <= MAX_VALUE_BYTES or len(events) <= 1:
+            yield value
+            return
     first, second = events[: len(events) // 2], events[len(events) // 2 :]
     middle = starts | offsets_after(first.partition, first.offset)
     yield from _pack(source, starts, replace(delivery, events=first, offsets=middle))

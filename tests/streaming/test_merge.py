@@ -29,7 +29,7 @@ def merged(logs, random):
         while len(due := merge.release(awaited, limit=random.randint(1, 60))):
             places = list(zip(due.partition.tolist(), due.offset.tolist(), strict=True))
             names = [f"{each}:{at}" for each, at in places]
-            assert due.batch.videos.astype(str).tolist() == names
+            assert due.batch.videos.decode() == names
             assert [due.batch.publishers[each] for each in due.batch.rows["publisher"]] == names
             times = due.batch.rows["time"].tolist()
             out += [(time, *place) for time, place in zip(times, places, strict=True)]

@@ -1,0 +1,13 @@
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+END: bytes
+_Cell = TypeVar("_Cell")
+
+def integers(function: Callable[[_Cell], int], cells: Iterable[_Cell], count: int) -> NDArray[np.int64]: ...
+def plain_numbers(cells: Sequence[Any]) -> NDArray[np.float64] | None: ...
+def attributes(objects: list[Any], descriptor: Any, absent: object) -> list[Any] | None: ...
+def gather(text: bytes, starts: NDArray[np.int64]) -> tuple[bytes, NDArray[np.int64]]: ...
