@@ -18,8 +18,8 @@ from stream_app.streaming.feed import Delivery
 for name in ("faust", "mode"):
     logging.getLogger(name).setLevel(logging.ERROR)
 
-# Batches that wait for the engine. Beyond them the backlog stays in Kafka, which bounds memory.
-WAITING_BATCHES = 2
+# Small batches that may gather behind a long tick. Each shard bounds the events in its own.
+WAITING_BATCHES = 256
 
 
 class Target(Protocol):

@@ -30,7 +30,7 @@ from stream_app.streaming.merge import NO_EVENTS, Events, Merge
 
 log = logging.getLogger(__name__)
 
-# Ticks and takedowns wait for one delivery at most, so it takes well under a tenth of a second.
+# In a backlog, ticks and takedowns wait for two deliveries, so one takes well under a tenth of a second.
 DELIVERY_EVENTS = 32_768
 # Records whose Python objects fit a core's own cache together. A round of the merge costs more than a read.
 DECODED_AT_ONCE = 2048
@@ -50,6 +50,11 @@ class Delivery:
     rejections: Sequence[tuple[Record, str]] = ()  # with their reasons; they may lie beyond `offsets`
     arrived: float | None = None  # when its oldest event reached Kafka
     parcels: Offsets = field(default_factory=dict)  # with several shards: the place in their topic
+
+    @property
+    def weight(self) -> int:
+        """The records that it holds; at least one, since even its offsets must be applied."""
+        return max(1, len(self.events) + len(self.rejections))
 
 
 class Feed:

@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 from stream_app.streaming.agents import Agents
 from stream_app.streaming.cluster import Extent, Stopped, Unreachable
 from stream_app.streaming.context import Context
-from stream_app.streaming.feed import Delivery
+from stream_app.streaming.feed import DELIVERY_EVENTS, Delivery
 from stream_app.streaming.shard import Shard
 
 T = TypeVar("T")
 
 BEAT_SECONDS = 0.05  # the longest that a takedown, an order or a tick that is due waits to be noticed
 WATCH_SECONDS = 2.0  # between two looks at the topics' sizes and identities
+# Events that are read while the engine is busy. Beyond them the backlog stays in Kafka, which bounds memory.
+WAITING_EVENTS = DELIVERY_EVENTS
 
 
 class Tenure:
@@ -33,6 +35,8 @@ class Tenure:
         self._stop = threading.Event()
         self._fault: Exception | None = None
         self._whole = True
+        self._queued = self._applied = 0  # of `Delivery.weight`
+        self._progress = asyncio.Condition()
         self.shard: Shard | None = None  # while it is fit to serve
 
     def stop(self) -> None:
@@ -57,12 +61,20 @@ class Tenure:
 
     async def apply(self, delivery: Delivery) -> None:
         await self._step(Shard.apply, delivery)
+        async with self._progress:
+            self._applied += delivery.weight
+            self._progress.notify_all()
 
     async def beat(self) -> None:
+        await self._until_applied(self._queued)  # or what came during one tick might miss the next
         await self._step(Shard.beat)
 
     async def has_settled(self, extents: dict[str, Extent]) -> bool:
         return bool(await self._step(Shard.has_settled, extents))
+
+    async def _until_applied(self, weight: int) -> None:
+        async with self._progress:
+            await self._progress.wait_for(lambda: self._applied >= weight)
 
     async def _step(self, action: Callable[..., T], *arguments: Any) -> T | None:
         def attempt() -> T | None:
@@ -100,6 +112,8 @@ class Tenure:
         try:
             while (delivery := await _on(self._reading_thread, next, deliveries, None)) is not None:
                 if delivery.rejections or (delivery.offsets, delivery.parcels) != last:
+                    await self._until_applied(self._queued - WAITING_EVENTS)
+                    self._queued += delivery.weight
                     await self._agents.batches.put((self, delivery))
                     last = delivery.offsets, delivery.parcels
         finally:
