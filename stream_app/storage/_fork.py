@@ -2,8 +2,10 @@
 
 import gc
 import os
+import selectors
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 # A lock that another thread held at the fork stays held in the child, which would then wait for ever.
@@ -27,6 +29,14 @@ class Child:
         finally:
             os.close(message_end)
 
+    def lead(self, seconds: float) -> None:
+        """Wait for its end, but no longer than that. From then on it yields to us."""
+        with selectors.DefaultSelector() as ending:
+            ending.register(self._messages, selectors.EVENT_READ)
+            ending.select(seconds)
+        with suppress(OSError):  # it may have ended
+            os.setpriority(os.PRIO_PROCESS, self._pid, os.nice(0) + NICENESS)
+
     def wait(self) -> None:
         """Raises ChildProcessError, with the cause, unless the work was done."""
         with os.fdopen(self._messages, errors="replace") as messages:
@@ -47,7 +57,6 @@ def _run(work: Callable[[], None], descriptor: int, messages: int) -> NoReturn:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(TIME_LIMIT)
         _close_all_but(descriptor, messages)
-        os.nice(NICENESS)
         work()
         status = 0
     except BaseException as error:

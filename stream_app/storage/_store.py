@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 # Seconds to wait for a shard's lock: the child of a killed writer holds it for a moment after the fork.
 LOCK_GRACE = 0.1
+# A busy tick changes most pages of a small model. To copy those, a fault at a time, takes longer than the
+# child needs for all of it, and breaks up the huge pages. So that child gets a head start.
+SMALL_BYTES, HEAD_START_SECONDS = 512 << 20, 1.0  # at most
 
 
 class LockedError(CowatchError):
@@ -127,6 +130,8 @@ class Store:
             with engine.at_rest():
                 child = Child(lambda: write_snapshot(file, snapshot, *engine.state()), file.fileno())
             pending = stack.pop_all()
+        is_small = sum(array.nbytes for array in engine.memory.state().values()) <= SMALL_BYTES
+        child.lead(HEAD_START_SECONDS if is_small else 0)
 
         def wait() -> Snapshot:
             with pending:

@@ -68,7 +68,10 @@ def test_a_saved_engine_comes_back_with_its_position(folder, engine, save):
     assert kept_versions(folder) == [snapshot]
 
 
-def test_a_snapshot_holds_the_moment_at_which_it_began(folder, engine, watch):
+@pytest.mark.parametrize("is_small", [True, False])
+def test_a_snapshot_holds_the_moment_at_which_it_began(folder, engine, watch, monkeypatch, is_small):
+    if not is_small:  # so that the child gets no head start
+        monkeypatch.setattr("stream_app.storage._store.SMALL_BYTES", 0)
     with Store(folder).lock() as store:
         saving = store.begin_save(engine, {})
         watch(engine, "xyz")
