@@ -1,7 +1,7 @@
 """How long a new link takes to lead its list on the topic, under a steady load.
 
-Each probe is the hardest case for a tick's budget: one play, after a video that nobody else is watching.
-The other touched videos wait no longer than the worker's queue of lists stays filled.
+Each probe is one play, after a video that nobody else is watching. Some of those videos have had many views,
+so that the play hardly changes them and their lists go to the back of the queue.
 """
 
 import tempfile
@@ -24,23 +24,24 @@ from stream_app.messages import VideoList
 PARTITIONS = 8
 RATE = 20_000
 STEP_SECONDS = 0.05  # between two sendings, each with one probe
-STEPS_PER_LOOK = 5  # at the queue of lists
+DULL_EVERY, DULL_VIEWS = 10, 400  # one probe in so many follows a video with so many views
 TARGET_P99, TARGET_LONGEST = 2.0, 30.0
 
 
 class Outcome(NamedTuple):
-    waits: np.ndarray  # of each probe; inf if it never showed
-    filled: float  # the longest time between two sights of an empty queue
+    waits: np.ndarray  # of each probe of a new video; inf if it never showed
+    dull_waits: np.ndarray  # of the others
     rate: float  # that was sent
     load: float  # the worker's share of a core
 
 
-def probe(number: int, video: str) -> EventBatch:
-    return EventBatch(["p0"], [f"prober{number}"], [video], np.array([time.time()]))
+def probe(number: int, video: str, views: int = 1) -> EventBatch:
+    viewers = [f"prober{number}-{each}" for each in range(views)]
+    return EventBatch(["p0"] * views, viewers, [video] * views, np.full(views, time.time()))
 
 
 def watch(service: Service, seen: dict[int, float], stop: threading.Event) -> None:
-    """Note when each probe's link first leads its list, as a consumer of the topic finds it."""
+    """Note when each probe's link first leads its list on the topic, or a dull one's enters it."""
     config = {"bootstrap.servers": service.tree["broker"], "group.id": "unused", "fetch.wait.max.ms": 10}
     extent = service.extent("recommendations")
     with closing(Consumer(config | {"enable.auto.commit": False, "fetch.queue.backoff.ms": 10})) as consumer:
@@ -49,8 +50,9 @@ def watch(service: Service, seen: dict[int, float], stop: threading.Event) -> No
             for message in consumer.consume(10_000, 0.02):
                 if message.value() and message.key().startswith(b"p0/from"):
                     number = int(message.key().removeprefix(b"p0/from"))
-                    first = msgspec.json.decode(message.value(), type=VideoList).neighbors[0]
-                    if first.video_id == f"to{number}":
+                    shown = msgspec.json.decode(message.value(), type=VideoList).neighbors
+                    places = shown[:1] if number % DULL_EVERY else shown
+                    if any(each.video_id == f"to{number}" for each in places):
                         seen.setdefault(number, time.time())
 
 
@@ -61,13 +63,14 @@ def run(service: Service, videos: int, warm_up: int, seconds: int) -> Outcome:
     probes = range(round(warm_up / STEP_SECONDS), steps - steps // 10)  # the load outlasts them
     events = audience(steps * per_step, videos, rate=RATE)
     partitions = [crc32(viewer.encode()) % PARTITIONS for viewer in events.viewer]
-    service.send(EventBatch.join([probe(number, f"from{number}") for number in probes]))
+    dull = np.array(probes) % DULL_EVERY == 0
+    views = zip(probes, np.where(dull, DULL_VIEWS, 1).tolist(), strict=True)
+    service.send(EventBatch.join([probe(number, f"from{number}", count) for number, count in views]))
 
     sent, seen, stop = {}, {}, threading.Event()
     watcher = threading.Thread(target=watch, args=(service, seen, stop))
     watcher.start()
     started, cpu = time.time(), worker.metrics()["process_cpu_seconds_total"]
-    emptied = [started]
     events.timestamp[:] += started - events.timestamp[0]
     for step in range(steps):
         time.sleep(max(0, started + step * STEP_SECONDS - time.time()))
@@ -76,15 +79,13 @@ def run(service: Service, videos: int, warm_up: int, seconds: int) -> Outcome:
         if step in probes:
             sent[step] = time.time()
             service.send(probe(step, f"to{step}"))
-        if step % STEPS_PER_LOOK == 0 and not worker.metrics()["cowatch_lists_waiting"]:
-            emptied.append(time.time())
     elapsed, cpu = time.time() - started, worker.metrics()["process_cpu_seconds_total"] - cpu
     while len(seen) < len(sent) and time.time() < max(sent.values()) + TARGET_LONGEST:
         time.sleep(0.1)
     stop.set()
     watcher.join()
     waits = np.array([seen.get(number, np.inf) - at for number, at in sent.items()])
-    return Outcome(waits, np.diff([*emptied, started + elapsed]).max(), len(events) / elapsed, cpu / elapsed)
+    return Outcome(waits[~dull], waits[dull], len(events) / elapsed, cpu / elapsed)
 
 
 def main() -> None:
@@ -94,15 +95,15 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Service(address, Path(folder), PARTITIONS) as service,
     ):
-        waits, filled, rate, load = run(service, videos, warm_up, seconds)
+        waits, dull_waits, rate, load = run(service, videos, warm_up, seconds)
     median, p99 = np.quantile(waits, [0.5, 0.99], method="higher")
     row = Row(
         f"Freshness at {rate:,.0f} events/s, Zipf(1) over {videos:,} videos",
         f"p99 {p99:.2f} s, median {median:.2f} s, longest {waits.max():.2f} s; "
-        f"the queue of lists empties every {filled:.1f} s at worst",
+        f"after a video with {DULL_VIEWS} views, longest {dull_waits.max():.2f} s",
         target=f"p99 within {TARGET_P99:g} s, none over {TARGET_LONGEST:g} s",
         met=bool(
-            p99 <= TARGET_P99 and max(waits.max(), filled + p99) <= TARGET_LONGEST and rate > 0.98 * RATE
+            p99 <= TARGET_P99 and max(waits.max(), dull_waits.max()) <= TARGET_LONGEST and rate > 0.98 * RATE
         ),
         quality=f"{np.isfinite(waits).sum()} of {len(waits)} links led their list; {load:.0%} of a core",
     )

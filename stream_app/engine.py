@@ -46,7 +46,7 @@ class Engine:
         self.version = "1"
         self.events = 0
         self.skipped = 0  # events that were erased, in a skipped range, or covered by a replayed file
-        self._budget = self._budget_for(settings.tick)
+        self._lessons: float = self._budget_for(settings.tick)  # the rankers' budget, in lists
 
         self._threads = threads = Threads(settings.threads)
         longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
@@ -76,20 +76,24 @@ class Engine:
     def apply_catalog(self, records: Sequence[CatalogRecord]) -> None:
         self.catalog.apply(records)
 
-    def tick(self, now: float, *, seconds: float | None = None, as_of: float | None = None) -> Tick:
+    def tick(
+        self, now: float, *, seconds: float | None = None, upkeep: float = 1.0, as_of: float | None = None
+    ) -> Tick:
         """Learn from what came since the last tick, and give the lists that changed.
 
         `now` is the wall clock, for availability windows. The work is bounded by `limits.lists_per_second`
-        times `seconds`, the tick by default. Lists carry their publisher's latest event time, or `as_of`.
+        times `seconds`, the tick by default. What can wait, the rankers' lessons and HNSW's searches, gets
+        the part `upkeep` of its usual share. Lists carry their publisher's latest event time, or `as_of`.
         """
-        self._budget = self._budget_for(self.settings.tick if seconds is None else seconds)
-        self.catalog.advance(now, max(1, self._budget // 3))
+        budget = self._budget_for(self.settings.tick if seconds is None else seconds)
+        self._lessons = upkeep * budget
+        self.catalog.advance(now, max(1, budget // 3))
         self.videos.recall()
         self.settle()
         publishers = self._schedule.update_trending()
-        videos = self._schedule.choose(self._budget)
+        videos = self._schedule.choose(budget)
         self.graph.summarize(videos)
-        moved = self._embeddings.learn(videos)
+        moved = self._embeddings.learn(videos, upkeep)
         self.indexes.search(*moved)
         tick = self._rank(videos, publishers, self.residents.take_removals(), as_of, changed_only=True)
         self._schedule.close(videos)
@@ -99,7 +103,7 @@ class Engine:
     def settle(self) -> None:
         """Count the queued plays now. The rankers first try to predict them, as they cannot afterwards."""
         if self.memory.tables.plays:
-            self._ranker.learn(self._budget)
+            self._ranker.learn(self._lessons)
             self._threads.start_chores()  # counting keeps only one thread busy
             self.graph.count()
             self.memory.pack_if_sparse()

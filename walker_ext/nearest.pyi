@@ -9,6 +9,7 @@ def plan_walks(
     tables: Tables,
     due: NDArray[np.int32],
     walks: int,
+    upkeep: float,
     starts: NDArray[np.int32],
     seeds: NDArray[np.uint64],
     noise_rows: NDArray[np.int64],

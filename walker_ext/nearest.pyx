@@ -24,17 +24,17 @@ cdef inline bint needs_search(const Video* video, const Publisher* publisher) no
     return publisher.scoring == BY_EMBEDDINGS or not video.walked & min(video.walked - 1, LONGEST_PAUSE - 1)
 
 
-def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, int32_t[::1] starts, uint64_t[::1] seeds,
-               int64_t[:, ::1] noise_rows, int32_t[::1] searches):
+def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, double upkeep, int32_t[::1] starts,
+               uint64_t[::1] seeds, int64_t[:, ::1] noise_rows, int32_t[::1] searches):
     """Plan up to `walks` walks from each touched video, and say which should then look for neighbours.
 
     The noise rows index the heap as int32. Returns the number of walks, of exact searches (written from the
-    front of `searches`) and of approximate ones (from the back).
+    front of `searches`) and of approximate ones (from the back), which get the part `upkeep` of their ration.
     """
     cdef State* s = &tables.state
     cdef Video* video
     cdef Publisher* publisher
-    cdef Py_ssize_t i, planned = 0, exact = 0, approximate = 0
+    cdef Py_ssize_t i, ration, planned = 0, exact = 0, approximate = 0
     with nogil:
         for i in range(due.shape[0]):
             video = s.videos + due[i]
@@ -49,10 +49,11 @@ def plan_walks(Tables tables, const int32_t[::1] due, int32_t walks, int32_t[::1
             video.walked += 1
             if not needs_search(video, publisher):
                 continue
+            ration = FEWEST_QUERIES + <Py_ssize_t>(upkeep * i) // LISTS_PER_QUERY
             if publisher.rows[<int>MEMBERS].length < publisher.approximate_from:
                 searches[exact] = due[i]
                 exact += 1
-            elif approximate < FEWEST_QUERIES + i // LISTS_PER_QUERY or publisher.scoring == BY_EMBEDDINGS:
+            elif approximate < ration or publisher.scoring == BY_EMBEDDINGS:
                 approximate += 1
                 searches[searches.shape[0] - approximate] = due[i]
             else:

@@ -24,7 +24,7 @@ class Embeddings:
         self._weights = Weights(arrays["inputs"], arrays["outputs"], arrays["rates"])
         self._noise = arrays["heap"].reshape(-1).view(np.int32)
 
-    def learn(self, videos: Slots) -> tuple[Slots, Slots]:
+    def learn(self, videos: Slots, upkeep: float) -> tuple[Slots, Slots]:
         """Returns those whose vectors have moved enough to search again: exactly, and approximately."""
         settings = self._settings
         if settings.trainer == "none" or not len(videos):
@@ -33,7 +33,7 @@ class Embeddings:
         starts, seeds = np.empty(most, np.int32), np.empty(most, np.uint64)
         noise_rows = np.empty((most, 2), np.int64)
         planned, exact, approximate = plan_walks(
-            self._memory.tables, videos, settings.walks, starts, seeds, noise_rows, searches
+            self._memory.tables, videos, settings.walks, upkeep, starts, seeds, noise_rows, searches
         )
         for part in slices(planned, _WALKS_AT_ONCE):
             walks = np.empty((part.stop - part.start, settings.walk_length), np.int32)

@@ -28,7 +28,7 @@ class Ranker:
         self._workspaces = [workspace(memory) for _ in range(threads.count)]
         self._nothing = self._blank(np.empty(0, np.int32))
 
-    def learn(self, budget: int) -> None:
+    def learn(self, budget: float) -> None:
         """From the queued plays, before the graph counts them. `budget` is in lists."""
         tables = self._memory.tables
         with self._memory.lock:

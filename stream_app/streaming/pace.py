@@ -19,8 +19,9 @@ LAGGING_SHARE = 0.025
 # A period's budget is spent in so many ticks, the later ones only if lists wait. So under load a new link
 # waits for a part of the period, and then for a tick that is as much shorter.
 PARTS = 2
-# Of the period, after a tick that overran: the events that came meanwhile then make the very next one.
-LEAST_PAUSE = 0.1
+# Of the period: the work of a tick that ends in time for the next. After a longer one the engine's upkeep,
+# which can be half of that work, is halved, so that on a slow machine lists come first. Else it recovers.
+FITTING_WORK, LEAST_UPKEEP, RECOVERY = 0.35, 0.125, 1.25
 # Rankers learn only from plays that are few beside those that the graph knows. So however fast events come, a
 # young model also has a short tick whenever it has grown by this part, and by at least so many events.
 GROWTH, LEAST_GROWTH = 0.25, 250
@@ -40,6 +41,7 @@ class Pace:
         self._read_at = math.inf  # when the backlog of the start was read
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
         self.short_tick = self._period * LAGGING_SHARE  # seconds of budget
+        self.upkeep = 1.0  # for the next tick
         self.lag = _lag(offsets, ends)
         self.waiting = 0  # lists that the last tick left for later
         self.caught_up = False  # whether the lists know all that the topic held at the start
@@ -68,13 +70,14 @@ class Pace:
         self._began_at = now
         return self.short_tick if self.lag > LAGGING_RECORDS else self._period / PARTS
 
-    def ticked(self) -> None:
-        """Its lists are acknowledged."""
+    def ticked(self, work: float) -> None:
+        """Its lists are acknowledged. `work` is its seconds without the wait for that."""
+        fits = work <= FITTING_WORK * self._period
+        self.upkeep = min(1, self.upkeep * RECOVERY) if fits else max(LEAST_UPKEEP, self.upkeep / 2)
         self.waiting, self._ticked_with = self._engine.waiting, self._engine.events
         # Ticks keep to a grid while they can, since a timer drifts. Missed ones are not made up for.
         step = self._period / PARTS if self.waiting and self.lag <= LAGGING_RECORDS else self._period
-        on_grid = self._began_at + step - (self._began_at - self._origin) % step
-        self._tick_at = max(on_grid, time.monotonic() + LEAST_PAUSE * self._period)
+        self._tick_at = self._began_at + step - (self._began_at - self._origin) % step
         if self._oldest:
             self._metrics.observe_freshness(time.time() - self._oldest)
             self._oldest = None

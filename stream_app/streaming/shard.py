@@ -130,16 +130,18 @@ class Shard:
 
     def _tick(self, seconds: float) -> None:
         with self._context.metrics.tick_seconds.time():
-            tick = self.engine.tick(time.time(), seconds=seconds)
+            started = time.monotonic()
+            tick = self.engine.tick(time.time(), seconds=seconds, upkeep=self.pace.upkeep)
             if len(tick.lists) or len(tick.trending) or len(tick.similar):
                 self._touch()
             removed = self._outputs.send(tick)
             self._outputs.withdraw([*self._rules.withdrawn, *map(split_key, removed)])
             self._rules.withdrawn.clear()
+            work = time.monotonic() - started
             self._writer.flush()
         self._unticked = False
         was_behind = not self.pace.caught_up
-        self.pace.ticked()
+        self.pace.ticked(work)
         if self._saver and self._saver.changed and was_behind and self.pace.caught_up:
             self._saver.hurry()  # so that a crash does not read the whole backlog again
 
