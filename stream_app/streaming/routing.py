@@ -32,6 +32,7 @@ from walker_ext.tables import EVENT
 
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 PULSE_SECONDS = 2.0
+_PARCELS_AT_ONCE = 4  # each is copied as it is read, and a few fit the memory that the last ones freed
 _MOST_ROW_BYTES = 0.6 * MAX_VALUE_BYTES  # the rest is for places and ids; a parcel with more is not tried
 
 
@@ -125,7 +126,7 @@ class ParcelFeed:
     def read(self, offsets: Offsets, start: int) -> Generator[Delivery]:
         with closing(self._cluster.reader(self._parcels, {self._shard: start})) as reader:
             while not self._stop.is_set():
-                fetch = reader.read(READ_SECONDS)
+                fetch = reader.read(READ_SECONDS, _PARCELS_AT_ONCE)
                 for value, place in zip(fetch.values, fetch.offset.tolist(), strict=True):
                     try:
                         parcel = _decode(value or b"")
