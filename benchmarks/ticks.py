@@ -1,6 +1,7 @@
 """How the engine's cost grows with the graph, with publishers and with threads, and HNSW's recall."""
 
 import time
+from collections.abc import Iterable
 from statistics import median
 
 import numpy as np
@@ -31,14 +32,20 @@ def tick_time(videos: int) -> float:
     return median(seconds)
 
 
-def run_time(settings: Settings, batches: list[EventBatch]) -> tuple[float, Engine]:
-    """Seconds to take in each batch, tick, and render the lists."""
-    engine, started = Engine(settings), time.perf_counter()
-    for batch in batches:
-        engine.apply(batch)
-        tick = engine.tick(START)
-        tick.lists.messages(), tick.trending.messages()
-    return time.perf_counter() - started, engine
+def run_times(*runs: tuple[Engine, Iterable[EventBatch]]) -> list[float]:
+    """Each engine's seconds to take in its batches, tick, and render the lists.
+
+    They take turns, so that the machine's slow spells hit all alike.
+    """
+    seconds = [0.0] * len(runs)
+    for batches in zip(*(batches for _, batches in runs), strict=True):
+        for at, ((engine, _), batch) in enumerate(zip(runs, batches, strict=True)):
+            started = time.perf_counter()
+            engine.apply(batch)
+            tick = engine.tick(START)
+            tick.lists.messages(), tick.trending.messages()
+            seconds[at] += time.perf_counter() - started
+    return seconds
 
 
 def hit_rate(engine: Engine) -> str:
@@ -77,8 +84,10 @@ def main() -> None:
     ]
 
     single = list(stream(events, 150_000, RATE))
-    (one, engine), (two, threaded) = (run_time(Settings(threads=threads), single) for threads in (1, 2))
-    many, spread = run_time(Settings(), list(stream(events, 150_000, RATE, publishers=5000)))
+    engine, threaded, spread = (Engine(Settings(threads=threads)) for threads in (1, 2, 1))
+    one, two, many = run_times(
+        (engine, single), (threaded, single), (spread, stream(events, 150_000, RATE, publishers=5000))
+    )
     rows += [
         Row(
             f"{events:,} events over 5,000 publishers",
