@@ -24,6 +24,7 @@ TRUE = frozenset({"true", "t", "yes", "y", "1", "1.0", "on"})
 FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "off"})
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # also what a byte that is not UTF-8 is read as
+_FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in ".,%+-"}  # `float` itself reads the digits of any script
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # but for 1,234, which could be either
 # Thousands and a fraction, or several groups of thousands: 1,234.5 or 1.234,5 or 1 234 567.
 _GROUPED = re.compile(r"(\d{1,3}([,. '\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
@@ -92,6 +93,8 @@ def to_number(cell: Any) -> float:
     except (ValueError, OverflowError):
         if not isinstance(cell, str):
             return math.nan
+    if (narrowed := cell.translate(_FULL_WIDTH)) != cell:
+        return to_number(narrowed)
     if cell.endswith("%") and cell.count("%") == 1:
         return to_number(cell[:-1].strip()) / 100
     if _DECIMAL_COMMA.fullmatch(cell):

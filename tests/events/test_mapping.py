@@ -95,6 +95,8 @@ def test_a_fallback_stands_in_for_a_placeholder(decode, user):
     [
         ({"progress": 50}, {"progress_scale": 100}, 0.5),
         ({"progress": 1}, {"progress_scale": 100}, 0.01),
+        ({"progress": "\uff10\uff0e\uff15"}, {}, 0.5),  # as a Japanese keyboard types 0.5
+        ({"progress": "\uff12\uff15\uff05"}, {}, 0.25),
         ({"pw": 32}, {"progress": "pw", "progress_scale": 128}, 0.25),
         ({"at": 30, "of": "40"}, {"progress": "at", "duration": "of"}, 0.75),
         ({"at": 30_000, "of": 40}, {"progress": "at", "duration": "of", "progress_scale": 1000}, 0.75),
