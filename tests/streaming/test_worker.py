@@ -122,6 +122,34 @@ def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(mo
     assert "lags by" in caplog.text
 
 
+def test_all_that_comes_during_a_long_tick_is_in_the_next():
+    in_tick, flowing, ticks = threading.Event(), threading.Event(), []
+
+    def deliver(role, pairs):
+        if role == "recommendations":
+            ticks.append({key for key, _ in pairs})
+            in_tick.set()
+            flowing.wait()
+
+    cluster = MemoryCluster(deliver)
+
+    async def run():
+        async with Worker(Settings(tick=0.02), cluster) as worker:
+            cluster.send_events([play("u", video, 1e9) for video in ("a", "b")])
+            await asyncio.to_thread(in_tick.wait)
+            try:
+                for number in range(8):  # each is read as a batch of its own
+                    cluster.send_events([play("u", f"v{number}", 1e9 + 1 + number)])
+                    await asyncio.to_thread(wait_for, lambda: not cluster.backlog, 10)
+                await asyncio.sleep(0.3)
+            finally:
+                flowing.set()
+            await worker.settled()
+
+    asyncio.run(run())
+    assert ticks[1] >= {b"default/v%d" % number for number in range(8)}
+
+
 def test_one_publishers_spike_does_not_hold_up_anothers_lists(monkeypatch):
     monkeypatch.setattr(pace, "LEAST_GROWTH", 10_000)  # so that one tick finds it all
     keys = []
