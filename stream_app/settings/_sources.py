@@ -39,6 +39,12 @@ def checked(settings: Settings) -> Settings:
     return msgspec.structs.replace(settings, **{name: getattr(valid, name) for name in _ENGINE})
 
 
+def with_worker(settings: Settings, **changes: object) -> Settings:
+    """The settings, with those keys of `[worker]` changed and checked."""
+    worker = _convert({"worker": msgspec.to_builtins(settings.worker) | changes}).worker
+    return msgspec.structs.replace(settings, worker=worker)
+
+
 def _convert(tree: dict[str, Any]) -> Settings:
     try:
         return msgspec.convert(tree, Settings, strict=False)

@@ -9,19 +9,10 @@ import msgspec
 
 from stream_app.errors import CowatchError
 from stream_app.serving import Metrics
-from stream_app.settings import Settings, WorkerSettings
+from stream_app.settings import Settings
 from stream_app.streaming.cluster import Cluster, Extent, Reopen
 from stream_app.streaming.outputs import output_roles
 from stream_app.streaming.topics import Topics
-
-
-def with_worker(settings: Settings, **changes: object) -> Settings:
-    """The settings, with those keys of `[worker]` changed and checked."""
-    try:
-        worker = msgspec.convert(msgspec.to_builtins(settings.worker) | changes, WorkerSettings)
-    except msgspec.ValidationError as error:
-        raise CowatchError(f"bad setting: {str(error).replace('`$.', '`')}") from None
-    return msgspec.structs.replace(settings, worker=worker)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from typing import Any
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.settings import Settings
+from stream_app.settings import Settings, with_worker
 from stream_app.storage import Snapshot, Store, holds_model, take_over
 from stream_app.streaming.clients import admin_client
 from stream_app.streaming.cluster import Reopen, scan
-from stream_app.streaming.context import with_worker
 from stream_app.streaming.control import read_orders
 from stream_app.streaming.feed import Feed
 from stream_app.streaming.kafka_cluster import KafkaCluster

@@ -13,13 +13,13 @@ from typing import Any, Self
 from stream_app.errors import CowatchError
 from stream_app.recommender import Recommender
 from stream_app.serving import Metrics, start_http
-from stream_app.settings import Settings
+from stream_app.settings import Settings, with_worker
 from stream_app.storage import shard_count
 from stream_app.streaming.agents import Agents
 from stream_app.streaming.backend import WorkerBackend
 from stream_app.streaming.clients import REMINDER_SECONDS
 from stream_app.streaming.cluster import Cluster, Extent, Offsets, Reopen, Stopped, Unreachable
-from stream_app.streaming.context import Context, with_worker
+from stream_app.streaming.context import Context
 from stream_app.streaming.kafka_cluster import KafkaCluster
 from stream_app.streaming.router import Router
 from stream_app.streaming.seat import take_seat

@@ -24,7 +24,7 @@ def command(settings: "Settings", accept_gap: bool) -> None:
     same --state stand by, or share its shards. SIGTERM saves and exits.
     """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until it runs, there is nothing to save
-    from stream_app.streaming.context import with_worker
+    from stream_app.settings import with_worker
     from stream_app.streaming.process import run_worker
 
     settings.state_folder()  # refuses to go without: a restart would lose the model
