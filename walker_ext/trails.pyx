@@ -22,6 +22,7 @@ cdef enum:
     FULL_STRENGTH_GAP = 1800  # seconds; beyond it a link weakens with the square root of the gap
     ECHO_SPAN = 86400  # a viewer's repeated link counts once in this many seconds
     FLOOD_PLAYS = 3  # and a video that they keep coming back to, this many times
+    TIMES = FLOOD_PLAYS + 1
     TYPICAL_DURATION = 600  # stands in for an unknown one under the watch-time objective
     SHORTENED = 1  # a viewer's flag: the trail has lost its oldest steps
     AHEAD = 4  # events between the stages of prefetching
@@ -39,6 +40,11 @@ ctypedef struct Trail:  # a working copy; a late play can add two steps
     int32_t length
     Viewer* viewer
     Publisher* publisher
+
+
+ctypedef struct Forgotten:  # an entry of the cache of what has left trails
+    uint32_t hour_and_times  # the hour of the first time, times TIMES, plus how often
+    uint32_t check  # the high half of its hash
 
 
 cdef inline bint is_live(const State* s, const Step* step) noexcept nogil:
@@ -93,18 +99,31 @@ cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float le
     return play
 
 
-cdef inline uint64_t* forgotten_entry(State* s, const Trail* trail, const Step* step,
-                                      uint64_t* mark) noexcept nogil:
-    """A cache of (viewer, video, hour) for steps that left a trail, so that a long loop is seen too."""
-    cdef uint64_t hashed = scramble(trail.viewer.id.key + scramble(step.serial))
-    mark[0] = hashed >> 32 << 32 | <uint32_t>(step.start / 3600)
-    return s.forgotten + (hashed & s.forgotten_mask)
+cdef inline uint64_t trace_of(const Trail* trail, const Step* before, const Step* step) noexcept nogil:
+    """A hash of the viewer's link between two steps, or with no step before, of their plays of a video."""
+    cdef uint64_t source = before.serial + <uint64_t>1 if before else 0
+    return scramble(trail.viewer.id.key + scramble(source << 32 | step.serial))
+
+
+cdef inline int32_t recall(const State* s, uint64_t trace, double now) noexcept nogil:
+    """How often that has left a trail within ECHO_SPAN, if the cache still knows. It shows long loops."""
+    cdef const Forgotten* entry = <Forgotten*>s.forgotten + (trace & s.forgotten_mask)
+    cdef uint32_t hours = <uint32_t>(now / 3600) - entry.hour_and_times // TIMES
+    return entry.hour_and_times % TIMES if entry.check == trace >> 32 and hours < ECHO_SPAN // 3600 else 0
+
+
+cdef inline void forget(State* s, uint64_t trace, double when) noexcept nogil:
+    cdef Forgotten* entry = <Forgotten*>s.forgotten + (trace & s.forgotten_mask)
+    cdef int32_t times = recall(s, trace, when)
+    if times:
+        entry.hour_and_times += times < FLOOD_PLAYS
+    else:
+        entry[0] = Forgotten(<uint32_t>(when / 3600) * TIMES + 1, trace >> 32)
 
 
 cdef uint8_t echo_of(State* s, const Trail* trail, int32_t at) noexcept nogil:
     cdef const Step* step = trail.steps + at
     cdef const Step* earlier
-    cdef uint64_t mark, entry
     cdef int32_t i, plays = 0
     cdef uint8_t echo = FRESH
     for i in range(at):
@@ -114,9 +133,9 @@ cdef uint8_t echo_of(State* s, const Trail* trail, int32_t at) noexcept nogil:
             if i and same_video(earlier - 1, step - 1):
                 echo = SAME_LINK
     if trail.viewer.id.flags & SHORTENED and step.start - trail.steps[0].start < ECHO_SPAN:
-        entry = forgotten_entry(s, trail, step, &mark)[0]
-        if mark - entry < ECHO_SPAN // 3600:
-            return FLOOD
+        plays += recall(s, trace_of(trail, NULL, step), step.start)
+        if at and recall(s, trace_of(trail, step - 1, step), step.start):
+            echo = SAME_LINK
     return FLOOD if plays >= FLOOD_PLAYS else echo
 
 
@@ -213,8 +232,7 @@ cdef int32_t step_of(const Trail* trail, int32_t at, const Step* new) noexcept n
 cdef void extend_trail(State* s, Trail* trail, Step new, const Event* event) noexcept nogil:
     cdef Viewer* viewer = trail.viewer
     cdef int32_t at, own, i, excess
-    cdef uint64_t mark
-    cdef uint64_t* entry
+    cdef const Step* gone
     at = trail.length = viewer.trail.length
     memcpy(trail.steps, heads(s, viewer.trail), trail.length * sizeof(Step))
     while at and trail.steps[at - 1].start > new.start:
@@ -229,8 +247,10 @@ cdef void extend_trail(State* s, Trail* trail, Step new, const Event* event) noe
     excess = max(0, trail.length - TRAIL)
     for i in range(excess):
         viewer.id.flags |= SHORTENED
-        entry = forgotten_entry(s, trail, trail.steps + i, &mark)
-        entry[0] = mark
+        gone = trail.steps + i
+        if new.start - gone[1].start < ECHO_SPAN:  # else it would only push out an entry that matters
+            forget(s, trace_of(trail, NULL, gone), gone.start)
+            forget(s, trace_of(trail, gone, gone + 1), gone[1].start)
     resize(s, &viewer.trail, trail.length - excess, sizeof(Step), 0)
     memcpy(heads(s, viewer.trail), trail.steps + excess, viewer.trail.length * sizeof(Step))
     viewer.id.latest = max(viewer.id.latest, new.start)

@@ -122,6 +122,15 @@ def test_one_viewer_in_a_loop_cannot_take_over_a_list(padding, fresh_padding):
     assert first_after(engine, "a") == "b"
 
 
+@pytest.mark.parametrize("between", [5, 23, 24, 25, 60])
+def test_a_return_counts_alike_however_many_plays_lie_between(between):
+    videos = []
+    for turn, before in enumerate("abacd"):
+        videos += [before, "again", *(f"x{turn}-{n}" for n in range(between))]
+    found = links(learned(crowd("u", 1, *videos, gap=1)))
+    assert {a: count for (a, b), count in found.items() if b == "again"} == {"a": about(1), "b": about(1)}
+
+
 def test_a_full_row_keeps_its_strongest_links():
     rows = crowd("u", 5, "a", "best") + [
         row for n in range(100) for row in crowd(f"w{n}-", 1, "a", f"v{n}", at=n)
