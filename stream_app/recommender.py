@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import numpy as np
 from msgspec.structs import astuple
@@ -77,6 +77,9 @@ class Recommender:
         """Leave a state folder that `load`, `cowatch serve` and a worker can start from."""
         with storage.take_over(Path(folder).expanduser(), overwrite=overwrite) as state:
             state.replace((engine, {}) for engine in self._engines)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Recommender cannot be pickled or copied: save() it, and load() it elsewhere")
 
     @property
     def version(self) -> str:

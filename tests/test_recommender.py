@@ -1,3 +1,4 @@
+import pickle
 import time
 
 import numpy as np
@@ -110,6 +111,11 @@ def test_a_file_a_data_frame_and_a_saved_model_all_answer_alike(tmp_path):
     )
     assert [other.recommend(["3", 4]) for other in others] == [fitted.recommend([3, "4"])] * 2
     assert fitted.recommend([3, 4])[0].video_id == "5"
+
+
+def test_pickling_points_to_saving():
+    with pytest.raises(TypeError, match="save"):
+        pickle.dumps(Recommender())
 
 
 @pytest.mark.parametrize(
