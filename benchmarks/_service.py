@@ -155,7 +155,8 @@ class Service:
         return asyncio.run(run())
 
     def producer(self, **config: Any) -> Producer:
-        return Producer({"bootstrap.servers": self.tree["broker"], "enable.idempotence": True, **config})
+        usual = {"bootstrap.servers": self.tree["broker"], "enable.idempotence": True}
+        return Producer(usual | config, log_level=2)  # or it warns of a broker that is starting or stopping
 
     def send(self, batch: EventBatch, producer: Producer | None = None) -> None:
         """Each viewer to one partition."""
