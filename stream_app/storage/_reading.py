@@ -47,19 +47,23 @@ def saved_publishers(folder: Path) -> list[str]:
 
 def kept_versions(folder: Path) -> list[Snapshot]:
     """Those of all shards, oldest first. It reads only their indexes, so it is cheap enough to poll."""
-    kept = (snapshot for shard in shard_folders(folder) for snapshot in list_snapshots(shard))
+    shards = shard_folders(folder)
+    kept = [snapshot for shard in shards for snapshot in list_snapshots(shard)]
+    if shard_folders(folder) != shards:
+        return kept_versions(folder)  # resharded while we read
     return sorted(kept, key=lambda snapshot: (snapshot.time, int(snapshot.version)))
 
 
 def list_snapshots(shard: Path) -> list[Snapshot]:
     """Oldest first, without those whose index is damaged."""
-    snapshots = []
-    for path in snapshot_files(shard).values():
+    snapshots, files = [], snapshot_files(shard)
+    for path in files.values():
         try:
             with path.open("rb") as file:
                 snapshots.append(SnapshotReader(file).snapshot)
         except FileNotFoundError:
-            continue  # pruned since we listed it
+            if snapshot_files(shard) != files:
+                return list_snapshots(shard)  # pruned since we listed it, so there is a newer one
         except DamagedError as error:
             _warn_once(str(error))
     return snapshots

@@ -21,6 +21,7 @@ from stream_app.storage import (
     LockedError,
     Store,
     _format,
+    _reading,
     describe_shards,
     kept_versions,
     load_shards,
@@ -322,6 +323,27 @@ def test_readers_work_while_a_writer_prunes_and_reshards(folder, engine):
     finally:
         writer.join()
     assert len(seen) > 1
+
+
+@pytest.mark.parametrize("change", ["prune", "reshard"])
+def test_a_listing_of_versions_follows_a_writer(folder, engine, monkeypatch, change):
+    with Store(folder).lock() as store:
+        store.save(engine, {"by": "old"})
+    listing = _reading.snapshot_files
+
+    def list_and_replace(shard):
+        monkeypatch.undo()
+        files = listing(shard)
+        with take_over(folder, overwrite=True) as whole:
+            if change == "reshard":
+                whole.replace([(engine, {"by": "new"})])
+            else:
+                whole.stores[0].save(engine, {"by": "new"})
+                files[1].unlink(missing_ok=True)
+        return files
+
+    monkeypatch.setattr(_reading, "snapshot_files", list_and_replace)
+    assert [snapshot.position for snapshot in kept_versions(folder)] == [{"by": "new"}]
 
 
 def test_a_snapshot_that_is_pruned_while_it_loads_still_loads(folder, engine, monkeypatch):
