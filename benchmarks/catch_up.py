@@ -1,11 +1,18 @@
-"""Events per CPU second while one shard reads a backlog, beside a Faust agent that only counts them."""
+"""Events per CPU second while one shard reads a backlog, beside a Faust agent that only counts them.
 
+The two take turns, and the agent counts for about as long as the worker reads.
+"""
+
+import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks._service import Service, audience, wait_for
+from benchmarks._service import Process, Service, audience, wait_for
+from benchmarks._turns import spread_out, taking_turns
 from benchmarks.harness import Row, broker, is_quick, report
 
 PARTITIONS = 8
@@ -24,6 +31,7 @@ async def counter(events):
     async for event in events:
         seen += 1
         if seen == 1:
+            print(file=sys.__stdout__, flush=True)
             started = time.process_time()
         elif seen == count:
             print("", count / (time.process_time() - started), file=sys.__stdout__, flush=True)
@@ -33,18 +41,23 @@ faust.Worker(app, quiet=True, loglevel="warning").execute_from_commandline()
 """
 
 
-def counting_rate(service: Service, count: int) -> float:
+@contextmanager
+def counting(service: Service, count: int) -> Iterator[subprocess.Popen]:
+    """The agent, stopped at its first event."""
     script = service.folder / "counter.py"
     script.write_text(COUNTING_AGENT)
     command = [sys.executable, script, service.tree["broker"], service.topics.events, str(count)]
-    done = subprocess.run(command, cwd=service.folder, stdout=subprocess.PIPE, check=True, timeout=120)
-    return float(done.stdout.split()[-1])  # after Faust's spinner
+    with subprocess.Popen(command, cwd=service.folder, stdout=subprocess.PIPE) as agent:
+        try:
+            agent.stdout.readline()
+            agent.send_signal(signal.SIGSTOP)
+            yield agent
+        finally:
+            agent.kill()
 
 
-def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, float]]:
+def catch_up(worker: Process, count: int) -> tuple[float, float, dict[str, float]]:
     """CPU seconds until every event is learned, and until every list is out too; and the last metrics."""
-    worker = service.start()
-    worker.wait_until_it_says("records to read")
     started = worker.metrics()["process_cpu_seconds_total"]
     read = wait_for(lambda: (now := worker.metrics())["cowatch_events_total"] == count and now, 600, 0.5)
     worker.wait_until_it_says("caught up")
@@ -53,10 +66,17 @@ def catch_up(service: Service, count: int) -> tuple[float, float, dict[str, floa
 
 
 def measure(address: str, count: int, videos: int) -> Row:
-    with tempfile.TemporaryDirectory() as folder, Service(address, Path(folder), PARTITIONS) as service:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Service(address, Path(folder), PARTITIONS, **spread_out(0.5)) as service,
+    ):
         service.send(audience(count, videos, rate=EVENTS_PER_SECOND))
-        beside = counting_rate(service, min(count // 4, 200_000))
-        reading, whole, metrics = catch_up(service, count)
+        with counting(service, count // 25) as agent:
+            worker = service.start()
+            worker.wait_until_it_says("records to read")
+            with taking_turns([worker.child, agent]):
+                reading, whole, metrics = catch_up(worker, count)
+            beside = float(agent.communicate(timeout=120)[0].split()[-1])  # after Faust's spinner
     ratio = count / whole / beside
     return Row(
         f"Catching up on {count:,} events over {videos:,} videos, until the last list is out",

@@ -5,26 +5,21 @@ three workers take turns at having the machine to themselves. Its slow spells th
 """
 
 import os
-import signal
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from itertools import cycle
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks._service import Process, Service, audience, wait_for
+from benchmarks._turns import spread_out, taking_turns
 from benchmarks.harness import Row, broker, is_quick, report
-from stream_app import Settings
 from stream_app.events import EventBatch
 
 PARTITIONS = 8
 PUBLISHERS = 200  # enough for two shards to be even
 TARGET = 1.7
 CORES_NEEDED = 4
-TURN_SECONDS = 0.25
 
 
 class Team:
@@ -33,10 +28,9 @@ class Team:
     def __init__(
         self, stack: ExitStack, address: str, events: EventBatch, count: int, share: float = 1
     ) -> None:
-        """Each will run for that `share` of the time, so its ticks are spread out to match."""
-        folder, usual = Path(stack.enter_context(tempfile.TemporaryDirectory())), Settings()
-        limits = {"lists_per_second": round(usual.limits.lists_per_second * share)}
-        settings = {"worker": {"shards": count}, "tick": usual.tick / share, "limits": limits}
+        """Each will run for that `share` of the time."""
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        settings = {"worker": {"shards": count}} | spread_out(share)
         service = stack.enter_context(Service(address, folder, PARTITIONS, **settings))
         config = {"transactional.id": service.topics.group, "transaction.timeout.ms": 600_000}
         self._producer, self._events = service.producer(**config), len(events)
@@ -73,26 +67,6 @@ def wait_until_published(worker: Process, ticks: float) -> None:
     wait_for(lambda: not worker.metrics()["cowatch_lists_waiting"], pause=0.1)
 
 
-@contextmanager
-def taking_turns(order: list[Process]) -> Iterator[None]:
-    done = threading.Event()
-
-    def deal() -> None:
-        for running in cycle(order):
-            for worker in set(order) - {running}:
-                worker.child.send_signal(signal.SIGSTOP)
-            running.child.send_signal(signal.SIGCONT)
-            if done.wait(TURN_SECONDS):
-                return
-
-    with ThreadPoolExecutor(1) as dealer:
-        dealer.submit(deal)
-        try:
-            yield
-        finally:
-            done.set()
-
-
 def at_once(address: str, events: EventBatch, count: int) -> float:
     with ExitStack() as stack:
         team = Team(stack, address, events, count)
@@ -105,7 +79,7 @@ def in_turns(address: str, events: EventBatch) -> list[float]:
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         two, one = teams = [Team(stack, address, events, count, share=0.5 / count) for count in (2, 1)]
         list(pool.map(Team.start, teams))
-        with taking_turns([worker for each in two.workers for worker in (each, *one.workers)]):
+        with taking_turns([worker.child for each in two.workers for worker in (each, *one.workers)]):
             return [cpu for _, cpu in pool.map(Team.drain, teams)]
 
 
