@@ -1,6 +1,5 @@
 """The `cowatch` command. Each module of `commands` defines one subcommand, named `command`."""
 
-import gc
 import logging
 import pkgutil
 from importlib import import_module
@@ -10,10 +9,6 @@ import click
 
 from stream_app.cli import commands
 from stream_app.errors import CowatchError
-
-# Imports, and each batch of events, make tens of thousands of objects that are no cyclic garbage. By default
-# the collector would look at them all, over and over.
-GC_THRESHOLD = 200_000
 
 
 class _Commands(click.Group):
@@ -40,6 +35,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="cowatch")
 def main() -> None:
     """What each viewer should watch next, seconds after the audience shows it."""
-    gc.set_threshold(GC_THRESHOLD)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("stream_app").setLevel(logging.INFO)

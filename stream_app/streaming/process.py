@@ -9,6 +9,9 @@ from stream_app.settings import Settings
 from stream_app.streaming.clients import kafka_errors
 from stream_app.streaming.worker import Worker
 
+# A batch is tens of thousands of short-lived objects with no cycles. By default the collector would look at
+# them all, over and over.
+GC_THRESHOLD = 200_000
 # Seconds that a request waits for the GIL behind a thread that is decoding. The default is 5 ms.
 SWITCH_SECONDS = 0.001
 
@@ -16,6 +19,7 @@ SWITCH_SECONDS = 0.001
 def run_worker(settings: Settings) -> None:
     """Until SIGTERM or Ctrl-C, which save. A second one ends it at once, which loses nothing either."""
     gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
     sys.setswitchinterval(SWITCH_SECONDS)
     with kafka_errors(settings):
         asyncio.run(_serve(Worker(settings)))

@@ -22,6 +22,7 @@ OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 COUNT = click.IntRange(1)
 LEVELS = click.Choice(["debug", "info", "warning", "warn", "error", "critical"], case_sensitive=False)
 
+IMPORTED_OBJECTS = 100_000  # none is garbage, and by default the collector would look at them over and over
 TRAINING = ("embedding_size", "window_size", "epochs", "workers", "seed", "model")
 WALKING = ("num_walks", "walk_length", "p", "q")
 GRAPHS = (*WALKING, "save_graph", "stats")
@@ -74,6 +75,7 @@ def command(log_level: str, debug: bool, **options: Any) -> None:
 
     logging.getLogger("stream_app").setLevel(log_level.upper())
     _check(options)
+    gc.set_threshold(IMPORTED_OBJECTS)
     atexit.register(gc.freeze)  # or the last collections, a tenth of a small job, take every module apart
     try:
         _embed(options)
