@@ -8,6 +8,7 @@ import numpy as np
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from cpython.object cimport Py_TYPE
+from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memchr, memcpy
 
@@ -25,16 +26,19 @@ def integers(function, cells, Py_ssize_t count):
     return result
 
 
-def plain_numbers(cells):
-    """As float64, or None unless each is a float or an int."""
+def plain_numbers(cells, absent):
+    """As float64, with NaN for None and `absent`; or None if any other is neither a float nor an int."""
     result = np.empty(len(cells), np.float64)
     cdef double[::1] out = result
     cdef Py_ssize_t i
     for i in range(out.shape[0]):
         cell = cells[i]
-        if type(cell) is not float and type(cell) is not int:
+        if type(cell) is float or type(cell) is int:
+            out[i] = cell
+        elif cell is None or cell is absent:
+            out[i] = NAN
+        else:
             return None
-        out[i] = cell
     return result
 
 

@@ -68,7 +68,7 @@ def to_text(cell: Any) -> str:
 def to_numbers(column: Column) -> NDArray[np.float64]:
     """NaN where a cell is blank or no number. A percent sign divides by 100."""
     try:
-        if (numbers := plain_numbers(column)) is not None:
+        if (numbers := plain_numbers(column, UNSET)) is not None:
             return numbers
         if set(map(type, column)) <= {int, float, str}:
             return np.fromiter(map(float, column), np.float64, len(column))

@@ -31,12 +31,16 @@ def test_integers_pass_on_what_goes_wrong():
 
 @given(st.lists(st.floats(allow_nan=False) | st.integers(-(10**30), 10**30)))
 def test_plain_numbers_are_what_float_gives(cells):
-    assert plain_numbers(cells).tolist() == list(map(float, cells))
+    assert plain_numbers(cells, ...).tolist() == list(map(float, cells))
 
 
-@pytest.mark.parametrize("cell", [True, "1", None, np.float32(1)])
+@pytest.mark.parametrize("cell", [True, "1", np.float32(1)])
 def test_one_other_cell_makes_numbers_not_plain(cell):
-    assert plain_numbers([1, 2.5, cell]) is None
+    assert plain_numbers([1, 2.5, cell], ...) is None
+
+
+def test_a_number_that_is_not_there_is_nan():
+    assert np.isnan(plain_numbers([None, 1, ...], ...)).tolist() == [True, False, True]
 
 
 def test_an_attribute_is_a_column_only_if_some_object_has_it():
