@@ -70,6 +70,7 @@ class Engine:
 
     def apply(self, batch: EventBatch | HashedEvents) -> None:
         """Take in events. The graph does not depend on how they are cut into batches or ticks."""
+        self._threads.start_chores(1)  # following trails keeps only one thread busy
         events = self._admit(batch)
         self._follow(events, 0, len(events))
 

@@ -1,7 +1,6 @@
 """One publisher's HNSW index over output vectors, kept fresh within a budget."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,9 +58,8 @@ class Hnsw:
         drifted = self._most_drifted(known, len(searched) // _SEARCHES_PER_MOVE + _LEAST_WORK)
         self._give_labels(new)
         if len(due := np.concatenate([drifted, new])):
-            self._threads.put_off(
-                len(due), partial(self._index.add_items, self._points(due), self._labels[due] - 1)
-            )
+            add, points, labels = self._index.add_items, self._points(due), self._labels[due] - 1
+            self._threads.put_off(len(due), lambda part, threads: add(points[part], labels[part], threads))
 
     def candidates(self, sources: Slots, k: int) -> Slots:
         """[sources, some] of videos: the index's best k, and the trending pool. A source pads its own row.
