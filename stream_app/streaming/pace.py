@@ -16,9 +16,11 @@ log = logging.getLogger(__name__)
 LAGGING_RECORDS = 50_000
 # Lists that are ranked during a backlog are soon out of date, so ticks then get this part of their budget.
 LAGGING_SHARE = 0.025
-# A period's budget is spent in so many ticks, the later ones only if lists wait. So under load a new link
-# waits for a part of the period, and then for a tick that is as much shorter.
+# While lists wait, a period has so many ticks, which share its budget. A new link then waits for a part of
+# the period, and for a tick that is as much shorter.
 PARTS = 2
+# Of the budget, for a period's only tick. More than a part, since two ticks rank a fifth more lists than one.
+SINGLE_SHARE = 2 / 3
 # Of the period: the work of a tick that ends in time for the next. After a longer one the engine's upkeep,
 # which can be half of that work, is halved, so that on a slow machine lists come first. Else it recovers.
 FITTING_WORK, LEAST_UPKEEP, RECOVERY = 0.35, 0.125, 1.25
@@ -68,7 +70,9 @@ class Pace:
         if reached(offsets, self._first_ends):
             self._read_at = min(self._read_at, now)
         self._began_at = now
-        return self.short_tick if self.lag > LAGGING_RECORDS else self._period / PARTS
+        if self.lag > LAGGING_RECORDS:
+            return self.short_tick
+        return self._period * (1 / PARTS if self.waiting else SINGLE_SHARE)
 
     def ticked(self, work: float) -> None:
         """Its lists are acknowledged. `work` is its seconds without the wait for that."""

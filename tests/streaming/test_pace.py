@@ -31,7 +31,7 @@ def test_a_shard_that_keeps_up_ticks_once_a_period(monkeypatch):
 
 
 def test_while_lists_wait_a_periods_budget_is_spent_in_two_ticks(monkeypatch):
-    assert ticks(monkeypatch, waiting=1) == dict.fromkeys([0, 0.5, 1, 1.5, 2, 2.5], 0.5)
+    assert ticks(monkeypatch, waiting=1) == {0: 2 / 3} | dict.fromkeys([0.5, 1, 1.5, 2, 2.5], 0.5)
 
 
 def test_a_backlog_gets_one_short_tick_a_period(monkeypatch):
