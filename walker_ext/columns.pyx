@@ -6,6 +6,7 @@ Each event goes through some thirty of them, and `np.fromiter` with `map` would 
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.float cimport PyFloat_FromString
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
 from cpython.object cimport Py_TYPE
 from libc.math cimport NAN
@@ -27,7 +28,7 @@ def integers(function, cells, Py_ssize_t count):
 
 
 def plain_numbers(cells, absent):
-    """As float64, with NaN for None and `absent`; or None if any other is neither a float nor an int."""
+    """`float` of each, with NaN for None and `absent`; or None if any other is no float, int or text."""
     result = np.empty(len(cells), np.float64)
     cdef double[::1] out = result
     cdef Py_ssize_t i
@@ -35,6 +36,8 @@ def plain_numbers(cells, absent):
         cell = cells[i]
         if type(cell) is float or type(cell) is int:
             out[i] = cell
+        elif type(cell) is str:
+            out[i] = PyFloat_FromString(cell)
         elif cell is None or cell is absent:
             out[i] = NAN
         else:

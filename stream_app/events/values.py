@@ -70,8 +70,6 @@ def to_numbers(column: Column) -> NDArray[np.float64]:
     try:
         if (numbers := plain_numbers(column, UNSET)) is not None:
             return numbers
-        if set(map(type, column)) <= {int, float, str}:
-            return np.fromiter(map(float, column), np.float64, len(column))
     except (ValueError, OverflowError):
         pass
     cells = [

@@ -1,7 +1,7 @@
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.model.hashed import PackedIds
@@ -34,9 +34,21 @@ def test_plain_numbers_are_what_float_gives(cells):
     assert plain_numbers(cells, ...).tolist() == list(map(float, cells))
 
 
-@pytest.mark.parametrize("cell", [True, "1", np.float32(1)])
+@pytest.mark.parametrize("cell", [True, b"1", np.float32(1)])
 def test_one_other_cell_makes_numbers_not_plain(cell):
     assert plain_numbers([1, 2.5, cell], ...) is None
+
+
+@settings(max_examples=300)
+@given(st.text("019._e+- \t\0infa\uff11", max_size=5) | st.floats().map(str))
+def test_text_is_read_or_refused_as_by_float(cell):
+    try:
+        expected = float(cell)
+    except ValueError:
+        with pytest.raises(ValueError):
+            plain_numbers([cell], ...)
+    else:
+        np.testing.assert_equal(plain_numbers([cell], ...), [expected])
 
 
 def test_a_number_that_is_not_there_is_nan():
