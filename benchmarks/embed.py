@@ -41,10 +41,11 @@ class Job(NamedTuple):
         )
 
 
-def best_run(argv: Sequence[str | Path], threads: int) -> Timing:
+def best_run(argv: Sequence[str | Path], output: Path, threads: int) -> Timing:
     """A short run is at the mercy of the machine, so any tool that is quick gets a few."""
     runs: list[Timing] = []
     while len(runs) < MAX_RUNS and sum(run.wall for run in runs) < REPEAT_SECONDS:
+        output.unlink(missing_ok=True)  # to replace a file, ext4 first writes the new one to the disk
         runs.append(run_timed(argv, thread_limits(threads)))
     return min(runs)
 
@@ -54,14 +55,14 @@ def run_ours(edges: Path, groups: NDArray[np.bool_], job: Job, threads: int) -> 
     options = [f"{flag}={value}" for flag, value in zip(flags, (*job, threads), strict=True)]
     model = edges.with_name("model")
     argv = [COWATCH, "embed", "-i", edges, "-o", model, "--undirected", "--epochs=1", *options]
-    timing = best_run(argv, threads)
+    timing = best_run(argv, model, threads)
     return timing, micro_f1(load_vectors(model)[map(str, range(len(groups)))], groups)
 
 
 def run_peer(peer: str, edges: Path, groups: NDArray[np.bool_], job: Job) -> tuple[Timing, float]:
     output = edges.with_name("vectors.npy")
     argv = peer_command("embed", peer=peer, edges=edges, output=output, threads=THREADS, **job._asdict())
-    return best_run(argv, THREADS), micro_f1(np.load(output), groups)
+    return best_run(argv, output, THREADS), micro_f1(np.load(output), groups)
 
 
 def show(timing: Timing) -> str:
