@@ -41,21 +41,23 @@ class Job(NamedTuple):
         )
 
 
-def best_run(argv: Sequence[str | Path], output: Path, threads: int) -> Timing:
+def best_run(argv: Sequence[str | Path], output: Path, threads: int, most: int = MAX_RUNS) -> Timing:
     """A short run is at the mercy of the machine, so any tool that is quick gets a few."""
     runs: list[Timing] = []
-    while len(runs) < MAX_RUNS and sum(run.wall for run in runs) < REPEAT_SECONDS:
+    while len(runs) < most and sum(run.wall for run in runs) < REPEAT_SECONDS:
         output.unlink(missing_ok=True)  # to replace a file, ext4 first writes the new one to the disk
         runs.append(run_timed(argv, thread_limits(threads)))
     return min(runs)
 
 
-def run_ours(edges: Path, groups: NDArray[np.bool_], job: Job, threads: int) -> tuple[Timing, float]:
+def run_ours(
+    edges: Path, groups: NDArray[np.bool_], job: Job, threads: int, runs: int = MAX_RUNS
+) -> tuple[Timing, float]:
     flags = ("--num-walks", "--walk-length", "--embedding-size", "--window-size", "--p", "--workers")
     options = [f"{flag}={value}" for flag, value in zip(flags, (*job, threads), strict=True)]
     model = edges.with_name("model")
     argv = [COWATCH, "embed", "-i", edges, "-o", model, "--undirected", "--epochs=1", *options]
-    timing = best_run(argv, model, threads)
+    timing = best_run(argv, model, threads, runs)
     return timing, micro_f1(load_vectors(model)[map(str, range(len(groups)))], groups)
 
 
@@ -91,7 +93,11 @@ def two_threads(name: str, graph: Labelled, job: Job) -> Row:
     links, groups = graph
     with tempfile.TemporaryDirectory() as folder:
         edges = write_edges(links, Path(folder, "edges.tsv"))
-        (one, one_f1), (two, two_f1) = (run_ours(edges, groups, job, threads) for threads in (1, 2))
+        # In turns, so that a slow spell of the machine does not hit one side alone.
+        rounds = [
+            [run_ours(edges, groups, job, threads, runs=1) for threads in (1, 2)] for _ in range(MAX_RUNS)
+        ]
+    (one, one_f1), (two, two_f1) = map(min, zip(*rounds, strict=True))
     ratio = one.wall / two.wall
     return Row(
         f"`embed` on two threads, {name}: {job}",
