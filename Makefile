@@ -5,7 +5,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 DONE := .venv/done
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv
-KERNEL_SOURCES := $(wildcard $(addprefix walker_ext/*.,pyx pxd pxi h))
+KERNEL_SOURCES := $(wildcard $(foreach folder,walker_ext walker_ext/*,$(addprefix $(folder)/*.,pyx pxd h)))
 
 # Else hnswlib is compiled for this processor, and crashes on an older one.
 export HNSWLIB_NO_NATIVE := 1
@@ -48,7 +48,7 @@ dist: install
 	$(BIN)/uv build --quiet --clear --sdist --wheel --no-build-isolation --python .venv
 
 clean:
-	rm -rf .venv build dist *.egg-info walker_ext/*.so
+	rm -rf .venv build dist *.egg-info walker_ext/*/*.so
 
 $(DONE)/tools:
 	$(if $(PYTHON),,$(error cowatch needs Python 3.11 or later: install it, or pass PYTHON=/path/to/python))

@@ -28,7 +28,7 @@ DIRECTIVES = {
 
 kernels = Extension(
     "*",
-    ["walker_ext/*.pyx"],
+    ["walker_ext/**/*.pyx"],
     include_dirs=["walker_ext"],
     depends=sorted(map(str, Path("walker_ext").glob("*.h"))),
     extra_compile_args=FLAGS,

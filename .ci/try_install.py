@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 from urllib.request import urlopen
 
 import stream_app
-from stream_app.streaming.broker import HOST, free_port
+from stream_app.streaming.kafka.local_broker import HOST, free_port
 
 assert Path(stream_app.__file__).is_relative_to(sys.prefix), "this is not an installed copy"
 address = f"{HOST}:{free_port()}"

@@ -25,12 +25,12 @@ from stream_app.engine import Engine
 from stream_app.events import EventBatch, encode_events
 from stream_app.messages import VideoList, split_key
 from stream_app.storage import kept_versions
-from stream_app.streaming.broker import HOST, free_port
-from stream_app.streaming.clients import admin_client
-from stream_app.streaming.cluster import Extent, reached
-from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.position import Position
-from stream_app.streaming.topics import ROLES, Topics, ensure_topics
+from stream_app.streaming.kafka.clients import admin_client
+from stream_app.streaming.kafka.cluster import Extent, reached
+from stream_app.streaming.kafka.local_broker import HOST, free_port
+from stream_app.streaming.kafka.remote import KafkaCluster
+from stream_app.streaming.kafka.topics import ROLES, Topics, ensure_topics
+from stream_app.streaming.shard.checkpoint import Position
 from stream_app.streaming.worker import Worker
 
 PATIENCE_SECONDS = 120.0
@@ -213,7 +213,7 @@ def unbroken(settings: Settings, batch: EventBatch) -> Recommender:
     """The model of those events, in that order, with no Kafka and no interruption."""
     engine = Engine(settings)
     engine.apply(batch)
-    engine.settle()
+    engine.flush()
     return Recommender(engine)
 
 

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from stream_app.streaming.broker import LocalBroker, free_port
+from stream_app.streaming.kafka.local_broker import LocalBroker, free_port
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 RESULTS = BUILD / "benchmarks"

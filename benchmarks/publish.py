@@ -9,13 +9,13 @@ import duckdb
 
 from benchmarks.harness import COWATCH, Row, Timing, broker, is_quick, report, run_timed
 from stream_app import Settings
-from stream_app.streaming.clients import admin_client
+from stream_app.streaming.kafka.clients import admin_client
 
 GROWTH = 10
 READ_BACK = """
 import sys
 from stream_app.settings import load_settings
-from stream_app.streaming.source import read_topic
+from stream_app.streaming.tools.source import read_topic
 
 settings = load_settings()
 assert read_topic(settings, settings.topics.events).count == int(sys.argv[1])

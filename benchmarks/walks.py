@@ -17,7 +17,7 @@ from benchmarks._graph_peers import time_walks
 from benchmarks._graphs import ask_peer, blogcatalog, communities, write_edges
 from benchmarks.harness import Row, is_quick, report
 from stream_app.offline import Graph
-from walker_ext.walks import build_choices, build_sieve, walk
+from walker_ext.embeddings.walks import build_bloom_filter, build_choices, walk
 
 LENGTH = 40
 BIASES = [(1.0, 1.0), (2.0, 1.0), (1.0, 0.5), (0.5, 2.0), (0.25, 4.0), (4.0, 0.25)]
@@ -30,7 +30,7 @@ def compare(name: str, links: csr_array, peers: dict[str, list[tuple[float, floa
     graph = Graph.of(links)
     random = np.random.default_rng(0)
     table = build_choices(graph.offsets, graph.targets, graph.weights.astype(np.float32))
-    sieve = build_sieve(*table)
+    bloom = build_bloom_filter(*table)
 
     @lru_cache(maxsize=1)
     def space(count: int) -> NDArray[np.int32]:
@@ -40,7 +40,7 @@ def compare(name: str, links: csr_array, peers: dict[str, list[tuple[float, floa
     def our_walks(p: float, q: float, count: int) -> NDArray[np.int32]:
         out = space(count)
         starts = random.integers(links.shape[0], size=count, dtype=np.int32)
-        walk(*table, starts, random.bit_generator.random_raw(count), out, p, q, sieve)
+        walk(*table, starts, random.bit_generator.random_raw(count), out, p, q, bloom)
         return out
 
     theirs: dict[tuple[float, float], dict[str, tuple[float, float]]] = {}

@@ -10,24 +10,24 @@ import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
-from stream_app.model.admission import Admission
-from stream_app.model.embeddings import Embeddings
+from stream_app.model.embeddings.index import Indexes
+from stream_app.model.embeddings.online import Embeddings
 from stream_app.model.graph import Graph
-from stream_app.model.hashed import HashedEvents
 from stream_app.model.ids import Slots, hash_id
-from stream_app.model.index import Indexes
-from stream_app.model.lists import Lists, Removal, Stamp, Tick
-from stream_app.model.memory import Array, Memory, Prefixed, slices
-from stream_app.model.publishers import Stats
-from stream_app.model.ranker import Ranker
-from stream_app.model.requests import Requests
-from stream_app.model.residents import Residents
-from stream_app.model.schedule import Schedule
+from stream_app.model.ranking.lists import Lists, Removal, Stamp, Tick
+from stream_app.model.ranking.ranker import Ranker
+from stream_app.model.ranking.requests import Requests
+from stream_app.model.ranking.schedule import Schedule
+from stream_app.model.state.capacity import Capacity
+from stream_app.model.state.memory import Array, Memory, Prefixed, slices
+from stream_app.model.state.publishers import Stats
+from stream_app.model.state.transfer import copy_publishers
 from stream_app.model.threads import Threads
-from stream_app.model.trails import Trails
-from stream_app.model.transfer import copy_publishers
+from stream_app.model.viewers.admission import Admission
+from stream_app.model.viewers.hashed import HashedEvents
+from stream_app.model.viewers.trails import Trails
 from stream_app.settings import Settings, checked
-from walker_ext.tables import Kind, VideoRow
+from walker_ext.state.tables import Kind, VideoRow
 
 _SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
 _REPUBLISHED_AT_ONCE = 10_000
@@ -53,11 +53,11 @@ class Engine:
         self.memory = memory = Memory(settings.limits, _dimensions(settings))
         self.lock = memory.lock
         self.indexes = Indexes(memory, longest, settings.seed, threads)
-        self.residents = Residents(memory, settings, self.indexes, self.settle)
-        self.videos, self.catalog = self.residents.videos, self.residents.catalog
-        self.trails = Trails(memory, self.residents, self.settle)
+        self.capacity = Capacity(memory, settings, self.indexes, self.flush)
+        self.videos, self.catalog = self.capacity.videos, self.capacity.catalog
+        self.trails = Trails(memory, self.capacity, self.flush)
         self.graph = Graph(memory, threads)
-        self.requests = Requests(memory, self.residents.publishers)
+        self.requests = Requests(memory, self.capacity.publishers)
         self._admission = Admission()
         self._schedule = Schedule(memory)
         self._embeddings = Embeddings(memory, settings.embeddings, threads)
@@ -78,30 +78,35 @@ class Engine:
         self.catalog.apply(records)
 
     def tick(
-        self, now: float, *, seconds: float | None = None, upkeep: float = 1.0, as_of: float | None = None
+        self,
+        now: float,
+        *,
+        seconds: float | None = None,
+        maintenance: float = 1.0,
+        as_of: float | None = None,
     ) -> Tick:
         """Learn from what came since the last tick, and give the lists that changed.
 
         `now` is the wall clock, for availability windows. The work is bounded by `limits.lists_per_second`
         times `seconds`, the tick by default. What can wait, the rankers' lessons and HNSW's searches, gets
-        the part `upkeep` of its usual share. Lists carry their publisher's latest event time, or `as_of`.
+        the part `maintenance` of its share. Lists carry their publisher's latest event time, or `as_of`.
         """
         budget = self._budget_for(self.settings.tick if seconds is None else seconds)
-        self._lessons = upkeep * budget
+        self._lessons = maintenance * budget
         self.catalog.advance(now, max(1, budget // 3))
         self.videos.recall()
-        self.settle()
+        self.flush()
         publishers = self._schedule.update_trending()
         videos = self._schedule.choose(budget)
         self.graph.summarize(videos)
-        moved = self._embeddings.learn(videos, upkeep)
+        moved = self._embeddings.learn(videos, maintenance)
         self.indexes.search(*moved)
-        tick = self._rank(videos, publishers, self.residents.take_removals(), as_of, changed_only=True)
+        tick = self._rank(videos, publishers, self.capacity.take_removals(), as_of, changed_only=True)
         self._schedule.close(videos)
         self.indexes.refresh()
         return tick
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Count the queued plays now. The rankers first try to predict them, as they cannot afterwards."""
         if self.memory.tables.plays:
             self._ranker.learn(self._lessons)
@@ -140,7 +145,7 @@ class Engine:
         """
         wanted = list(self._published_keys() if keys is None else dict.fromkeys(keys))
         for part in slices(len(wanted), _REPUBLISHED_AT_ONCE):
-            videos, publishers, removals = self.residents.locate(wanted[part])
+            videos, publishers, removals = self.capacity.locate(wanted[part])
             yield self._rank(videos, publishers, removals, None, changed_only=False)
 
     def erase(self, publisher: str, viewer: str | int | None, until: float) -> None:
@@ -150,9 +155,9 @@ class Engine:
             return
         if key is None:
             self.events -= self.stats(publisher).events
-            self.residents.erase_publisher(publisher)
+            self.capacity.erase_publisher(publisher)
         elif (slot := self.trails.find_viewer(publisher, key)) >= 0:
-            self.residents.remove_viewers(np.array([slot], np.int32))
+            self.capacity.remove_viewers(np.array([slot], np.int32))
 
     def skip(self, start: float, end: float, publisher: str | None = None) -> None:
         """Refuse events stamped in [start, end)."""
@@ -160,34 +165,34 @@ class Engine:
 
     def freeze(self, publisher: str, frozen: bool) -> None:
         """Frozen lists change only to replace what must not be shown. Learning goes on."""
-        self.residents.publishers.freeze(publisher, frozen)
+        self.capacity.publishers.freeze(publisher, frozen)
 
     def floor_as_of(self, publisher: str, as_of: float) -> None:
         """Stamp the publisher's lists no earlier than this, as after a restart from an older state."""
-        self.residents.publishers.floor_as_of(publisher, as_of)
+        self.capacity.publishers.floor_as_of(publisher, as_of)
 
     def publishers(self) -> list[str]:
         """All of which anything is known, be it only a takedown or an erasure."""
-        known = self.residents.publishers
+        known = self.capacity.publishers
         return sorted(
             {*known.slots, *known.frozen, *self.catalog.publishers(), *self._admission.publishers()}
         )
 
     def stats(self, publisher: str | None = None) -> Stats:
-        stats = self.residents.publishers.stats(publisher)
+        stats = self.capacity.publishers.stats(publisher)
         return msgspec.structs.replace(stats, events=self.events) if publisher is None else stats
 
     def adopt(self, other: "Engine", publishers: Iterable[str]) -> None:
         """Copy those publishers, which this shard does not have, from another."""
-        publishers, there = list(publishers), other.residents.publishers
+        publishers, there = list(publishers), other.capacity.publishers
         other.videos.recall()
-        other.settle()
+        other.flush()
         held = [name for name in publishers if name in there.slots]
-        if len(held) + len(self.residents.publishers.slots) > self.settings.limits.publishers:
+        if len(held) + len(self.capacity.publishers.slots) > self.settings.limits.publishers:
             raise CowatchError("a shard would have more publishers than limits.publishers allows: raise it")
         with self.lock:
             copy_publishers(
-                other.memory, self.memory, [(there.slots[n], self.residents.admit_publisher(n)) for n in held]
+                other.memory, self.memory, [(there.slots[n], self.capacity.admit_publisher(n)) for n in held]
             )
             for name in publishers:
                 self.events += other.stats(name).events
@@ -195,7 +200,7 @@ class Engine:
                 self._admission.adopt(other._admission, name)
                 self.freeze(name, name in there.frozen)
             chosen = set(publishers)
-            self.residents.removals += [gone for gone in other.residents.removals if gone.publisher in chosen]
+            self.capacity.removals += [gone for gone in other.capacity.removals if gone.publisher in chosen]
 
     def at_rest(self) -> AbstractContextManager[object]:
         """Within it no other thread is at work on the model, so that the process can be forked."""
@@ -210,7 +215,7 @@ class Engine:
             "version": self.version,
             "events": self.events,
             "skipped": self.skipped,
-            "residents": self.residents.state(),
+            "residents": self.capacity.state(),
             "admission": self._admission.state(),
             "indexes": indexes,
         }
@@ -226,7 +231,7 @@ class Engine:
         engine = cls(settings)
         engine.version, engine.events, engine.skipped = meta["version"], meta["events"], meta["skipped"]
         engine.memory.restore(Prefixed(arrays, "model."))
-        engine.residents.restore(meta["residents"])
+        engine.capacity.restore(meta["residents"])
         engine.catalog.restore(Prefixed(arrays, "catalog."))
         engine.indexes.restore(meta["indexes"], Prefixed(arrays, "index."))
         engine._admission.restore(meta["admission"])
@@ -275,7 +280,7 @@ class Engine:
         *,
         changed_only: bool,
     ) -> Tick:
-        names = self.residents.publishers.names
+        names = self.capacity.publishers.names
         stamp = Stamp(self.memory, self._threads, self.videos, names, self.version, as_of or 0.0)
 
         def lists(kind: Kind, sources: Slots) -> Lists:
@@ -290,7 +295,7 @@ class Engine:
         )
 
     def _published_keys(self) -> Iterator[tuple[str, str | None]]:
-        for name in self.residents.publishers.slots:
+        for name in self.capacity.publishers.slots:
             members = self.videos.members(name)
             yield name, None
             for video in self.videos.names(members[self.memory.row_lengths(members, VideoRow.SHOWN) > 0]):

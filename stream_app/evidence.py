@@ -10,8 +10,8 @@ from stream_app.engine import Engine
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
 from stream_app.model.ids import Slots
-from stream_app.model.memory import slices
-from walker_ext.tables import VideoRow
+from stream_app.model.state.memory import slices
+from walker_ext.state.tables import VideoRow
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

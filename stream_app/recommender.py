@@ -18,11 +18,11 @@ from stream_app.evidence import Explanation, Links
 from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS
 from stream_app.model.ids import Slots
-from stream_app.model.publishers import SCORINGS, Stats
-from stream_app.model.requests import MAX_HISTORY, Request
+from stream_app.model.ranking.requests import MAX_HISTORY, Request
+from stream_app.model.state.publishers import SCORINGS, Stats
 from stream_app.replay import replay
 from stream_app.settings import Scoring, Settings
-from walker_ext import tables
+from walker_ext.state import tables
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -52,7 +52,7 @@ class Recommender:
         """Open what a worker, `replay --state` or `save` left. Availability windows follow the clock."""
         engines = storage.load_shards(folder, version)
         for engine in engines:
-            engine.settle()
+            engine.flush()
         return cls._standing_alone(*engines)
 
     @classmethod
@@ -86,11 +86,11 @@ class Recommender:
         return max((engine.version for engine in self._engines), key=int, default="")
 
     def publishers(self) -> list[str]:
-        return sorted(name for engine in self._engines for name in list(engine.residents.publishers.slots))
+        return sorted(name for engine in self._engines for name in list(engine.capacity.publishers.slots))
 
     def engine(self, publisher: str) -> Engine | None:
         """The shard that holds the publisher."""
-        return next((one for one in self._engines if publisher in one.residents.publishers.slots), None)
+        return next((one for one in self._engines if publisher in one.capacity.publishers.slots), None)
 
     def stats(self, publisher: str | None = None) -> Stats:
         each = (astuple(engine.stats(publisher)) for engine in self._engines)
@@ -249,7 +249,7 @@ class Recommender:
         with engine.lock:
             if self._keeps_time and engine.catalog.next_change() <= time.time():
                 engine.catalog.advance(time.time())
-            yield engine if publisher in engine.residents.publishers.slots else None
+            yield engine if publisher in engine.capacity.publishers.slots else None
 
     @contextmanager
     def _requiring(self, publisher: str) -> Iterator[Engine]:

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from stream_app import CowatchError, Settings
-from stream_app.streaming.broker import LocalBroker, free_port, java_command
+from stream_app.streaming.kafka.local_broker import LocalBroker, free_port, java_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -13,7 +13,7 @@ import yaml
 from stream_app.cli import main
 from stream_app.serving import Metrics
 from stream_app.settings import load_settings
-from stream_app.streaming.broker import KAFKA_VERSION
+from stream_app.streaming.kafka.local_broker import KAFKA_VERSION
 
 ROOT = Path(__file__).parent.parent
 DEPLOY = ROOT / "deploy"

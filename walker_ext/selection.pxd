@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
 
-from walker_ext.heap cimport leading_zeros
+from walker_ext.state.heap cimport leading_zeros
 from walker_ext.simd cimport LANES, float_bits
 
 

@@ -47,7 +47,7 @@ def open_history(
     if topic is None or file is not None:
         raise click.UsageError("give either FILE or --topic")
 
-    from stream_app.streaming.source import read_topic
+    from stream_app.streaming.tools.source import read_topic
 
     return read_topic(
         settings, topic, parse_time(start) if start else None, parse_time(until) if until else None

@@ -56,7 +56,7 @@ def table_options(command: Command) -> Command:
 
 def require_room(option: str, output: Path, inputs: Iterable[str | Path | None]) -> None:
     """Refuse an output that cannot be written or would replace an input, before the long work."""
-    from stream_app.events.files import files_named
+    from stream_app.events.files.paths import files_named
 
     if not output.parent.is_dir():
         raise click.UsageError(f"{option}: there is no folder {output.parent}")

@@ -39,7 +39,7 @@ def run_demo(settings: Settings, events: EventLog | None, *, kafka: bool) -> Non
 
     # The worker's routine lines would break into the show. The broker's tell of a download.
     logging.getLogger("stream_app").setLevel(logging.WARNING)
-    logging.getLogger("stream_app.streaming.broker").setLevel(logging.INFO)
+    logging.getLogger("stream_app.streaming.kafka.local_broker").setLevel(logging.INFO)
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(perform())
 

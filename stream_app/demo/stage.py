@@ -15,10 +15,10 @@ from stream_app.demo.board import Board
 from stream_app.demo.broadcast import Input
 from stream_app.events import CatalogRecord, EventBatch, encode_catalog, encode_events
 from stream_app.settings import KafkaSettings, Settings, WorkerSettings
-from stream_app.streaming.broker import LocalBroker, free_port
-from stream_app.streaming.memory import MemoryCluster
-from stream_app.streaming.publish import Sender
-from stream_app.streaming.tail import open_tail
+from stream_app.streaming.kafka.in_memory import MemoryCluster
+from stream_app.streaming.kafka.local_broker import LocalBroker, free_port
+from stream_app.streaming.tools.publish import Sender
+from stream_app.streaming.tools.tail import open_tail
 from stream_app.streaming.worker import Worker
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from stream_app.evaluation.asks import Asks
 from stream_app.evaluation.plays import DAY, HOUR, NONE, SITTING, Codes, Floats
 from stream_app.evaluation.trial import Trial
-from walker_ext.baselines import fill_lists, running_leaders
+from walker_ext.graph.baselines import fill_lists, running_leaders
 
 Method = Literal["transitions", "sequential-rules", "co-occurrence"]
 

@@ -16,8 +16,8 @@ from stream_app.evaluation.trial import LookAheadError, Trial
 from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model import hash_ids, hash_pairs
-from stream_app.model.lists import Tick
-from stream_app.model.memory import slices
+from stream_app.model.ranking.lists import Tick
+from stream_app.model.state.memory import slices
 from stream_app.progress import progress_bar
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings

@@ -12,7 +12,7 @@ from stream_app.errors import CowatchError
 from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
 from stream_app.evaluation.served import Published
 from stream_app.events import DEFAULT_PUBLISHER, Chunk, Layout, Names, read_table, to_ids, to_numbers
-from stream_app.events.catalog import to_list
+from stream_app.events.catalog.messages import to_list
 from stream_app.events.times import to_times
 
 LAYOUT = Layout(

@@ -1,17 +1,17 @@
 from .batch import DEFAULT_PUBLISHER, EventBatch
-from .catalog import decode_catalog, encode_catalog
-from .catalog_file import catalog_of, match_catalog, read_catalog
+from .catalog.files import catalog_of, match_catalog, read_catalog
+from .catalog.messages import decode_catalog, encode_catalog
+from .catalog.record import CatalogRecord
 from .chunk import Chunk
-from .decoder import EventDecoder, Rejection
-from .encoder import encode_events
-from .history import read_events
+from .files.history import read_events
+from .files.log import EventLog
+from .files.ratings import Ratings, read_ratings
+from .files.table import Source, name_of, read_table
 from .layout import Layout, Names
-from .log import EventLog
 from .mapping import placeholder_viewers
-from .ratings import Ratings, read_ratings
-from .record import CatalogRecord
+from .messages.decoder import EventDecoder, Rejection
+from .messages.encoder import encode_events
 from .report import Report, printable
-from .table import Source, name_of, read_table
 from .times import format_time, parse_time, to_times
 from .values import to_ids, to_numbers
 

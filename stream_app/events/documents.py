@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import UNSET
 
 from stream_app.events.values import Column, Faults
-from walker_ext.columns import attributes, integers
+from walker_ext.text.columns import attributes, integers
 
 MAX_DEPTH = 64  # players nest five or six levels
 

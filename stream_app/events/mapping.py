@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
 from stream_app.events.chunk import Chunk
-from stream_app.events.fields import AD_PATHS, EVENT_FIELDS, PLACEHOLDERS, PRESETS, TYPE_PATHS
 from stream_app.events.layout import Layout, Sources, locate, plain
 from stream_app.events.report import Report, printable
+from stream_app.events.schema import AD_PATHS, EVENT_FIELDS, PLACEHOLDERS, PRESETS, TYPE_PATHS
 from stream_app.events.times import is_ambiguous, to_times
 from stream_app.events.values import NO_VALUE, Faults, is_blank, to_flags, to_ids, to_numbers
 from stream_app.settings import EventSettings

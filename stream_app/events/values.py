@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from walker_ext.columns import integers, plain_numbers
+from walker_ext.text.columns import integers, plain_numbers
 
 # Text from a delimited file; anything from JSON, Parquet or a data frame. UNSET is a key that is not there.
 Column = Sequence[Any]

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.messages import join_key
-from stream_app.model.requests import MAX_K
+from stream_app.model.ranking.requests import MAX_K
 
 Id = Annotated[str, Meta(min_length=1, max_length=1024)]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
-from stream_app.events.database import connect
+from stream_app.events.files.database import connect
 from stream_app.experiments.impressions import Impression
 from stream_app.model import hash_ids, hash_pairs
 from stream_app.progress import progress_bar

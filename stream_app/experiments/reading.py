@@ -9,10 +9,10 @@ from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.events.chunk import Chunk
 from stream_app.events.documents import DocumentReader
+from stream_app.events.files.structured import MAX_LINE
+from stream_app.events.files.table import Source, name_of, read_table
 from stream_app.events.layout import Layout, Names, Sources
 from stream_app.events.report import Report
-from stream_app.events.structured import MAX_LINE
-from stream_app.events.table import Source, name_of, read_table
 from stream_app.events.times import to_times
 from stream_app.events.values import to_ids
 from stream_app.experiments.impressions import Impression

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.experiments.impressions import Impression
 from stream_app.messages import Neighbor
-from stream_app.model.requests import MAX_K
+from stream_app.model.ranking.requests import MAX_K
 from stream_app.settings import ExperimentSettings, VariantSettings
 
 if TYPE_CHECKING:

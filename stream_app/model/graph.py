@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.model.ids import Slots
-from stream_app.model.memory import Memory, reserve, slices
+from stream_app.model.state.memory import Memory, reserve, slices
 from stream_app.model.threads import Threads
-from walker_ext import counting
-from walker_ext import graph as kernel
-from walker_ext.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
+from walker_ext.graph import counting
+from walker_ext.graph import links as kernel
+from walker_ext.state.tables import EPOCH_SECONDS, HALF_LIVES, SLOW_SCALE, VideoRow
 
 CHANNELS = ("next", "before", "later", "earlier")  # of the target, seen from the row's video
 _PLAYS_PER_SLICE = 8192

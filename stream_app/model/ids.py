@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from walker_ext.columns import integers
+from walker_ext.text.columns import integers
 
 Slots = NDArray[np.int32]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from stream_app.model.memory import slices
+from stream_app.model.state.memory import slices
 
 _LEAST = 32  # lists; fewer are done before another thread wakes
 _PARTS_PER_THREAD = 16  # a much watched video takes far longer than a rare one, so equal shares would not do

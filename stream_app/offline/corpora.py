@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.offline.graphs import Graph
-from walker_ext.walks import OPEN_SIEVE, build_choices, build_sieve, walk
+from walker_ext.embeddings.walks import OPEN_FILTER, build_bloom_filter, build_choices, walk
 
 if TYPE_CHECKING:
     from stream_app.offline.likes import Likes
@@ -72,7 +72,7 @@ class Walks:
         # Edge lists are often sorted by community, and SGD would then learn one community at a time.
         self._starts = np.random.default_rng(0).permutation(len(graph.labels)).astype(np.int32)
         self._table = build_choices(graph.offsets, graph.targets, _within_float32(graph))
-        self._sieve = OPEN_SIEVE if q == 1 else build_sieve(*self._table)
+        self._bloom = OPEN_FILTER if q == 1 else build_bloom_filter(*self._table)
 
     def walks(self, index: int, random: np.random.Generator) -> NDArray[np.int32]:
         """[n, walk_length] positions in `labels`, with -1 after a dead end."""
@@ -80,7 +80,7 @@ class Walks:
         out = np.empty((len(numbers), self._length), np.int32)
         starts = self._starts[numbers % len(self._starts)]
         seeds = random.bit_generator.random_raw(len(numbers))
-        walk(*self._table, starts, seeds, out, self._p, self._q, self._sieve)
+        walk(*self._table, starts, seeds, out, self._p, self._q, self._bloom)
         return out
 
     def chunk(self, index: int, random: np.random.Generator) -> Chunk:

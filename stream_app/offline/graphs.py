@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from stream_app.errors import CowatchError
 from stream_app.events import Chunk, Layout, Names, name_of, read_table, to_ids, to_numbers
 from stream_app.offline.files import replacing
-from walker_ext.numbering import Numbering
+from walker_ext.text.numbering import Numbering
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -18,7 +18,7 @@ from stream_app.offline.deferred import Deferred
 from stream_app.offline.graphs import read_graph
 from stream_app.offline.models import FIRST_RATE, LAST_RATE, Weights, keep_chances, load_model, noise_shares
 from stream_app.progress import progress_bar
-from walker_ext import word2vec
+from walker_ext.embeddings import word2vec
 
 if TYPE_CHECKING:
     from gensim.models import Word2Vec

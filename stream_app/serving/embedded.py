@@ -12,7 +12,7 @@ from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord
 from stream_app.evidence import Explanation
 from stream_app.messages import Neighbor
 from stream_app.model.catalog.windows import is_open
-from stream_app.model.publishers import Stats
+from stream_app.model.state.publishers import Stats
 from stream_app.offline import Library
 from stream_app.recommender import Context, Id, Recommender
 

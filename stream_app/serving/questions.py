@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_app.experiments import Impression
-from stream_app.model.requests import MAX_K
+from stream_app.model.ranking.requests import MAX_K
 
 MAX_HISTORY = 1000  # the ranker reads only the last few; the rest are there to be left out
 MAX_TAGS = 50

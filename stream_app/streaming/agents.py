@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import faust
 import faust.app
 
-from stream_app.streaming.feed import Delivery
+from stream_app.streaming.ingest.consumer import Delivery
 
 # Faust announces each of its services as it starts and stops.
 for name in ("faust", "mode"):

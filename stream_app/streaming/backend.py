@@ -13,10 +13,19 @@ from stream_app.events import CatalogRecord, encode_catalog
 from stream_app.experiments import Impression, encode_impression
 from stream_app.recommender import Recommender
 from stream_app.serving import Unavailable
-from stream_app.streaming.cluster import Group, Offsets, Pair, Reopen, Stopped, Unreachable, Writer, write_now
 from stream_app.streaming.context import Context
-from stream_app.streaming.control import Freeze
-from stream_app.streaming.routing import shard_of
+from stream_app.streaming.control.commands import Freeze
+from stream_app.streaming.ingest.repartition import shard_of
+from stream_app.streaming.kafka.cluster import (
+    Group,
+    Offsets,
+    Pair,
+    Reopen,
+    Stopped,
+    Unreachable,
+    Writer,
+    write_now,
+)
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ import msgspec
 from stream_app.errors import CowatchError
 from stream_app.serving import Metrics
 from stream_app.settings import Settings
-from stream_app.streaming.cluster import Cluster, Extent, Reopen
-from stream_app.streaming.outputs import output_roles
-from stream_app.streaming.topics import Topics
+from stream_app.streaming.kafka.cluster import Cluster, Extent, Reopen
+from stream_app.streaming.kafka.topics import Topics
+from stream_app.streaming.shard.outputs import output_roles
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import signal
 import sys
 
 from stream_app.settings import Settings
-from stream_app.streaming.clients import kafka_errors
+from stream_app.streaming.kafka.clients import kafka_errors
 from stream_app.streaming.worker import Worker
 
 # A batch is tens of thousands of short-lived objects with no cycles. By default the collector would look at

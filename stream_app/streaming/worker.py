@@ -17,14 +17,14 @@ from stream_app.settings import Settings, with_worker
 from stream_app.storage import shard_count
 from stream_app.streaming.agents import Agents
 from stream_app.streaming.backend import WorkerBackend
-from stream_app.streaming.clients import REMINDER_SECONDS
-from stream_app.streaming.cluster import Cluster, Extent, Offsets, Reopen, Stopped, Unreachable
 from stream_app.streaming.context import Context
-from stream_app.streaming.kafka_cluster import KafkaCluster
-from stream_app.streaming.router import Router
-from stream_app.streaming.seat import take_seat
-from stream_app.streaming.shard import Shard
-from stream_app.streaming.tenure import WATCH_SECONDS, Tenure
+from stream_app.streaming.ingest.router import Router
+from stream_app.streaming.kafka.clients import REMINDER_SECONDS
+from stream_app.streaming.kafka.cluster import Cluster, Extent, Offsets, Reopen, Stopped, Unreachable
+from stream_app.streaming.kafka.member_id import take_seat
+from stream_app.streaming.kafka.remote import KafkaCluster
+from stream_app.streaming.shard.runner import WATCH_SECONDS, Tenure
+from stream_app.streaming.shard.shard import Shard
 
 log = logging.getLogger(__name__)
 

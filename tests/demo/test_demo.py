@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from stream_app.demo.library import CATALOG
-from stream_app.streaming.source import sample_topic
-from stream_app.streaming.topics import ensure_topics
+from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.tools.source import sample_topic
 
 COWATCH = Path(sys.executable).with_name("cowatch")
 

@@ -63,7 +63,7 @@ def replayed(rows, publisher="default", **tables):
 
 def links(engine, publisher="default", **options):
     """{(a, b): decayed count}"""
-    engine.settle()
+    engine.flush()
     matrix, names = Recommender(engine).graph(publisher, **options)
     return {(names[a], names[b]): float(count) for (a, b), count in matrix.todok().items()}
 

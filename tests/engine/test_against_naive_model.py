@@ -100,9 +100,9 @@ class EngineAndNaiveModel(RuleBasedStateMachine):
     def teardown(self):
         for publisher in {publisher for publisher, *_ in self.sent}:
             trails = [steps_of(events) for (owner, _), events in self.events.items() if owner == publisher]
-            self.engine.settle()
+            self.engine.flush()
             now = (
-                self.engine.residents.publishers.as_of(self.engine.residents.publishers.slots[publisher])
+                self.engine.capacity.publishers.as_of(self.engine.capacity.publishers.slots[publisher])
                 - START
             )
             assert max(s[-1][1] for s in trails if s) <= now <= max(s[-1][2] for s in trails if s)

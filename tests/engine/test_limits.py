@@ -6,8 +6,8 @@ import pytest
 from stream_app import CowatchError
 from stream_app.engine import Engine
 from stream_app.events import CatalogRecord
-from stream_app.model import memory
-from stream_app.model.hashed import HashedEvents
+from stream_app.model.state import memory
+from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.recommender import Recommender
 from tests.engine.plays import (
     HOUR,

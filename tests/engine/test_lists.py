@@ -245,13 +245,13 @@ def test_trending_stays_in_order_as_its_leaders_are_taken_down_one_by_one():
     assert set(ids(Recommender(engine).trending(2))) == {"v98", "v99"}
 
 
-def test_less_upkeep_changes_neither_the_graph_nor_which_lists_come():
+def test_less_maintenance_changes_neither_the_graph_nor_which_lists_come():
     rows, outcomes = browsing(3), []
-    for upkeep in 1, 0.125:
+    for maintenance in 1, 0.125:
         engine = engine_with(limits={"lists_per_second": 200})
         for start in range(0, len(rows), 500):
             engine.apply(batch(rows[start : start + 500]))
-            lists = engine.tick(START, upkeep=upkeep).lists.decode()
+            lists = engine.tick(START, maintenance=maintenance).lists.decode()
         scores = {one.video_id: one.neighbors[0].score for one in lists}
         outcomes.append((links(engine), Recommender(engine).published().keys(), scores))
     full, cut = outcomes

@@ -11,7 +11,7 @@ from stream_app.evaluation.counting import Counting
 from stream_app.evaluation.plays import NONE, Plays
 from stream_app.evaluation.served import Published, serve
 from stream_app.events import EventBatch
-from walker_ext.baselines import fill_lists, running_leaders
+from walker_ext.graph.baselines import fill_lists, running_leaders
 
 ROWS, VIDEOS = 3, 6
 

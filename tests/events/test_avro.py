@@ -56,7 +56,7 @@ class Registry(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def registry(monkeypatch):
-    monkeypatch.setattr("stream_app.events.avro.PAUSES", (0,))
+    monkeypatch.setattr("stream_app.events.messages.avro.PAUSES", (0,))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Registry) as server:
         server.asked, server.failure = [], None

@@ -17,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app import CowatchError
-from stream_app.events import delimited, read_events
+from stream_app.events import read_events
+from stream_app.events.files import delimited
 
 HEADER = "viewer_id,video_id,timestamp\n"
 ROWS = "u1,007,1700000002\nu2,é,1700000000.5\nu1,7,1700000002\n"

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from confluent_kafka import Producer
 
 from stream_app.cli import main
-from stream_app.streaming.topics import ensure_topics
+from stream_app.streaming.kafka.topics import ensure_topics
 
 HISTORY = """uid,item,ts,tenant,is_ad,note
 a,v,1700000009,acme,0,

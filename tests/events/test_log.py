@@ -23,7 +23,7 @@ def temporary(tmp_path, monkeypatch):
 
 
 def test_a_log_beyond_its_memory_is_sorted_on_disk_to_the_same_order(temporary, monkeypatch):
-    monkeypatch.setattr("stream_app.events.log.EVENT_BYTES", 2000)
+    monkeypatch.setattr("stream_app.events.files.log.EVENT_BYTES", 2000)
     progress = np.float32([np.nan, 0.1] * 50)
     rich = replace(unsorted(100, 0), progress=progress, autoplay=progress > 0, country=["US"] * 100)
     batches = [unsorted(50_000, 1), rich, unsorted(30_000, 2)]
@@ -39,7 +39,7 @@ def test_a_log_beyond_its_memory_is_sorted_on_disk_to_the_same_order(temporary, 
 
 
 def test_a_source_that_fails_leaves_no_files(temporary, monkeypatch):
-    monkeypatch.setattr("stream_app.events.log.EVENT_BYTES", 2**30)
+    monkeypatch.setattr("stream_app.events.files.log.EVENT_BYTES", 2**30)
 
     def failing():
         yield unsorted(10, 0)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from stream_app import CowatchError, Settings
-from stream_app.streaming.broker import HOST, LocalBroker, free_port
-from stream_app.streaming.clients import admin_client
+from stream_app.streaming.kafka.clients import admin_client
+from stream_app.streaming.kafka.local_broker import HOST, LocalBroker, free_port
 
 COWATCH = Path(sys.executable).with_name("cowatch")
 

@@ -5,8 +5,8 @@ from rich.pretty import pretty_repr
 
 from stream_app import CowatchError, Settings
 from stream_app.settings import load_settings
-from stream_app.streaming.broker import HOST, free_port
-from stream_app.streaming.clients import client_arguments, librdkafka_config, wait_for_broker
+from stream_app.streaming.kafka.clients import client_arguments, librdkafka_config, wait_for_broker
+from stream_app.streaming.kafka.local_broker import HOST, free_port
 
 
 def test_a_password_is_in_no_repr():

@@ -12,9 +12,9 @@ from benchmarks.soak import BUSY, PARTITIONS, soak
 from stream_app import CowatchError, Recommender
 from stream_app.events import encode_events
 from stream_app.storage import kept_versions
-from stream_app.streaming.broker import free_port
-from stream_app.streaming.clients import admin_client
-from stream_app.streaming.topics import ensure_topics
+from stream_app.streaming.kafka.clients import admin_client
+from stream_app.streaming.kafka.local_broker import free_port
+from stream_app.streaming.kafka.topics import ensure_topics
 
 RARELY = {"interval": 3600}
 

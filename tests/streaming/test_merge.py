@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.events import EventBatch
-from stream_app.model.hashed import HashedEvents
-from stream_app.streaming.merge import LOOK_AHEAD, Events, Merge
+from stream_app.model.viewers.hashed import HashedEvents
+from stream_app.streaming.ingest.merge import LOOK_AHEAD, Events, Merge
 
 LOGS = st.lists(st.lists(st.integers(0, 300), max_size=80), min_size=1, max_size=4)
 

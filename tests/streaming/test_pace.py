@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from stream_app.settings import Settings
-from stream_app.streaming import pace
+from stream_app.streaming.shard import scheduler as pace
 
 
 def pace_of(waiting=0, lag=0):

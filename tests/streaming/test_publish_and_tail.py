@@ -10,11 +10,11 @@ from kafka import KafkaConsumer, TopicPartition
 from stream_app.cli import main
 from stream_app.demo.audience import Audience
 from stream_app.messages import Neighbor, VideoList, join_key
-from stream_app.streaming.clients import admin_client, librdkafka_config
-from stream_app.streaming.publish import Sender
-from stream_app.streaming.source import read_topic
-from stream_app.streaming.tail import describe, open_tail
-from stream_app.streaming.topics import Topics, ensure_topics
+from stream_app.streaming.kafka.clients import admin_client, librdkafka_config
+from stream_app.streaming.kafka.topics import Topics, ensure_topics
+from stream_app.streaming.tools.publish import Sender
+from stream_app.streaming.tools.source import read_topic
+from stream_app.streaming.tools.tail import describe, open_tail
 
 CODECS = ["gzip", "snappy", "lz4", "zstd"]
 

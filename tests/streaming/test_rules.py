@@ -15,11 +15,11 @@ from stream_app import Recommender
 from stream_app.cli import main
 from stream_app.events import EventBatch
 from stream_app.storage import kept_versions
-from stream_app.streaming.clients import admin_client
-from stream_app.streaming.erase import erase
-from stream_app.streaming.feed import Delivery, Feed
-from stream_app.streaming.merge import NO_EVENTS
-from stream_app.streaming.topics import Topics, ensure_topics
+from stream_app.streaming.ingest.consumer import Delivery, Feed
+from stream_app.streaming.ingest.merge import NO_EVENTS
+from stream_app.streaming.kafka.clients import admin_client
+from stream_app.streaming.kafka.topics import Topics, ensure_topics
+from stream_app.streaming.tools.erase import erase
 from stream_app.streaming.worker import Worker
 
 TOKEN = "sixteen-characters"

@@ -13,11 +13,11 @@ from kafka.admin import UserScramCredentialUpsertion
 
 from stream_app import CowatchError, Settings
 from stream_app.demo.audience import Audience
-from stream_app.streaming.broker import HOST, free_port
-from stream_app.streaming.clients import admin_client, wait_for_broker
-from stream_app.streaming.publish import Sender
-from stream_app.streaming.source import read_topic
-from stream_app.streaming.tail import open_tail
+from stream_app.streaming.kafka.clients import admin_client, wait_for_broker
+from stream_app.streaming.kafka.local_broker import HOST, free_port
+from stream_app.streaming.tools.publish import Sender
+from stream_app.streaming.tools.source import read_topic
+from stream_app.streaming.tools.tail import open_tail
 from stream_app.streaming.worker import Worker
 
 USER, PASSWORD = "service", "an-unguessable-word"

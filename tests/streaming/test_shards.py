@@ -11,8 +11,8 @@ import pytest
 from benchmarks._service import audience, differences, published, unbroken, wait_for
 from stream_app import CowatchError, Recommender
 from stream_app.storage import kept_versions, load_shards
-from stream_app.streaming import routing
-from stream_app.streaming.kafka_cluster import KafkaCluster
+from stream_app.streaming.ingest import repartition as routing
+from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.worker import Worker
 
 

@@ -4,9 +4,9 @@ import pytest
 from confluent_kafka import Producer
 
 from stream_app import CowatchError
-from stream_app.streaming.clients import admin_client, librdkafka_config
-from stream_app.streaming.source import read_topic, sample_topic
-from stream_app.streaming.topics import ensure_topics
+from stream_app.streaming.kafka.clients import admin_client, librdkafka_config
+from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.tools.source import read_topic, sample_topic
 
 T = 1.7e9
 

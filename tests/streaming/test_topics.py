@@ -4,8 +4,8 @@ from kafka.admin import ConfigResource
 
 from stream_app import CowatchError, Settings
 from stream_app.settings import load_settings
-from stream_app.streaming.clients import admin_client, client_arguments
-from stream_app.streaming.topics import Topics, ensure_topics
+from stream_app.streaming.kafka.clients import admin_client, client_arguments
+from stream_app.streaming.kafka.topics import Topics, ensure_topics
 
 
 def policy(settings, topic):

@@ -14,9 +14,10 @@ from benchmarks._service import FOLLOW_ON, audience, differences, published, unb
 from stream_app import Recommender, Settings
 from stream_app.events import EventBatch, encode_events
 from stream_app.settings import Limits
-from stream_app.streaming import feed, pace
-from stream_app.streaming.librdkafka import KafkaReader
-from stream_app.streaming.memory import MemoryCluster
+from stream_app.streaming.ingest import consumer as feed
+from stream_app.streaming.kafka.in_memory import MemoryCluster
+from stream_app.streaming.kafka.librdkafka import KafkaReader
+from stream_app.streaming.shard import scheduler as pace
 from stream_app.streaming.worker import Worker
 
 

@@ -20,7 +20,7 @@ def command(port: int, data: Path | None) -> None:
     from contextlib import ExitStack, suppress
     from tempfile import TemporaryDirectory
 
-    from stream_app.streaming.broker import LocalBroker
+    from stream_app.streaming.kafka.local_broker import LocalBroker
 
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

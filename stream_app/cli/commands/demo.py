@@ -54,7 +54,7 @@ def command(
         click.echo("\n".join(map(str, write_sample(write, settings.seed))))
     elif send_to:
         from stream_app.demo.broadcast import Broadcast
-        from stream_app.streaming.publish import Sender
+        from stream_app.streaming.tools.publish import Sender
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt), Sender(replace(settings, broker=send_to)) as sender:

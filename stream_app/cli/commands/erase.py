@@ -24,7 +24,7 @@ def command(settings: "Settings", publisher: str | None, viewers: tuple[str, ...
     No restart, kept snapshot or rebuild brings it back. Events that are sent and stamped later count again.
     """
     from stream_app.events import DEFAULT_PUBLISHER
-    from stream_app.streaming.erase import erase
+    from stream_app.streaming.tools.erase import erase
 
     if "" in (publisher, *viewers) or (publisher is None and not viewers):
         raise click.UsageError("say what to erase: --publisher ID, --viewer ID, or both")

@@ -48,8 +48,8 @@ def command(
     from stream_app.events import catalog_of, parse_time, read_events
     from stream_app.experiments.analysis import analyse, require_experiment
     from stream_app.experiments.reading import decode_impressions, read_impressions
-    from stream_app.streaming.source import read_messages, read_topic
-    from stream_app.streaming.topics import Topics
+    from stream_app.streaming.kafka.topics import Topics
+    from stream_app.streaming.tools.source import read_messages, read_topic
 
     require_experiment(settings.experiment)
     first, end = parse_time(start) if start else -math.inf, parse_time(until) if until else math.inf
@@ -78,7 +78,7 @@ def _catalog_topic(settings: "Settings") -> "Iterator[CatalogRecord]":
 
     from stream_app.errors import CowatchError
     from stream_app.events import decode_catalog
-    from stream_app.streaming.source import read_messages
+    from stream_app.streaming.tools.source import read_messages
 
     for key, value in chain.from_iterable(read_messages(settings, settings.topics.catalog)):
         with suppress(CowatchError):  # the worker reports these; here they are videos with no duration

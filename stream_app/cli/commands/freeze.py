@@ -17,8 +17,8 @@ def command(settings: "Settings", publisher: str, thaw: bool) -> None:
 
     Takedowns still act, and learning goes on.
     """
-    from stream_app.streaming.control import Freeze, send_orders
-    from stream_app.streaming.naming import require_workers
+    from stream_app.streaming.control.commands import Freeze, send_orders
+    from stream_app.streaming.tools.naming import require_workers
 
     require_workers(settings)
     send_orders(settings, [Freeze(publisher, not thaw)])

@@ -44,13 +44,13 @@ def command(
     import msgspec
 
     from stream_app.events import Report, name_of
-    from stream_app.events.summary import inspect_messages, inspect_table
+    from stream_app.events.files.summary import inspect_messages, inspect_table
 
     report = Report()
     if topic is None:
         summary = inspect_table(file, settings.events, report, columns=columns, delimiter=delimiter)
     else:
-        from stream_app.streaming.source import sample_topic
+        from stream_app.streaming.tools.source import sample_topic
 
         summary = inspect_messages(sample_topic(settings, topic, sample), settings.events, report)
     click.echo(msgspec.json.encode(summary) if as_json else "\n".join(summary.lines()))

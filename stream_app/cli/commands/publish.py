@@ -35,7 +35,7 @@ def command(
     from contextlib import nullcontext
 
     from stream_app.events import catalog_of, match_catalog, read_catalog, read_events
-    from stream_app.streaming.publish import Sender
+    from stream_app.streaming.tools.publish import Sender
 
     # Both are read before anything is sent, so that a fault in either leaves the topics as they were.
     if file:

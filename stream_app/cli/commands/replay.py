@@ -62,7 +62,7 @@ def command(
 
 def _heed_orders(settings: "Settings", topic: str, engine: "Engine") -> "list[CatalogRecord]":
     """Returns the takedowns."""
-    from stream_app.streaming.source import read_standing
+    from stream_app.streaming.tools.source import read_standing
 
     standing = read_standing(settings, topic)
     standing.impose(engine)

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 @with_settings("broker", "name")
 def command(settings: "Settings") -> None:
     """Have the workers publish every list again."""
-    from stream_app.streaming.control import Republish, send_orders
-    from stream_app.streaming.naming import require_workers
+    from stream_app.streaming.control.commands import Republish, send_orders
+    from stream_app.streaming.tools.naming import require_workers
 
     require_workers(settings)
     send_orders(settings, [Republish()])

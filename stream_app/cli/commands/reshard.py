@@ -16,7 +16,7 @@ def command(settings: "Settings", shards: int) -> None:
 
     Each publisher's model moves whole. The kept versions are replaced by one for each new shard.
     """
-    from stream_app.streaming.reshard import reshard
+    from stream_app.streaming.tools.reshard import reshard
 
     for snapshot in reshard(settings, shards):
         stats = snapshot.stats

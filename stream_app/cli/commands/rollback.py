@@ -24,8 +24,8 @@ def command(
     Takedowns and erasures stand. `cowatch versions` lists the kept versions.
     """
     from stream_app.events import parse_time
-    from stream_app.streaming.control import Skip
-    from stream_app.streaming.rollback import roll_back
+    from stream_app.streaming.control.commands import Skip
+    from stream_app.streaming.tools.rollback import roll_back
 
     skip = None
     if skip_from and skip_until:

@@ -45,8 +45,8 @@ def command(
 
     import msgspec
 
-    from stream_app.streaming.naming import require_topic
-    from stream_app.streaming.tail import describe, open_tail
+    from stream_app.streaming.tools.naming import require_topic
+    from stream_app.streaming.tools.tail import describe, open_tail
 
     if once:  # else it may well have been started just before the worker
         require_topic(settings, role)

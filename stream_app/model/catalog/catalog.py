@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import CatalogRecord
-from stream_app.model.catalog.likeness import Likeness
-from stream_app.model.catalog.shelf import Shelf
+from stream_app.model.catalog.records import RecordStore
+from stream_app.model.catalog.similarity import ContentSimilarity
 from stream_app.model.catalog.windows import Calendar, Key, is_open, is_pulled, next_moment
 from stream_app.model.ids import Slots
-from stream_app.model.videos import Videos
+from stream_app.model.state.videos import Videos
 
 _BATCH = 2000  # records read at once, which bounds the memory for their text
 _CLOCK_SLIP = 60.0  # seconds; a smaller step back is a clock being corrected, and time stands still instead
@@ -46,10 +46,10 @@ class Catalog:
 
     def __init__(self, videos: Videos) -> None:
         self._videos = videos
-        self._shelves: dict[str, Shelf] = {}
+        self._shelves: dict[str, RecordStore] = {}
         self._owners: dict[str, int] = {}  # each publisher's number in the text index, from 1
         self._calendar = Calendar()
-        self._likeness = Likeness(videos)
+        self._similarity = ContentSimilarity(videos)
         self._clock = -math.inf
 
     def apply(self, records: Sequence[CatalogRecord]) -> None:
@@ -75,12 +75,12 @@ class Catalog:
             for record in records:
                 self._calendar.set((publisher, record.video_id), next_moment(record, self._clock))
             self._house(publisher, records, [r.video_id for r in records if is_open(r, self._clock)])
-        if self._likeness.pending:
-            self._likeness.advance(budget)
+        if self._similarity.pending:
+            self._similarity.advance(budget)
 
     def next_change(self) -> float:
         """When `advance` next has work: -inf if some is waiting, inf if none is to come."""
-        return -math.inf if self._likeness.pending else self._calendar.first()
+        return -math.inf if self._similarity.pending else self._calendar.first()
 
     def admit(self, slots: Slots) -> None:
         """Apply the remembered rules to videos that have just been given slots."""
@@ -93,12 +93,12 @@ class Catalog:
         for publisher, videos in self._shelved(slots).items():
             self._follow(publisher, videos, leaving=set(videos))
         if self._shelves:
-            self._likeness.forget(slots)
+            self._similarity.forget(slots)
 
     def drop(self, publisher: str) -> None:
         """Erase all that is known of a publisher."""
         if self._shelves.pop(publisher, None) is not None:
-            self._likeness.drop(self._owners.pop(publisher))
+            self._similarity.drop(self._owners.pop(publisher))
             self._calendar = Calendar(
                 {key: at for key, at in self._calendar.moments.items() if key[0] != publisher}
             )
@@ -109,9 +109,9 @@ class Catalog:
             return
         self.drop(publisher)
         videos, cards, named_by = other._shelves[publisher].contents()
-        shelf = self._add_shelf(publisher, Shelf(videos, cards, named_by))
+        shelf = self._add_shelf(publisher, RecordStore(videos, cards, named_by))
         here, there = self._videos.find(publisher, videos), other._videos.find(publisher, videos)
-        self._likeness.adopt(self._owners[publisher], here, other._likeness, there)
+        self._similarity.adopt(self._owners[publisher], here, other._similarity, there)
         self._clock = max(self._clock, other._clock)
         self._reschedule(publisher, shelf)
         self._house(publisher, list(shelf), [])
@@ -120,14 +120,14 @@ class Catalog:
         shelves = {publisher: shelf.contents() for publisher, shelf in self._shelves.items()}
         saved = _Saved(self._clock, self._owners, shelves, list(self._calendar.moments.items()))
         packed = msgspec.msgpack.encode(saved, order="deterministic")
-        return {"records": np.frombuffer(packed, np.uint8)} | self._likeness.state()
+        return {"records": np.frombuffer(packed, np.uint8)} | self._similarity.state()
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         saved = msgspec.msgpack.decode(arrays["records"].data, type=_Saved)
         self._clock, self._owners = saved.clock, saved.owners
-        self._shelves = {publisher: Shelf(*contents) for publisher, contents in saved.shelves.items()}
+        self._shelves = {publisher: RecordStore(*contents) for publisher, contents in saved.shelves.items()}
         self._calendar = Calendar(dict(saved.moments))
-        self._likeness.restore(arrays)
+        self._similarity.restore(arrays)
 
     def publishers(self) -> list[str]:
         """Those with any record, be it only a takedown."""
@@ -144,8 +144,8 @@ class Catalog:
         found = () if shelf is None else shelf.search(text)
         return list(islice((record for record in found if is_open(record, self._clock)), limit))
 
-    def _add_shelf(self, publisher: str, shelf: Shelf) -> Shelf:
-        self._owners[publisher] = self._likeness.index.new_owner()
+    def _add_shelf(self, publisher: str, shelf: RecordStore) -> RecordStore:
+        self._owners[publisher] = self._similarity.index.new_owner()
         self._shelves[publisher] = shelf
         return shelf
 
@@ -160,7 +160,7 @@ class Catalog:
         return _by_publisher(key for key in keys if key[0] in self._shelves)
 
     def _shelve(self, publisher: str, records: list[CatalogRecord]) -> None:
-        shelf = self._shelves.get(publisher) or self._add_shelf(publisher, Shelf())
+        shelf = self._shelves.get(publisher) or self._add_shelf(publisher, RecordStore())
         changed, outdated = [], []
         for record in records:
             differs, retold = shelf.put(record)
@@ -170,10 +170,10 @@ class Catalog:
                 if retold or is_pulled(record):
                     outdated.append(record.video_id)
         if changed:
-            self._likeness.remove(self._videos.find(publisher, outdated))
+            self._similarity.remove(self._videos.find(publisher, outdated))
             self._house(publisher, changed, [record.video_id for record in changed if not is_pulled(record)])
 
-    def _reschedule(self, publisher: str, shelf: Shelf) -> None:
+    def _reschedule(self, publisher: str, shelf: RecordStore) -> None:
         """Have every window of a shelf looked at again by the next `advance`."""
         for record in shelf:
             self._calendar.set((publisher, record.video_id), next_moment(record, -math.inf))
@@ -198,11 +198,13 @@ class Catalog:
         self._videos.set_available(slots[opened], True)
 
         told = np.array([bool(r.title or r.description or r.tags) and not is_pulled(r) for r in records])
-        unread = told & (self._likeness.index.rows_of(slots) < 0)
+        unread = told & (self._similarity.index.rows_of(slots) < 0)
         if unread.any():
-            self._likeness.index.add(self._owners[publisher], slots[unread], list(compress(records, unread)))
-        self._likeness.close(slots[~opened])
-        self._likeness.open(slots[opened])
+            self._similarity.index.add(
+                self._owners[publisher], slots[unread], list(compress(records, unread))
+            )
+        self._similarity.close(slots[~opened])
+        self._similarity.open(slots[opened])
 
     def _follow(self, publisher: str, videos: list[str], leaving: Collection[str] = ()) -> None:
         """Pins and blocks are held as slots, so they are set again when the videos they name come or go."""

@@ -1,0 +1,1 @@
+"""Catalogue records, from messages and from files."""

@@ -1,0 +1,1 @@
+"""Events and other tables, from files and data frames."""

@@ -1,0 +1,87 @@
+"""History files, as events."""
+
+import time
+from collections.abc import Iterator
+from itertools import chain
+
+from stream_app.errors import CowatchError
+from stream_app.events.batch import EventBatch
+from stream_app.events.chunk import Chunk
+from stream_app.events.files.conventions import (
+    join_date_and_time,
+    note_float_ids,
+    settle_progress,
+    time_format_of,
+)
+from stream_app.events.files.log import EventLog
+from stream_app.events.files.table import Source, name_of, pinned, read_table
+from stream_app.events.layout import Layout
+from stream_app.events.mapping import EventMapping
+from stream_app.events.report import Report
+from stream_app.events.times import DAY
+from stream_app.progress import progress_bar
+from stream_app.settings import EventSettings
+
+
+def read_events(
+    source: Source,
+    settings: EventSettings | None = None,
+    *,
+    columns: str | None = None,
+    delimiter: str | None = None,
+    threads: int = 1,
+) -> EventLog:
+    """The events of a file, folder, glob, `-` or DataFrame, in time order. Unusable rows are logged."""
+    settings, report = settings or EventSettings(), Report()
+    batches = scan_events(source, settings, report, columns=columns, delimiter=delimiter)
+    log = EventLog(batches, report, memory_mb=settings.sort_memory_mb, threads=threads)
+    try:
+        report.check(name_of(source), log.count, "events")
+    except CowatchError:
+        log.close()
+        raise
+    report.warn()
+    return log
+
+
+def scan_events(
+    source: Source, settings: EventSettings, report: Report, *, columns: str | None, delimiter: str | None
+) -> Iterator[EventBatch]:
+    """The events in the order of the source."""
+    mapping, now = EventMapping(settings, report, columns), time.time()
+    latest = -1.0
+    for chunk in settled_chunks(source, mapping, mapping.layout, report, delimiter):
+        settle_progress(chunk, mapping, report)
+        mapped = mapping.apply(chunk, now)
+        report_faults(chunk, mapped.faults, report)
+        latest = mapped.batch.timestamp.max(initial=latest)
+        yield mapped.batch
+    if 0 <= latest < DAY and mapping.time_format == "auto":
+        report.note("every event is on 1 January 1970: check that the timestamp comes from the right column")
+    if mapping.settings.types and "type" not in report.columns and report.columns:
+        report.note("no column holds the event's type, so events.types left nothing out")
+
+
+def settled_chunks(
+    source: Source, mapping: EventMapping, layout: Layout, report: Report, delimiter: str | None
+) -> Iterator[Chunk]:
+    """The chunks of a table. Before the first, `mapping` is told how its times are written."""
+    with pinned(source) as found, progress_bar("reading", None, "rows") as bar:
+
+        def read(into: Report) -> Iterator[Chunk]:
+            return map(join_date_and_time, read_table(found, layout, delimiter=delimiter, report=into))
+
+        chunks = read(report)
+        if (first := next(chunks, None)) is None:
+            return
+        if mapping.time_format == "auto":
+            mapping.time_format = time_format_of(first, lambda: read(Report()))
+        note_float_ids(first, report)
+        for chunk in chain([first], chunks):
+            yield chunk
+            bar.update(len(chunk))
+
+
+def report_faults(chunk: Chunk, faults: dict[int, str], report: Report) -> None:
+    for row, reason in sorted(faults.items()):
+        report.reject(reason, "" if reason in report.samples else chunk.describe(row))

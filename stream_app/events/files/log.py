@@ -1,0 +1,155 @@
+"""A history of events in time order, in memory or, if it is large, on disk."""
+
+import math
+import tempfile
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from stream_app.events.batch import EventBatch
+from stream_app.events.files.database import connect, exactly
+from stream_app.events.report import Report
+
+BATCH = 1 << 16  # events
+THREAD_MB = 128  # what a thread of the database needs in order to sort
+EVENT_BYTES = 100  # in memory while sorting, apart from text
+TEXT_BYTES = 60  # of a string, apart from its characters
+
+# For each column of a batch: its type in the database, and what stands for unknown.
+_NUMBERS = {
+    "timestamp": ("DOUBLE", "0"),
+    "progress": ("FLOAT", "'nan'::FLOAT"),
+    "autoplay": ("BOOL", "false"),
+}
+_COLUMNS = {field.name: _NUMBERS.get(field.name, ("VARCHAR", "''")) for field in fields(EventBatch)}
+
+
+class EventLog:
+    """Takes batches in any order. Events with one timestamp stay in the order in which they came."""
+
+    def __init__(
+        self,
+        batches: Iterable[EventBatch],
+        report: Report | None = None,
+        *,
+        memory_mb: int = 512,
+        threads: int = 1,
+    ) -> None:
+        self.report = report or Report()
+        self.count = 0
+        self.first, self.last = math.inf, -math.inf  # epoch seconds
+        self._in_memory: list[EventBatch] = []
+        self._on_disk: Path | None = None
+        self._columns: set[str] = set()  # those that any batch on disk has
+        self._cleanup = ExitStack()
+        pending, size = self._count(batches), 0
+        held: deque[EventBatch] = deque()
+        for batch in pending:
+            held.append(batch)
+            if (size := size + _size(batch)) > memory_mb << 20:
+                self._sort_on_disk(chain(_drain(held), pending), memory_mb, threads)
+        if held:
+            self._sort_in_memory(EventBatch.join(list(_drain(held))))
+
+    @property
+    def rejected(self) -> Counter[str]:
+        """Unusable rows, by reason."""
+        return self.report.rejected
+
+    def batches(self) -> Iterator[EventBatch]:
+        """All events, from the first, each time that it is called."""
+        return self._read_sorted(self._on_disk) if self._on_disk else iter(self._in_memory)
+
+    def close(self) -> None:
+        self._in_memory = []
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _count(self, batches: Iterable[EventBatch]) -> Iterator[EventBatch]:
+        for batch in filter(len, batches):
+            self.count += len(batch)
+            self.first = min(self.first, float(batch.timestamp.min()))
+            self.last = max(self.last, float(batch.timestamp.max()))
+            yield batch
+
+    def _sort_in_memory(self, events: EventBatch) -> None:
+        if (np.diff(events.timestamp) < 0).any():
+            events = events[np.argsort(events.timestamp, kind="stable")]
+        self._in_memory = [events[start : start + BATCH] for start in range(0, len(events), BATCH)]
+
+    def _sort_on_disk(self, batches: Iterator[EventBatch], memory_mb: int, threads: int) -> None:
+        """The result goes to a file, so that the database's memory is free while the events are used."""
+        threads = max(1, min(threads, memory_mb // THREAD_MB))
+        with (
+            ExitStack() as stack,
+            connect(
+                "sort the events in events.sort_memory_mb", threads=threads, memory_mb=memory_mb
+            ) as database,
+        ):
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cowatch-"))) / "sorted"
+            schema = ", ".join(f"{name} {kind}" for name, (kind, _) in _COLUMNS.items())
+            # A checkpoint compresses the table, which is read only once: that took a third of the time.
+            database.execute("SET checkpoint_threshold = '1TB'")
+            database.execute(f"CREATE TABLE events ({schema})")
+            for batch in _regroup(batches):
+                arrays = {
+                    name: np.ascontiguousarray(column, None if name in _NUMBERS else object)
+                    for name in _COLUMNS
+                    if (column := getattr(batch, name)) is not None
+                }
+                self._columns.update(arrays)
+                database.register("batch", arrays).execute("INSERT INTO events BY NAME FROM batch")
+            ordered = f"SELECT {', '.join(self._columns)} FROM events ORDER BY timestamp, rowid"
+            database.execute(f"COPY ({ordered}) TO ? (FORMAT parquet, ROW_GROUP_SIZE {BATCH})", [str(path)])
+            self._on_disk, self._cleanup = path, stack.pop_all()
+
+    def _read_sorted(self, path: Path) -> Iterator[EventBatch]:
+        selected = ", ".join(f"coalesce({name}, {_COLUMNS[name][1]}) AS {name}" for name in self._columns)
+        query = f"""
+            SELECT {selected} FROM read_parquet(?, file_row_number = true, hive_partitioning = false)
+            WHERE file_row_number >= ? AND file_row_number < ?"""
+        with connect("read the sorted events") as database:
+            database.execute("SET enable_external_file_cache = false")  # each part is read once
+            for start in range(0, self.count, BATCH):
+                found = database.execute(query, [exactly(path), start, start + BATCH]).fetchnumpy()
+                columns: dict[str, Any] = {
+                    name: column if name in _NUMBERS else column.tolist() for name, column in found.items()
+                }
+                yield EventBatch(**columns)
+
+
+def _drain(held: deque[EventBatch]) -> Iterator[EventBatch]:
+    """Lets go of each batch as it is used."""
+    while held:
+        yield held.popleft()
+
+
+def _regroup(batches: Iterable[EventBatch]) -> Iterator[EventBatch]:
+    """Few large batches, since each costs a statement."""
+    group, count = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (count := count + len(batch)) >= BATCH:
+            yield EventBatch.join(group)
+            group, count = [], 0
+    if group:
+        yield EventBatch.join(group)
+
+
+def _size(batch: EventBatch) -> int:
+    """Bytes, judged by the middle event. Equal strings that are one object count once."""
+    middle = len(batch) // 2
+    texts = [column for name in _COLUMNS if name not in _NUMBERS and (column := getattr(batch, name))]
+    own = [column[middle] for column in texts if column[middle] is not column[0] or not middle]
+    return len(batch) * (EVENT_BYTES + sum(TEXT_BYTES + len(text) for text in own))

@@ -1,0 +1,173 @@
+"""Tables that name their own columns: JSON, Parquet and data frames."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import IO, Any
+
+import msgspec
+
+from stream_app.errors import CowatchError
+from stream_app.events.chunk import Rows
+from stream_app.events.documents import DocumentReader, paths_in
+from stream_app.events.files.database import connect, exactly
+from stream_app.events.files.paths import File
+from stream_app.events.values import Column
+
+ROWS = 4096  # in a chunk
+SAMPLE = 1000  # objects whose keys are taken for the table's columns
+MAX_PATHS = 1000  # keys that are really data have no end
+MAX_LINE = 1 << 20  # bytes of one object; Kafka's own default limit
+EXACT_FLOATS = 2**53  # larger whole numbers may have been rounded
+
+
+class JsonTable:
+    """An object a line, or one array of objects, which is held in memory."""
+
+    complete = False
+
+    def __init__(self, file: File, *, array: bool, every_key: bool) -> None:
+        """Its columns are the keys of the first objects, or with `every_key` of all."""
+        self._file, self._array = file, array
+        self.format, self.unit = ("a JSON array", "object") if array else ("JSON Lines", "line")
+        sample = islice(self._values(), None if every_key else SAMPLE)
+        self.names, self._keys = keys_in(value for _, value in sample)
+        if not self.names and not array:
+            raise CowatchError(f"{file.name} is not JSON Lines: each line must be one whole JSON object")
+
+    def read(self, names: Collection[str]) -> Iterator[Rows]:
+        reader, pending = DocumentReader(names, MAX_LINE, self._keys), self._values()
+        while numbered := list(_take(pending)):
+            lines, values = zip(*numbered, strict=True)
+            cells, faults = reader.read(values)
+            malformed = [
+                (lines[row], faults[row], values[row].decode(errors="replace")) for row in sorted(faults)
+            ]
+            if faults:
+                good = [row for row in range(len(lines)) if row not in faults]
+                cells = {name: [column[row] for row in good] for name, column in cells.items()}
+                lines = tuple(lines[row] for row in good)
+            yield Rows(cells, lines, malformed)
+
+    def _values(self) -> Iterator[tuple[int, bytes]]:
+        with self._file.open_text() as text:
+            if not self._array:
+                yield from ((at, line) for at, line in enumerate(_lines(text), 1) if line)
+                return
+            try:
+                objects = msgspec.json.decode(_as_written(text.read()), type=list[msgspec.Raw])
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise CowatchError(f"{self._file.name} is not JSON: {error}") from None
+            yield from enumerate(map(bytes, objects), 1)
+
+
+class ParquetTable:
+    format, unit, complete = "Parquet", "row", True
+    _SCAN = "FROM read_parquet($path, hive_partitioning = false)"
+
+    def __init__(self, file: File) -> None:
+        self._work, self._path = f"read {file.name}", {"path": exactly(file.path)}
+        with connect(self._work) as database:
+            described = database.execute(f"DESCRIBE {self._SCAN}", self._path).fetchall()
+        self._types = {name: kind for name, kind, *_ in described}
+        self.names = list(self._types)
+
+    def read(self, names: Collection[str]) -> Iterator[Rows]:
+        selected = ", ".join(self._select(name) for name in names)
+        with connect(self._work) as database:
+            database.execute(f"SELECT {selected} {self._SCAN}", self._path)
+            line = 1
+            while rows := database.fetchmany(ROWS):
+                columns = map(_whole, zip(*rows, strict=True))
+                yield Rows(dict(zip(names, columns, strict=True)), range(line, line + len(rows)))
+                line += len(rows)
+
+    def _select(self, name: str) -> str:
+        """Columns go by their place, so that no name enters the query."""
+        column, kind = f"#{self.names.index(name) + 1}", self._types[name]
+        if kind.endswith(("]", ")")) and not kind.startswith("DECIMAL"):
+            return f"to_json({column})"  # what is nested is opened as it is needed
+        if kind.startswith("TIMESTAMP"):
+            return f"{column}::TIMESTAMP"
+        if kind.startswith("DECIMAL"):
+            return f"{column}::{'HUGEINT' if kind.endswith(',0)') else 'DOUBLE'}"
+        if kind == "BLOB":  # how older writers store text
+            return f"coalesce(try(decode({column})), hex({column}))"
+        return f"{column}::VARCHAR" if kind == "UUID" else column
+
+
+class FrameTable:
+    """A pandas DataFrame, used through its own methods so that pandas is never imported."""
+
+    format, unit, complete = "a data frame", "row", True
+
+    def __init__(self, frame: Any) -> None:
+        if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
+            raise CowatchError(f"expected a path or a pandas DataFrame, not {type(frame).__name__}")
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        self._frame = frame.reset_index(named) if named else frame
+        self.names = list(map(str, self._frame.columns))
+
+    def read(self, names: Collection[str]) -> Iterator[Rows]:
+        for start in range(0, len(self._frame), 16 * ROWS):
+            part = self._frame.iloc[start : start + 16 * ROWS]
+            cells = {name: _from_series(part.iloc[:, self.names.index(name)]) for name in names}
+            yield Rows(cells, range(start + 1, start + 1 + len(part)))
+
+
+def keys_in(values: Iterable[bytes]) -> tuple[list[str], set[str]]:
+    """The paths in some JSON objects, and their top-level keys. Only a sample is searched in depth."""
+    paths: dict[str, None] = {}
+    keys: set[str] = set()
+    for count, value in enumerate(values):
+        try:
+            document: Mapping[str, Any] = msgspec.json.decode(value, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            continue
+        if count < SAMPLE and len(paths) < MAX_PATHS:
+            paths |= {path: None for key, cell in document.items() for path in paths_in(cell, key)}
+        elif len(keys) < MAX_PATHS:
+            paths |= dict.fromkeys(document)
+        keys.update(document)
+    return list(paths), keys
+
+
+def _lines(text: IO[str]) -> Iterator[bytes]:
+    """Of a line that is too long, only enough to see that it is."""
+    while line := text.readline(MAX_LINE + 1):
+        if len(line) <= MAX_LINE:
+            yield _as_written(line).strip()
+            continue
+        yield _as_written(line)
+        while line and not line.endswith("\n"):
+            line = text.readline(MAX_LINE)
+
+
+def _as_written(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _take(values: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """A chunk's worth, by count or by size."""
+    size = 0
+    for numbered in islice(values, ROWS):
+        yield numbered
+        if (size := size + len(numbered[1])) > 8 * MAX_LINE:
+            return
+
+
+def _from_series(series: Any) -> Column:
+    if series.dtype.kind == "M":
+        naive = series.dt.tz_convert(None) if series.dt.tz else series
+        return naive.to_numpy("datetime64[us]").tolist()
+    cells = series.astype(object).where(series.notna(), None).tolist()
+    if series.dtype == object:
+        cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]  # numpy's own types
+        cells = [str(cell) if type(cell).__name__ == "UUID" else cell for cell in cells]
+    return _whole(cells)
+
+
+def _whole(cells: Column) -> Column:
+    """One missing value turns a column of whole numbers into floats. This turns it back."""
+    if float not in set(map(type, cells)):
+        return cells
+    return [int(c) if type(c) is float and abs(c) < EXACT_FLOATS and c.is_integer() else c for c in cells]

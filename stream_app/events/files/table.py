@@ -1,0 +1,135 @@
+"""The one reader of tables, under events, ratings, catalogues and edge lists."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stream_app.errors import CowatchError
+from stream_app.events.chunk import Chunk
+from stream_app.events.documents import dig, split_path
+from stream_app.events.files.delimited import DelimitedTable
+from stream_app.events.files.paths import File, find_files
+from stream_app.events.files.structured import FrameTable, JsonTable, ParquetTable
+from stream_app.events.layout import Layout, unused_columns
+from stream_app.events.report import Report, printable
+
+# A file, a folder, a glob, "-" for standard input, or a pandas DataFrame.
+Source = str | Path | Any
+Table = DelimitedTable | JsonTable | ParquetTable | FrameTable
+
+OPENING = 4096  # bytes that tell a file's format
+
+
+def read_table(
+    source: Source,
+    layout: Layout,
+    *,
+    columns: str | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    report: Report | None = None,
+    strict: bool = False,
+    others: bool = False,
+) -> Iterator[Chunk]:
+    """The rows of `source` in its own order, a few thousand at a time.
+
+    `header` says whether delimited text has one; None tells by its names. A malformed row is counted in
+    `report`; without one, or if `strict`, it is an error. With `others`, chunks also carry the columns that
+    hold no field, for which JSON is read twice.
+    """
+    layout, strict = layout.with_columns(columns), strict or report is None
+    read = partial(_chunks, layout=layout, report=report or Report(), strict=strict, others=others)
+    with pinned(source) as found:
+        if not isinstance(found, Files):
+            yield from read(FrameTable(found), "the data frame", {})
+            return
+        for file in found:
+            table = _open_table(file, layout, delimiter, header, every_key=others)
+            yield from read(table, file.name, file.partitions)
+
+
+class Files(list[File]):
+    """A source whose files have been found."""
+
+
+@contextmanager
+def pinned(source: Source) -> Iterator[Source]:
+    """A source that gives the same rows each time it is read, even if it was a pipe."""
+    if isinstance(source, (str, os.PathLike)):
+        with find_files(os.fspath(source)) as files:
+            yield Files(files)
+    else:
+        yield source
+
+
+def name_of(source: Source) -> str:
+    if not isinstance(source, (str, os.PathLike)):
+        return "the data frame"
+    return "standard input" if str(source) == "-" else str(source)
+
+
+def _open_table(
+    file: File, layout: Layout, delimiter: str | None, header: bool | None, *, every_key: bool
+) -> Table:
+    with file.open() as binary:
+        start = binary.read(OPENING).removeprefix(codecs.BOM_UTF8).lstrip()
+    if start.startswith(b"PAR1\x15"):
+        return ParquetTable(file)
+    if re.match(rb'\{\s*["}]|\[\s*(\{|\]\s*$)', start):
+        return JsonTable(file, array=start.startswith(b"["), every_key=every_key)
+    if re.search(r"\.(jsonl|ndjson)\b", file.path.name.lower()) and re.search(rb"[\r\n]\{", start):
+        return JsonTable(file, array=False, every_key=every_key)  # whose first line is bad
+    return DelimitedTable(file, layout, delimiter, header)
+
+
+def _chunks(
+    table: Table,
+    name: str,
+    partitions: Mapping[str, str],
+    *,
+    layout: Layout,
+    report: Report,
+    strict: bool,
+    others: bool,
+) -> Iterator[Chunk]:
+    if not table.names:
+        return
+    if layout.header and not isinstance(table, DelimitedTable):
+        raise CowatchError(f"{name} names its own columns: give --columns as FIELD=COLUMN pairs")
+    fixed = layout.in_path(partitions, table.names)
+    sources = layout.find(name, [*table.names, *fixed], complete=table.complete)
+    # JSON is read by whole paths. In other tables, a path leads to a column and on into its cells.
+    paths = {
+        path: split_path(path, [*table.names, *fixed]) if table.complete else (path, [])
+        for columns in sources.values()
+        for path in columns
+    }
+    used = dict.fromkeys(root for root, _ in paths.values() if root not in fixed)
+    unused = unused_columns(table.names, sources)
+    _describe(report, table, sources, unused, [*table.names, *fixed])
+    origin = f"{name}, {table.unit}"
+    for rows in table.read([*used, *unused] if others else list(used)):
+        for line, reason, text in rows.malformed:
+            if strict:
+                raise CowatchError(f"{origin} {line}: {reason}: {printable(text)}")
+            report.reject(reason, f"{origin} {line}: {text}")
+        if rows.lines:
+            roots = {**rows.cells, **{key: [value] * len(rows.lines) for key, value in fixed.items()}}
+            cells = {path: dig(roots[root], steps) for path, (root, steps) in paths.items() if root in roots}
+            rest = {column: roots[column] for column in unused if column in roots}
+            yield Chunk(cells, rows.lines, sources, origin, rest)
+
+
+def _describe(
+    report: Report, table: Table, sources: Mapping[str, Sequence[str]], unused: list[str], names: list[str]
+) -> None:
+    report.formats = list(dict.fromkeys([*report.formats, table.format]))
+    report.unused = list(dict.fromkeys([*report.unused, *unused]))
+    for field, columns in sources.items():
+        if seen := [column for column in columns if table.complete or column in names]:
+            report.columns[field] = tuple(dict.fromkeys([*report.columns.get(field, ()), *seen]))

@@ -1,0 +1,1 @@
+"""Vectors that are learned from walks, and the search for their neighbours."""

@@ -1,0 +1,1 @@
+"""Which lists are ranked, how, and what comes out."""

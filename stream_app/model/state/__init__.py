@@ -1,0 +1,1 @@
+"""The tables that hold a shard's publishers, videos and viewers, and their limits."""

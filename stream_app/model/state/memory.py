@@ -1,0 +1,204 @@
+"""The arrays that hold a shard's model; walker_ext/tables.pxd gives their layout."""
+
+import mmap
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import walker_ext.state.slots as kernel
+from stream_app.errors import CowatchError
+from stream_app.model.ids import Slots
+from stream_app.model.state.lock import FairLock
+from stream_app.settings import Limits
+from walker_ext.embeddings.walks import CHOICE, ROW
+from walker_ext.state import tables
+
+Array = NDArray[Any]
+
+LEARNED = ("inputs", "outputs", "rates", "noise_counts", "biases")  # by video, for the embeddings
+HEAP_UNIT = 16  # bytes
+_HEAP_UNITS = 2**32 - 1
+_QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
+_FORGOTTEN = 2**18
+_FIRST_BUCKETS = 256
+_HUGE_PAGE = 2**21
+_BYTES_AT_ONCE = 2**24
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
+_SLACK = 0.1  # the part of the heap that may be free blocks before it is packed
+_LEAST_GAIN = 2**21  # units; fewer are not worth packing for
+
+
+def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that take memory only where written, so a table can be as long as its limit and never move."""
+    count = int(np.prod(shape))
+    size = max(count * np.dtype(dtype).itemsize, 1)
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+    if size > 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # a kernel without huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE, _HUGE_PAGE)  # a small model stays within the first
+    return np.ndarray(shape, dtype, pages)
+
+
+def slices(length: int, size: int) -> Iterator[slice]:
+    """For work under the lock, which readers get between two slices."""
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+class Prefixed(Mapping[str, Array]):
+    """Those of a snapshot's arrays whose names begin alike. It reads none before it is asked for."""
+
+    def __init__(self, arrays: Mapping[str, Array], prefix: str) -> None:
+        self._arrays = arrays
+        self._prefix = prefix
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[self._prefix + name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name.removeprefix(self._prefix) for name in self._arrays if name.startswith(self._prefix))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Memory:
+    """The tables, the heap of rows, and the lock that a change of any row is made under."""
+
+    def __init__(self, limits: Limits, dimensions: int) -> None:
+        videos, viewers = limits.videos, limits.viewers
+        self.lock = FairLock()
+        self.arrays = {
+            "header": reserve(1, tables.HEADER),
+            "heap": reserve((_HEAP_UNITS, HEAP_UNIT), np.uint8),
+            "publishers": reserve(limits.publishers, tables.PUBLISHER),
+            "videos": reserve(videos, tables.VIDEO),
+            "viewers": reserve(viewers, tables.VIEWER),
+            "video_buckets": reserve(4 * videos + _FIRST_BUCKETS, np.uint64),
+            "viewer_buckets": reserve(4 * viewers + _FIRST_BUCKETS, np.uint64),
+            "free_videos": reserve(videos, np.int32),
+            "free_viewers": reserve(viewers, np.int32),
+            "plays": reserve(_QUEUED_PLAYS, tables.PLAY),
+            "due": reserve(videos, np.int32),
+            "active": reserve(limits.publishers, np.int32),
+            "forgotten": reserve(_FORGOTTEN, np.uint64),
+            "walk_rows": reserve(videos, ROW),
+            "walk_choices": reserve(videos * tables.CHOICES_PER_VIDEO, CHOICE),
+            "inputs": reserve((videos, dimensions), np.float32),
+            "outputs": reserve((videos, dimensions), np.float32),
+            "rates": reserve((videos, 2), np.float32),
+            "noise_counts": reserve(videos, np.int32),
+            "biases": reserve(videos, np.float32),
+        }
+        self.header = self.arrays["header"][0]
+        self.publishers, self.videos, self.viewers = (
+            self.arrays[name] for name in ("publishers", "videos", "viewers")
+        )
+        self.header["heap_top"] = 1  # so that 0 can mean no block
+        for name, limit in ("videos", videos), ("viewers", viewers):
+            self.header[name]["limit"], self.header[name]["mask"] = limit, _FIRST_BUCKETS - 1
+        self.tables = tables.Tables(self.arrays)
+
+    def used(self, table: str) -> Array:
+        """The records of "videos" or "viewers" that were ever handed out. A free one has publisher -1."""
+        return self.arrays[table][: self.header[table]["used"]]
+
+    def room(self, table: str) -> int:
+        counts = self.header[table]
+        return int(counts["limit"] - counts["used"] + counts["free"])
+
+    def read_row(self, slot: int, kind: int, *, of_publisher: bool = False) -> Slots:
+        """A copy of a row of slots."""
+        return np.frombuffer(kernel.read_row(self.tables, of_publisher, slot, kind)[0], np.int32)
+
+    def read_weights(self, video: int, kind: int) -> dict[int, float]:
+        """A row of slots with a float for each."""
+        slots, weights = kernel.read_row(self.tables, False, video, kind)
+        return dict(zip(memoryview(slots).cast("i"), memoryview(weights).cast("f"), strict=True))
+
+    def row_lengths(self, videos: Slots, kind: int) -> NDArray[np.uint32]:
+        return self.videos["rows"][videos, kind, 1]
+
+    def read_rows(self, videos: Slots, kind: int) -> tuple[Slots, NDArray[np.uint32]]:
+        """Those videos' rows of slots, one after another, and their lengths."""
+        lengths = self.row_lengths(videos, kind)
+        joined = np.empty(lengths.sum(), np.int32)
+        kernel.gather_rows(self.tables, videos, kind, joined)
+        return joined, lengths
+
+    def pack_if_sparse(self) -> None:
+        """Rows grow through ever larger blocks, and leave small ones that nobody may want. O(heap)."""
+        top = self.tables.heap_top
+        if self.tables.heap_free < max(_LEAST_GAIN, _SLACK * top):
+            if top > 0.95 * _HEAP_UNITS:
+                raise CowatchError("the model has outgrown 60 GiB: lower [limits], or add shards")
+            return
+        with self.lock:
+            self.header["heap_top"], self.header["heap_free"], self.header["free_blocks"] = 1, 0, 0
+            self.take_rows(self, self._used_publishers(), self.used("videos"), self.used("viewers"))
+        pages, first = self.arrays["heap"].base, self.tables.heap_top * HEAP_UNIT
+        boundary = first + -first % mmap.PAGESIZE
+        self.arrays["heap"].reshape(-1)[first:boundary] = 0
+        pages.madvise(mmap.MADV_DONTNEED, boundary, top * HEAP_UNIT)  # type: ignore[union-attr]
+
+    def take_rows(self, source: "Memory", publishers: Array, videos: Array, viewers: Array) -> None:
+        """Copy these records' rows from the source's heap to the top of this one, and point them there."""
+        columns = [
+            *zip(publishers["rows"].swapaxes(0, 1), kernel.PUBLISHER_WIDTHS, strict=True),
+            *zip(videos["rows"].swapaxes(0, 1), kernel.VIDEO_WIDTHS, strict=True),
+            (viewers["trail"], tables.STEP.itemsize),
+        ]  # each is [record, (at, length)]
+        filled = [spans[:, 1] > 0 for spans, _ in columns]
+        at = np.concatenate([spans[rows, 0] for (spans, _), rows in zip(columns, filled, strict=True)])
+        units = np.empty_like(at)
+        ends = np.cumsum([np.count_nonzero(rows) for rows in filled])[:-1]
+        for (spans, width), rows, out in zip(columns, filled, np.split(units, ends), strict=True):
+            kernel.measure_blocks(spans[rows, 1], width, out)
+        order = at.argsort()
+        units, top = units[order], np.uint32(self.tables.heap_top)
+        kernel.move_blocks(source.tables, self.tables, at[order], units)
+        at[order] = top + units.cumsum(dtype=np.uint32) - units
+        for (spans, _), rows, moved in zip(columns, filled, np.split(at, ends), strict=True):
+            spans[rows, 0] = moved
+
+    def state(self) -> dict[str, NDArray[np.uint8]]:
+        """The used part of each array, as bytes."""
+        return {
+            name: self.arrays[name][:length].reshape(-1).view(np.uint8) for name, length in self._lengths()
+        }
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        limits = {table: int(self.header[table]["limit"]) for table in ("videos", "viewers")}
+        self._load("header", saved)
+        for table, limit in (*limits.items(), ("publishers", len(self.publishers))):
+            counts = self.header[table]
+            needs = counts if table == "publishers" else counts["used"]
+            if needs > limit:
+                raise CowatchError(f"the saved model needs limits.{table} to be {needs} or more, not {limit}")
+        for name in self.arrays.keys() - {"header"}:
+            self._load(name, saved)
+        for table, limit in limits.items():
+            self.header[table]["limit"] = limit
+
+    def _load(self, name: str, saved: Mapping[str, Array]) -> None:
+        """Each look-up maps the file anew, so only a slice of it is resident at a time."""
+        target = self.arrays[name].reshape(-1).view(np.uint8)[: len(saved[name])]
+        for part in slices(len(target), _BYTES_AT_ONCE):
+            target[part] = saved[name][part]
+
+    def _used_publishers(self) -> Array:
+        return self.publishers[: self.header["publishers"]]
+
+    def _lengths(self) -> Iterator[tuple[str, int]]:
+        header, videos = self.header, int(self.header["videos"]["used"])
+        yield from {"header": 1, "heap": header["heap_top"], "forgotten": _FORGOTTEN}.items()
+        yield from ((name, header[name]) for name in ("publishers", "plays", "due", "active"))
+        yield from ((name, videos) for name in ("walk_rows", *LEARNED))
+        yield "walk_choices", videos * tables.CHOICES_PER_VIDEO
+        for table, one in ("videos", "video"), ("viewers", "viewer"):
+            yield table, header[table]["used"]
+            yield f"{one}_buckets", header[table]["mask"] + 1
+            yield f"free_{table}", header[table]["free"]

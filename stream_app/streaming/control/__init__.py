@@ -1,0 +1,1 @@
+"""The catalogue and the control commands, and how a shard obeys them."""

@@ -1,0 +1,1 @@
+"""Running one shard: restoring it, ticking, publishing its lists and saving it."""

@@ -1,0 +1,80 @@
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_app.model.viewers.hashed import PackedIds
+from walker_ext.text.columns import END, attributes, gather, integers, plain_numbers
+
+IDS = st.lists(st.text(max_size=8) | st.text("\0ÿa"), max_size=12)
+
+
+class Pair(msgspec.Struct):
+    left: object = None
+    right: object = None
+
+
+@given(st.lists(st.integers(-(2**63), 2**64 - 1)))
+def test_integers_keep_their_bits(cells):
+    assert integers(int, iter(cells), len(cells)).view(np.uint64).tolist() == [cell % 2**64 for cell in cells]
+
+
+def test_integers_pass_on_what_goes_wrong():
+    with pytest.raises(TypeError):
+        integers(str, [1], 1)
+    with pytest.raises(KeyError):
+        integers({}.__getitem__, ["absent"], 1)
+    with pytest.raises(StopIteration):
+        integers(int, [1], 2)
+
+
+@given(st.lists(st.floats(allow_nan=False) | st.integers(-(10**30), 10**30)))
+def test_plain_numbers_are_what_float_gives(cells):
+    assert plain_numbers(cells, ...).tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize("cell", [True, b"1", np.float32(1)])
+def test_one_other_cell_makes_numbers_not_plain(cell):
+    assert plain_numbers([1, 2.5, cell], ...) is None
+
+
+@settings(max_examples=300)
+@given(st.text("019._e+- \t\0infa\uff11", max_size=5) | st.floats().map(str))
+def test_text_is_read_or_refused_as_by_float(cell):
+    try:
+        expected = float(cell)
+    except ValueError:
+        with pytest.raises(ValueError):
+            plain_numbers([cell], ...)
+    else:
+        np.testing.assert_equal(plain_numbers([cell], ...), [expected])
+
+
+def test_a_number_that_is_not_there_is_nan():
+    assert np.isnan(plain_numbers([None, 1, ...], ...)).tolist() == [True, False, True]
+
+
+def test_an_attribute_is_a_column_only_if_some_object_has_it():
+    pairs = [Pair(), Pair(left=0), Pair()]
+    assert attributes(pairs, Pair.left, None) == [None, 0, None]
+    assert attributes(pairs, Pair.right, None) is None
+    for objects, descriptor in (pairs, "left"), ([*pairs, "no pair"], Pair.left):
+        with pytest.raises(TypeError):
+            attributes(objects, descriptor, None)
+
+
+@pytest.mark.parametrize("start", [-1, 2, 4])
+def test_gather_stays_within_the_text(start):
+    with pytest.raises(IndexError):
+        gather(b"a" + END + b"bc", np.array([start]))
+
+
+@given(st.lists(IDS, min_size=1, max_size=3), st.randoms())
+def test_packed_ids_are_selected_joined_and_sent_as_lists_would_be(lists, random):
+    chosen = [np.array(random.sample(range(len(ids)), len(ids) // 2), np.intp) for ids in lists]
+    packed = [PackedIds.of([each.encode() for each in ids]) for ids in lists]
+    joined = PackedIds.join([ids[rows] for ids, rows in zip(packed, chosen, strict=True)])
+    expected = [ids[row] for ids, rows in zip(lists, chosen, strict=True) for row in rows]
+    assert joined.decode() == PackedIds.read(joined.text).decode() == expected
+    assert joined[1:].decode() == expected[1:]

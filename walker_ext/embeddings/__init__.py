@@ -1,0 +1,1 @@
+"""Random walks, Word2Vec, and search by embedding."""

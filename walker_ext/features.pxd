@@ -1,7 +1,0 @@
-from walker_ext.simd cimport vectorized
-from walker_ext.tables cimport State
-from walker_ext.workspace cimport Query, Workspace
-
-
-cdef vectorized describe(const State* s, const Query* query, Workspace* w) noexcept nogil
-cdef vectorized compress(Workspace* w, int features) noexcept nogil

@@ -1,0 +1,1 @@
+"""Decaying counts of views and links."""

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from walker_ext.state.tables import Tables
+
+PARTS_PER_PLAY: int
+
+def count_for_publishers(tables: Tables, start: int, stop: int) -> None: ...
+def group_by_video(
+    tables: Tables, places: NDArray[np.int32], videos: NDArray[np.int32], parts: NDArray[np.int32]
+) -> int: ...
+def count_for_videos(tables: Tables, parts: NDArray[np.int32]) -> None: ...
+def clear_plays(tables: Tables) -> None: ...

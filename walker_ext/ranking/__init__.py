@@ -1,0 +1,1 @@
+"""From candidates to lists: retrieval, features, the rankers' network, and JSON."""

@@ -1,0 +1,7 @@
+from walker_ext.simd cimport vectorized
+from walker_ext.state.tables cimport State
+from walker_ext.ranking.workspace cimport Query, Workspace
+
+
+cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil
+cdef void clear(Workspace* w) noexcept nogil

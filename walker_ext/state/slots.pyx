@@ -1,0 +1,271 @@
+"""The life of a slot: finding, making and freeing videos and viewers, and their rows as Python sees them."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memmove, memset
+
+from walker_ext.state.directory cimport find, insert, is_full, remove
+from walker_ext.graph.links cimport count_edges, refill_choices
+from walker_ext.state.heap cimport UNIT, block_units, heads, resize, slots_of, tails, weights_of
+from walker_ext.graph.popularity cimport enter_pool
+from walker_ext.simd cimport draw
+from walker_ext.state.tables cimport *
+
+
+cdef uint32_t GONE = 0xFFFFFFFF  # the serial of no video
+
+
+cdef size_t head_size(bint of_publisher, int kind) noexcept nogil:
+    if of_publisher:
+        return 1 if kind == PUBLISHER_NAME else 4
+    return 1 if kind in (NAME, RULES) else 8 if kind in (COUNTRIES, TAGS) else 4
+
+
+cdef size_t tail_size(bint of_publisher, int kind) noexcept nogil:
+    if of_publisher:
+        return 4 if kind == PUBLISHER_AUDIENCE else 0
+    return sizeof(Link) if kind == LINKS else 4 if kind in (TOP, ALIKE, AUDIENCE) else 0
+
+
+VIDEO_WIDTHS = [head_size(False, kind) + tail_size(False, kind) for kind in range(VIDEO_ROWS)]
+PUBLISHER_WIDTHS = [head_size(True, kind) + tail_size(True, kind) for kind in range(PUBLISHER_ROWS)]
+
+
+cdef Span* row_of(State* s, bint of_publisher, int32_t slot, int kind) noexcept nogil:
+    return &s.publishers[slot].rows[kind] if of_publisher else &s.videos[slot].rows[kind]
+
+
+cdef int32_t add_video(State* s, int32_t publisher, uint64_t key) noexcept nogil:
+    """The slot of that video, made if need be; -1 if a limit is in the way."""
+    cdef Publisher* owner = s.publishers + publisher
+    cdef Span* members = owner.rows + <int>MEMBERS
+    cdef Span* table = owner.rows + <int>NEGATIVE_TABLE
+    cdef int32_t slot = find(&s.video_directory, publisher, key), entries = 0
+    cdef uint64_t random = key ^ owner.random
+    cdef size_t i, d = s.dimensions
+    if slot >= 0 or is_full(&s.video_directory) or members.length >= <uint32_t>owner.max_videos:
+        return slot
+    slot = insert(&s.video_directory, publisher, key)
+    s.header.serial += 1
+    s.videos[slot].serial = s.header.serial
+    resize(s, members, members.length + 1, 4, 0)
+    slots_of(s, members[0])[members.length - 1] = slot
+    while table.length < NEGATIVES_PER_VIDEO * members.length:
+        resize(s, table, table.length + 1, 4, 0)
+        slots_of(s, table[0])[table.length - 1] = slot
+        entries += 1
+    add_negatives(s, slot, entries)
+    enter_pool(s, slot)
+    for i in range(d):
+        s.inputs[slot * d + i] = <int32_t>draw(&random) * (0.2 / 2147483648.0)
+    return slot
+
+
+def add_videos(Tables tables, int32_t publisher, const uint64_t[::1] keys, int32_t[::1] slots):
+    """Find or make videos that no event brought. Stops at a limit, and returns how many it did."""
+    cdef State* s = &tables.state
+    cdef Py_ssize_t i
+    for i in range(keys.shape[0]):
+        slots[i] = add_video(s, publisher, keys[i])
+        if slots[i] < 0:
+            return i
+        if not s.videos[slots[i]].id.latest:
+            s.videos[slots[i]].id.latest = s.publishers[publisher].clock
+    return keys.shape[0]
+
+
+def claim_slots(Tables tables, bint of_viewers, int32_t publisher, const uint64_t[::1] keys,
+                int32_t[::1] slots):
+    """Blank records, to copy another shard's into. The limit must leave room for them."""
+    cdef State* s = &tables.state
+    cdef Directory* directory = &s.viewer_directory if of_viewers else &s.video_directory
+    cdef Py_ssize_t i
+    for i in range(keys.shape[0]):
+        slots[i] = insert(directory, publisher, keys[i])
+
+
+def find_videos(Tables tables, int32_t publisher, const uint64_t[::1] keys, int32_t[::1] slots):
+    """-1 where there is none."""
+    cdef Py_ssize_t i
+    for i in range(keys.shape[0]):
+        slots[i] = find(&tables.state.video_directory, publisher, keys[i])
+
+
+def find_viewer(Tables tables, int32_t publisher, uint64_t key):
+    return find(&tables.state.viewer_directory, publisher, key)
+
+
+def free_videos(Tables tables, const int32_t[::1] slots):
+    """Nothing may point to these any more: `renumber` comes first, unless their publisher goes too."""
+    cdef State* s = &tables.state
+    cdef Py_ssize_t i
+    cdef int kind
+    cdef size_t slot, d = s.dimensions
+    with nogil:
+        for i in range(slots.shape[0]):
+            slot = slots[i]
+            count_edges(s, s.videos + slot, -1)
+            for kind in range(VIDEO_ROWS):
+                resize(s, s.videos[slot].rows + kind, 0, head_size(False, kind), tail_size(False, kind))
+            refill_choices(s, slot)
+            memset(s.inputs + slot * d, 0, 4 * d)
+            memset(s.outputs + slot * d, 0, 4 * d)
+            memset(s.rates + 2 * slot, 0, 8)
+            s.negative_counts[slot] = 0
+            remove(&s.video_directory, slot)
+
+
+def free_viewers(Tables tables, const int32_t[::1] slots):
+    cdef State* s = &tables.state
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(slots.shape[0]):
+            s.publishers[s.viewers[slots[i]].id.publisher].viewers -= 1
+            resize(s, &s.viewers[slots[i]].trail, 0, sizeof(Step), 0)
+            remove(&s.viewer_directory, slots[i])
+
+
+cdef bint renumber_row(State* s, bint of_publisher, int32_t slot, int kind,
+                       const int32_t* moves) noexcept nogil:
+    cdef Span* row = row_of(s, of_publisher, slot, kind)
+    cdef size_t i, kept = 0, tail = tail_size(of_publisher, kind)
+    cdef int32_t* slots = slots_of(s, row[0])
+    cdef char* payload = <char*>tails(s, row[0], tail)
+    cdef int32_t move, moved = 0
+    for i in range(row.length):
+        moved |= moves[slots[i]]
+    if not moved:
+        return False
+    if kind == LINKS and not of_publisher:
+        count_edges(s, s.videos + slot, -1)
+    for i in range(row.length):
+        move = moves[slots[i]]
+        if move >= 0:
+            slots[kept] = move - 1 if move else slots[i]
+            if kept < i:
+                memcpy(payload + kept * tail, payload + i * tail, tail)
+            kept += 1
+    resize(s, row, kept, 4, tail)
+    if kind == LINKS and not of_publisher:
+        count_edges(s, s.videos + slot, 1)
+    return True
+
+
+def renumber(Tables tables, int32_t publisher, const int32_t[::1] moves, bint lists_only=False):
+    """Rewrite a publisher's rows of slots. `moves[slot]` is 0 to stay, -1 to go, or the new slot plus one.
+
+    A published list that held any video with a move is due again at once. O(what the publisher stores).
+    """
+    cdef State* s = &tables.state
+    cdef Publisher* owner = s.publishers + publisher
+    cdef uint32_t i
+    cdef int32_t slot
+    cdef int kind
+    with nogil:
+        for kind in range(SHOWN_TRENDING + 1 if lists_only else NEGATIVE_TABLE + 1):
+            if renumber_row(s, True, publisher, kind, &moves[0]) and kind == SHOWN_TRENDING:
+                owner.flags |= FORCED
+        for i in range(owner.rows[<int>MEMBERS].length):
+            slot = slots_of(s, owner.rows[<int>MEMBERS])[i]
+            for kind in range(SHOWN_SIMILAR + 1 if lists_only else BLOCKED + 1):
+                if not renumber_row(s, False, slot, kind, &moves[0]):
+                    continue
+                if kind <= SHOWN_SIMILAR:
+                    make_due(s, slot, URGENT | FORCED)
+                elif kind == TOP:
+                    refill_choices(s, slot)
+        make_active(s, publisher)
+
+
+def write_row(Tables tables, bint of_publisher, int32_t slot, int kind, bytes head, bytes tail=b""):
+    """Replace a row. An empty `head` frees it."""
+    cdef State* s = &tables.state
+    cdef Span* row = row_of(s, of_publisher, slot, kind)
+    cdef size_t size = head_size(of_publisher, kind), extra = tail_size(of_publisher, kind)
+    if len(head) // size * extra != <size_t>len(tail):
+        raise ValueError("a row needs one tail for each head")
+    resize(s, row, len(head) // size, size, extra)
+    memcpy(heads(s, row[0]), <char*>head, row.length * size)
+    if extra:
+        memcpy(tails(s, row[0], extra), <char*>tail, len(tail))
+
+
+def read_row(Tables tables, bint of_publisher, int32_t slot, int kind):
+    """A copy of a row's heads and of its tails."""
+    cdef State* s = &tables.state
+    cdef Span row = row_of(s, of_publisher, slot, kind)[0]
+    cdef size_t size = head_size(of_publisher, kind), extra = tail_size(of_publisher, kind)
+    return (<char*>heads(s, row))[:row.length * size], (<char*>tails(s, row, extra))[:row.length * extra]
+
+
+def gather_rows(Tables tables, const int32_t[::1] videos, int kind, int32_t[::1] out):
+    """Write those videos' rows of slots one after another."""
+    cdef Py_ssize_t i, at = 0
+    cdef Span row
+    for i in range(videos.shape[0]):
+        row = tables.state.videos[videos[i]].rows[kind]
+        memcpy(&out[at], heads(&tables.state, row), 4 * row.length)
+        at += row.length
+
+
+def write_alike(Tables tables, const int32_t[::1] videos, const int32_t[:, ::1] neighbors,
+                const float[:, ::1] scores):
+    """-1 pads `neighbors`."""
+    cdef State* s = &tables.state
+    cdef Span* row
+    cdef Py_ssize_t i, j, n
+    for i in range(videos.shape[0]):
+        row, n = s.videos[videos[i]].rows + <int>ALIKE, 0
+        resize(s, row, neighbors.shape[1], 4, 4)
+        for j in range(neighbors.shape[1]):
+            slots_of(s, row[0])[n], weights_of(s, row[0])[n] = neighbors[i, j], scores[i, j]
+            n += neighbors[i, j] >= 0
+        resize(s, row, n, 4, 4)
+
+
+def read_alike(Tables tables, const int32_t[::1] videos, int32_t[:, ::1] neighbors, float[:, ::1] scores):
+    """Leaves the padding as it is."""
+    cdef State* s = &tables.state
+    cdef Span row
+    cdef Py_ssize_t i, j
+    for i in range(videos.shape[0]):
+        row = s.videos[videos[i]].rows[<int>ALIKE]
+        for j in range(min(row.length, neighbors.shape[1])):
+            neighbors[i, j], scores[i, j] = slots_of(s, row)[j], weights_of(s, row)[j]
+
+
+def read_trail(Tables tables, int32_t viewer):
+    """A copy of a viewer's steps."""
+    cdef Span trail = tables.state.viewers[viewer].trail
+    return (<char*>heads(&tables.state, trail))[:trail.length * sizeof(Step)]
+
+
+def renumber_trails(Tables tables, const int32_t[::1] viewers, const int32_t[::1] moves,
+                    const uint32_t[::1] serials):
+    """Point trails copied from another shard at their videos here. `serials` are those there, by slot."""
+    cdef State* s = &tables.state
+    cdef Step* step
+    cdef Py_ssize_t i, j
+    for i in range(viewers.shape[0]):
+        for j in range(s.viewers[viewers[i]].trail.length):
+            step = <Step*>heads(s, s.viewers[viewers[i]].trail) + j
+            if step.video < serials.shape[0] and step.serial == serials[step.video] and moves[step.video] > 0:
+                step.video = moves[step.video] - 1
+                step.serial = s.videos[step.video].serial
+            else:
+                step.video, step.serial = 0, GONE
+
+
+def measure_blocks(const uint32_t[:] lengths, size_t width, uint32_t[::1] units):
+    cdef Py_ssize_t i
+    for i in range(lengths.shape[0]):
+        units[i] = block_units(lengths[i], width)
+
+
+def move_blocks(Tables source, Tables target, const uint32_t[::1] at, const uint32_t[::1] units):
+    """Append blocks to the target's heap. Within one heap they must come in order of address."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(at.shape[0]):
+            memmove(heads(&target.state, Span(target.state.header.heap_top, 0)),
+                    heads(&source.state, Span(at[i], 0)), <size_t>units[i] * UNIT)
+            target.state.header.heap_top += units[i]

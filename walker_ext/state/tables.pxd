@@ -1,0 +1,291 @@
+"""The layout of a shard's model. All its publishers share these tables; a slot is an index into one.
+
+Snapshots hold the tables as they are, so a change here is a change of the snapshot format.
+"""
+
+from libc.math cimport logf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from walker_ext.embeddings.walks cimport Choice, Row
+
+
+cdef enum:
+    SCALES = 3  # links are counted at three half-lives
+    VIEW_SCALES = 5  # and views at two more, which take no room per link
+    FAST = 0
+    DAILY = 1
+    SLOW = 2
+    EPOCH = 8 * 3600  # 32 of the shortest half-life, which a float holds with room to spare
+    FADE_EPOCHS = 16384  # 15 years: a longer silence fades no further, so that no row loses its order
+    CHANNELS = 4  # how B came after A, or before it
+    FORWARD = 0
+    REVERSE = 1
+    SKIP = 2
+    REVERSE_SKIP = 3
+    FACETS = 2  # country and device
+
+    REACH = 8  # a play is linked from this many plays before it
+    HISTORY = 12  # plays that the history ranker looks at
+    TRAIL = 24  # plays kept per viewer: REACH, and 16 among which a late play can land
+    MAX_TIMES = 4  # plays of one video in a row that the history ranker tells apart
+    STRONGEST = 16  # links per video that two-hop paths follow
+    WALKED = 8  # of those, the ones that walks follow
+    TRENDING_POOL = 128  # above the longest list
+    NEGATIVES_PER_VIDEO = 8
+    SIZE_CLASSES = 256
+
+cpdef enum VideoRow:
+    # Rows of video slots, some with a payload for each.
+    SHOWN  # the list as last published
+    SHOWN_SIMILAR
+    LINKS  # with a Link
+    TOP  # the STRONGEST links, with a float: that link's part of the row
+    NEAR  # best by embedding score at the last search
+    ALIKE  # with a float: the similarity of their metadata
+    PINNED
+    BLOCKED
+    # Other rows.
+    NAME  # the id, as JSON
+    RULES  # the JSON members that a neighbour carries for its rules
+    COUNTRIES  # hashes
+    TAGS  # hashes
+    AUDIENCE  # hashed countries and devices, with a float count
+    VIDEO_ROWS
+
+cpdef enum PublisherRow:
+    SHOWN_TRENDING
+    TRENDING  # best first
+    MEMBERS
+    NEGATIVE_TABLE  # a sample of recent plays, from which skip-gram draws negatives
+    PUBLISHER_NAME
+    PUBLISHER_AUDIENCE
+    LIST_NETWORK
+    HISTORY_NETWORK
+    PUBLISHER_ROWS
+
+cpdef enum Flag:
+    DUE = 1  # in the queue
+    TOUCHED = 2  # its links changed, so it is walked from
+    URGENT = 4  # bypasses the tick's budget
+    FORCED = 8  # published even if its ids stand as they were
+    UNAVAILABLE = 16
+    ACTIVE = 32  # a publisher in this tick's queue
+    FROZEN = 64
+    POOLED = 128  # a video in its publisher's TRENDING row
+
+cpdef enum Scoring:
+    BY_RANKER
+    BY_COUNTS
+    BY_EMBEDDINGS
+    BY_TRENDING
+    BY_SIMILARITY
+
+cpdef enum Reason:
+    WATCHED_NEXT
+    WATCHED_LATER
+    WATCHED_BEFORE
+    WATCHED_AGAIN
+    TWO_STEPS
+    EMBEDDING
+    METADATA
+    IS_TRENDING
+    IS_PINNED
+    SIMILAR
+
+cpdef enum Kind:  # of published list
+    UP_NEXT_LIST
+    SIMILAR_LIST
+    TRENDING_LIST
+
+
+ctypedef struct Span:  # a row on the heap
+    uint32_t at
+    uint32_t length
+
+ctypedef struct Link:
+    float count[SCALES][CHANNELS]  # scaled to the epoch of the row's video
+
+ctypedef struct Moment:
+    int32_t epoch
+    float gain[VIEW_SCALES]  # since the start of the epoch
+
+ctypedef struct Tally:
+    int64_t epoch  # see decay.pxd
+    double views[VIEW_SCALES]
+    double arrivals[VIEW_SCALES]  # views that came by a link
+
+ctypedef struct Identity:  # how a Video and a Viewer both begin
+    uint64_t key
+    double latest  # event time
+    int32_t publisher  # -1 in a free slot
+    uint32_t flags
+
+ctypedef struct Video:
+    Identity id
+    Tally tally
+    double born  # event time of the first play; 0 before it
+    double duration  # seconds; 0 if unknown
+    float repeats  # plays straight after itself, at the slow half-life
+    float change  # weight of the links added since its list was ranked
+    uint32_t serial  # tells it from earlier holders of its slot
+    uint32_t queued_at  # the header's `ticks` when it became due
+    uint32_t ranked_at  # the publisher's `plays` when its list was ranked
+    uint32_t walked  # ticks in which walks began here
+    int32_t label  # in the publisher's HNSW index, plus one
+    int32_t lesson  # the last uncounted play that followed it, plus one
+    Span rows[<int>VIDEO_ROWS]
+
+ctypedef struct Step:  # one play in a trail, with its heartbeats and repeats
+    double start
+    double end
+    int32_t video
+    uint32_t serial
+    uint32_t play  # hash of the play's id; 0 if unknown
+    uint8_t progress  # percent, plus one; 0 if unknown
+    uint8_t times
+    uint8_t autoplay
+    uint8_t echo
+
+ctypedef struct Viewer:
+    Identity id
+    Span trail  # of Steps, oldest first
+
+ctypedef struct Publisher:
+    uint64_t random
+    double clock  # the time of its latest counted play
+    double as_of  # its lists are stamped no earlier
+    double refreshed_at  # its clock when stale lists last had a turn
+    double max_gap
+    Tally tally
+    int64_t events
+    int64_t events_counted  # those whose plays are no longer queued
+    int64_t viewers
+    int64_t edges
+    int64_t entries
+    int64_t predictions
+    int64_t hits
+    uint32_t plays  # wraps; only differences are used
+    uint32_t plays_refreshed  # those that have paid for refreshing lists
+    float lessons  # credit towards the history ranker's next one
+    uint32_t cursor  # into MEMBERS, for refreshing lists in turn
+    uint32_t flags
+    int32_t list_size
+    int32_t max_links
+    int32_t max_videos
+    int32_t scoring
+    int32_t watch_time
+    int64_t negative_cursor  # plays so far; its hash picks the entry that the next one replaces
+    int64_t approximate_from  # videos, for search through HNSW
+    Span rows[<int>PUBLISHER_ROWS]
+
+ctypedef struct Event:
+    uint64_t viewer  # 0 for a placeholder
+    uint64_t video
+    double time
+    int32_t publisher  # within the batch
+    uint32_t play
+    uint32_t facets[FACETS]
+    float progress
+    int32_t autoplay
+
+ctypedef struct Play:  # what an event adds to the graph, or takes back from it, at the next tick
+    double time
+    Moment moment  # of `time`; set when it is counted
+    int64_t publisher
+    int32_t video
+    float weight  # negative to take back
+    float lesson  # its weight as an example for the rankers
+    int32_t previous_lesson  # from the same source, plus one
+    uint32_t facets[FACETS]
+    int32_t before[HISTORY]  # newest first
+    float strength[REACH]  # of the link from each of `before`
+    uint8_t times[HISTORY]
+    uint16_t depth  # of `before`
+    uint16_t is_first  # the first event of a play: no heartbeat, and no correction
+
+ctypedef struct Pick:  # one neighbour of a list
+    int32_t video
+    float score
+    int32_t reason
+
+ctypedef struct SlotCounts:
+    int32_t limit
+    int32_t used  # slots ever handed out
+    int32_t free
+    uint32_t mask  # buckets in use, less one
+
+ctypedef struct Header:
+    SlotCounts videos
+    SlotCounts viewers
+    uint64_t heap_top
+    uint64_t heap_free
+    uint32_t free_blocks[SIZE_CLASSES]
+    uint64_t ticks
+    uint32_t serial
+    int32_t plays  # lengths of the three queues
+    int32_t due
+    int32_t active
+    int64_t publishers  # slots ever handed out
+
+ctypedef struct Directory:  # from (publisher, key) to slot
+    SlotCounts* counts
+    uint64_t* buckets
+    int32_t* free
+    char* records
+    size_t stride
+
+ctypedef struct State:
+    Header* header
+    char* heap
+    Publisher* publishers
+    Video* videos
+    Viewer* viewers
+    Directory video_directory
+    Directory viewer_directory
+    Play* plays
+    int32_t max_plays
+    int32_t* due
+    int32_t* active
+    uint64_t* forgotten  # see trails.pyx
+    uint32_t forgotten_mask
+    Row* walk_rows
+    Choice* walk_choices  # WALKED per video
+    float* inputs
+    float* outputs
+    float* rates
+    int32_t* negative_counts  # each video's entries in the NEGATIVE_TABLE row
+    float* biases  # their log, which undoes that row's say in a video's score
+    int32_t dimensions  # 0 without embeddings
+    const float* fade  # see decay.pxd
+
+
+cdef class Tables:
+    cdef State state
+    cdef object arrays
+
+
+cdef inline double half_life(int scale) noexcept nogil:
+    """In seconds. News lives by the fast one, and a catalogue of courses by the slow one."""
+    cdef double[VIEW_SCALES] hours = [0.25, 24, 365 * 24, 2, 14 * 24]
+    return 3600 * hours[scale]
+
+
+cdef inline void make_due(State* s, int32_t slot, uint32_t flags) noexcept nogil:
+    cdef Video* video = s.videos + slot
+    if not video.id.flags & DUE:
+        video.queued_at = s.header.ticks
+        s.due[s.header.due] = slot
+        s.header.due += 1
+    video.id.flags |= DUE | flags
+
+
+cdef inline void add_negatives(State* s, int32_t slot, int32_t entries) noexcept nogil:
+    s.negative_counts[slot] += entries
+    s.biases[slot] = logf(s.negative_counts[slot] + 0.5)
+
+
+cdef inline void make_active(State* s, int32_t publisher) noexcept nogil:
+    if not s.publishers[publisher].flags & ACTIVE:
+        s.publishers[publisher].flags |= ACTIVE
+        s.active[s.header.active] = publisher
+        s.header.active += 1

@@ -1,0 +1,104 @@
+"""Hands numpy's arrays to the kernels, and the kernels' layouts to numpy."""
+
+import numpy as np
+
+from cython.view cimport array
+
+
+def dtype_of(record, int rows=0):
+    """Cython describes an array of Spans as a single one, so here they become pairs of integers."""
+    spans = f"({rows},2)I" if rows else "(2)I"
+    layout = memoryview(record).format.replace("T{I:at:I:length:}", spans)
+    return np.asarray(array((1,), memoryview(record).itemsize, layout)).dtype
+
+
+cdef Header header
+cdef Publisher publisher
+cdef Video video
+cdef Viewer viewer
+cdef Step step
+cdef Event event
+cdef Play play
+cdef Pick pick
+
+HEADER = dtype_of(<Header[:1]>&header)
+PUBLISHER = dtype_of(<Publisher[:1]>&publisher, PUBLISHER_ROWS)
+VIDEO = dtype_of(<Video[:1]>&video, VIDEO_ROWS)
+VIEWER = dtype_of(<Viewer[:1]>&viewer)
+STEP = dtype_of(<Step[:1]>&step)
+EVENT = dtype_of(<Event[:1]>&event)
+PLAY = dtype_of(<Play[:1]>&play)
+PICK = dtype_of(<Pick[:1]>&pick)
+
+_half_lives = [half_life(scale) for scale in range(VIEW_SCALES)]
+HALF_LIVES = tuple(_half_lives[:SCALES])  # of links
+SLOW_SCALE = SLOW
+EPOCH_SECONDS = EPOCH
+CHOICES_PER_VIDEO = WALKED
+
+_fade = np.exp2(-np.minimum(np.arange(FADE_EPOCHS)[:, None] * EPOCH / np.array(_half_lives), 64))
+_fade = np.where(_fade > 2.0**-64, _fade, 0).astype(np.float32)  # no denormals: they are slow
+
+
+cdef void* address(values):
+    return <void*><size_t>values.ctypes.data
+
+
+cdef Directory directory(SlotCounts* counts, records, buckets, free):
+    return Directory(counts, <uint64_t*>address(buckets), <int32_t*>address(free), <char*>address(records),
+                     records.itemsize)
+
+
+cdef class Tables:
+    """Pointers to arrays that are reserved at their limits, and so never move."""
+
+    def __init__(self, dict arrays):
+        cdef State* s = &self.state
+        self.arrays = dict(arrays)
+        s.header = <Header*>address(arrays["header"])
+        s.heap = <char*>address(arrays["heap"])
+        s.publishers = <Publisher*>address(arrays["publishers"])
+        s.videos = <Video*>address(arrays["videos"])
+        s.viewers = <Viewer*>address(arrays["viewers"])
+        s.video_directory = directory(
+            &s.header.videos, arrays["videos"], arrays["video_buckets"], arrays["free_videos"])
+        s.viewer_directory = directory(
+            &s.header.viewers, arrays["viewers"], arrays["viewer_buckets"], arrays["free_viewers"])
+        s.plays = <Play*>address(arrays["plays"])
+        s.max_plays = len(arrays["plays"])
+        s.due = <int32_t*>address(arrays["due"])
+        s.active = <int32_t*>address(arrays["active"])
+        s.forgotten = <uint64_t*>address(arrays["forgotten"])
+        s.forgotten_mask = len(arrays["forgotten"]) - 1
+        s.walk_rows = <Row*>address(arrays["walk_rows"])
+        s.walk_choices = <Choice*>address(arrays["walk_choices"])
+        s.inputs = <float*>address(arrays["inputs"])
+        s.outputs = <float*>address(arrays["outputs"])
+        s.rates = <float*>address(arrays["rates"])
+        s.negative_counts = <int32_t*>address(arrays["noise_counts"])
+        s.biases = <float*>address(arrays["biases"])
+        s.dimensions = arrays["inputs"].shape[1]
+        s.fade = <const float*>address(_fade)
+
+    @property
+    def plays(self):
+        """Plays that wait to be counted."""
+        return self.state.header.plays
+
+    @property
+    def due(self):
+        """Videos whose lists wait to be ranked."""
+        return self.state.header.due
+
+    @property
+    def active(self):
+        """Publishers with news since the last tick."""
+        return self.state.header.active
+
+    @property
+    def heap_top(self):
+        return self.state.header.heap_top
+
+    @property
+    def heap_free(self):
+        return self.state.header.heap_free

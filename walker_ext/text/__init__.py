@@ -1,0 +1,1 @@
+"""Ids and words: columns of ids, terms, and TF-IDF."""

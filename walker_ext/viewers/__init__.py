@@ -1,0 +1,1 @@
+"""From events to plays, through what each viewer watched before."""
