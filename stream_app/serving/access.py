@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from stream_app.errors import CowatchError
-from stream_app.serving.responses import Refusal
+from stream_app.serving.errors import HttpError
 from stream_app.settings import ServingSettings
 
 LOOPBACK = "127.0.0.1"
@@ -28,13 +28,13 @@ class Grant:
     def check(self, publisher: str) -> None:
         """Refuse another's publisher, in the same words whether or not it exists."""
         if self.publisher not in (None, publisher):
-            raise Refusal(403, "this token is for another publisher")
+            raise HttpError(403, "this token is for another publisher")
 
 
 _LOCAL_READER = Grant(publisher=None, writes=False)
 
 
-class Gate:
+class Authenticator:
     """With no token set, lets this machine's programs read. With any set, asks everyone for one."""
 
     def __init__(self, settings: ServingSettings) -> None:
@@ -53,20 +53,20 @@ class Gate:
             if not self._grants and not is_loopback(host):
                 raise CowatchError(f"serving on {host}, which is not loopback, needs a token: {SET_A_TOKEN}")
 
-    def admit(self, request: web.BaseRequest) -> Grant:
-        """What the request may do, or a `Refusal`."""
+    def authenticate(self, request: web.BaseRequest) -> Grant:
+        """What the request may do, or an `HttpError`."""
         if not self._grants:
             _refuse_other_sites(request)
             return _LOCAL_READER
         scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
         offered = offered.strip()
         if scheme.lower() != "bearer" or not offered:
-            raise Refusal(401, "send a token, as the header `Authorization: Bearer TOKEN`")
+            raise HttpError(401, "send a token, as the header `Authorization: Bearer TOKEN`")
         # The look-up takes one step for thousands of tokens, and its time depends only on a digest under
         # a secret key, which says nothing of how near a guess came.
         known = self._grants.get(self._digest(offered)) if offered.isascii() else None
         if known is None or not hmac.compare_digest(known[0], offered):
-            raise Refusal(401, "the token is not valid")
+            raise HttpError(401, "the token is not valid")
         return known[1]
 
     def _digest(self, token: str) -> bytes:
@@ -94,11 +94,11 @@ def _refuse_other_sites(request: web.BaseRequest) -> None:
     headers = request.headers
     authority = headers.get("Host", LOOPBACK)
     if not _names_loopback(authority):
-        raise Refusal(403, f"without a token, this server answers only as localhost: {SET_A_TOKEN}")
+        raise HttpError(403, f"without a token, this server answers only as localhost: {SET_A_TOKEN}")
     own_origin = f"http://{authority}"
     same_origin = headers.get("Origin", own_origin) == own_origin
     if not same_origin or headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
-        raise Refusal(403, "requests from other sites are refused")
+        raise HttpError(403, "requests from other sites are refused")
 
 
 @lru_cache(maxsize=16)

@@ -15,7 +15,7 @@ from stream_app.evidence import Explanation
 from stream_app.experiments import Experiment
 from stream_app.messages import Neighbor, join_key
 from stream_app.recommender import Recommender
-from stream_app.serving import answers, questions
+from stream_app.serving import requests, responses
 from stream_app.serving.access import Grant
 from stream_app.serving.backend import Backend, Unavailable
 from stream_app.serving.diagnostics import Drift, embedding_map
@@ -30,7 +30,7 @@ routes = Routes()
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
+class ApiContext:
     """What the handlers work with."""
 
     backend: Backend
@@ -43,99 +43,101 @@ class Service:
 
 @routes.add("POST", "/v1/recommendations", "list")
 @routes.add("GET", "/v1/recommendations", "list")
-def recommendations(service: Service, grant: Grant, question: questions.OfViewer) -> answers.Neighbors:
+def recommendations(
+    api: ApiContext, grant: Grant, request: requests.RecommendationsRequest
+) -> responses.ListResponse:
     """What to watch next, for a history or a known viewer. With neither, what is trending."""
-    model, publisher = service.backend.recommender, question.publisher
-    viewer = None if str(question.viewer) in service.placeholders else str(question.viewer)
-    variant = service.experiment.assign(publisher, viewer)
+    model, publisher = api.backend.recommender, request.publisher
+    viewer = None if str(request.viewer) in api.placeholders else str(request.viewer)
+    variant = api.experiment.assign(publisher, viewer)
     recommend = partial(variant.recommend, model) if variant else model.recommend
     neighbors = recommend(
-        question.watched,
-        question.k,
+        request.watched,
+        request.k,
         publisher,
-        question.exclude_watched,
+        request.exclude_watched,
         viewer=viewer,
-        context=question.context(),
-        tags=question.tag,
-        exclude_tags=question.exclude_tag,
+        context=request.context(),
+        tags=request.tag,
+        exclude_tags=request.exclude_tag,
     )
     version = _version(model, publisher)
     if not (variant and viewer):
-        return answers.Neighbors(version, neighbors)
+        return responses.ListResponse(version, neighbors)
     impression = variant.impression(publisher, viewer, neighbors, version, time.time())
     # The backend logs the cause, and a viewer's list matters more than its record.
     with suppress(Unavailable):
-        service.backend.write_impressions([impression])
-    return answers.Neighbors(version, neighbors, variant.experiment, variant.name)
+        api.backend.write_impressions([impression])
+    return responses.ListResponse(version, neighbors, variant.experiment, variant.name)
 
 
 @routes.add("GET", "/v1/up-next", "list")
-def up_next(service: Service, grant: Grant, question: questions.OfVideoList) -> answers.Neighbors:
+def up_next(api: ApiContext, grant: Grant, request: requests.VideoListRequest) -> responses.ListResponse:
     """What viewers watch after one video."""
-    model = service.backend.recommender
-    return _list(model, question, model.up_next, question.video)
+    model = api.backend.recommender
+    return _list(model, request, model.up_next, request.video)
 
 
 @routes.add("GET", "/v1/similar", "list")
-def similar(service: Service, grant: Grant, question: questions.OfVideoList) -> answers.Neighbors:
+def similar(api: ApiContext, grant: Grant, request: requests.VideoListRequest) -> responses.ListResponse:
     """Videos like this one, in whichever order they are watched."""
-    model = service.backend.recommender
-    return _list(model, question, model.similar, question.video)
+    model = api.backend.recommender
+    return _list(model, request, model.similar, request.video)
 
 
 @routes.add("GET", "/v1/trending", "list")
-def trending(service: Service, grant: Grant, question: questions.OfList) -> answers.Neighbors:
+def trending(api: ApiContext, grant: Grant, request: requests.ListRequest) -> responses.ListResponse:
     """What the publisher's audience is watching now."""
-    model = service.backend.recommender
-    return _list(model, question, model.trending)
+    model = api.backend.recommender
+    return _list(model, request, model.trending)
 
 
 @routes.add("GET", "/v1/explain", "slow")
-def explain(service: Service, grant: Grant, question: questions.OfPair) -> Explanation:
+def explain(api: ApiContext, grant: Grant, request: requests.ExplainRequest) -> Explanation:
     """The evidence for `neighbor` in the list of `video`."""
-    return service.backend.recommender.explain(question.video, question.neighbor, question.publisher)
+    return api.backend.recommender.explain(request.video, request.neighbor, request.publisher)
 
 
 @routes.add("GET", "/v1/links", "slow")
-def links(service: Service, grant: Grant, question: questions.OfLinks) -> answers.Links:
+def links(api: ApiContext, grant: Grant, request: requests.LinksRequest) -> responses.LinksResponse:
     """A video's links in the graph."""
-    found = service.backend.recommender.links(question.video, question.publisher)
+    found = api.backend.recommender.links(request.video, request.publisher)
     sides = found.outgoing, found.incoming
-    return answers.Links(*([answers.Link(*link) for link in side[: question.k]] for side in sides))
+    return responses.LinksResponse(*([responses.Link(*link) for link in side[: request.k]] for side in sides))
 
 
 @routes.add("GET", "/v1/search", "slow")
-def search(service: Service, grant: Grant, question: questions.OfSearch) -> answers.Titles:
+def search(api: ApiContext, grant: Grant, request: requests.SearchRequest) -> responses.TitlesResponse:
     """Videos by title, then by id."""
-    model, publisher, text = service.backend.recommender, question.publisher, question.q.strip()
+    model, publisher, text = api.backend.recommender, request.publisher, request.q.strip()
     if not text:
-        return _titles(model.records(model.videos(publisher, question.k), publisher))
-    found = model.records([text], publisher) + model.search(text, question.k, publisher)
-    if len(found) < question.k:
+        return _titles(model.records(model.videos(publisher, request.k), publisher))
+    found = model.records([text], publisher) + model.search(text, request.k, publisher)
+    if len(found) < request.k:
         part = text.casefold()
         ids = [video for video in model.videos(publisher, SEARCHED_IDS) if part in video.casefold()]
-        found += model.records(ids[: question.k], publisher)
-    return _titles(list({record.video_id: record for record in found}.values())[: question.k])
+        found += model.records(ids[: request.k], publisher)
+    return _titles(list({record.video_id: record for record in found}.values())[: request.k])
 
 
 @routes.add("GET", "/v1/titles", "slow")
-def titles(service: Service, grant: Grant, question: questions.OfVideos) -> answers.Titles:
+def titles(api: ApiContext, grant: Grant, request: requests.TitlesRequest) -> responses.TitlesResponse:
     """The titles and tags of videos."""
-    return _titles(service.backend.recommender.records(question.video, question.publisher))
+    return _titles(api.backend.recommender.records(request.video, request.publisher))
 
 
 @routes.add("GET", "/v1/map", "slow")
-def map_(service: Service, grant: Grant, question: questions.OfMap) -> answers.Map:
+def map_(api: ApiContext, grant: Grant, request: requests.MapRequest) -> responses.MapResponse:
     """The embeddings of the most watched videos, in two dimensions. A diagnostic: lists do not use it."""
-    return embedding_map(service.backend.recommender, question.publisher, question.k)
+    return embedding_map(api.backend.recommender, request.publisher, request.k)
 
 
 @routes.add("GET", "/v1/activity", "slow")
-def activity(service: Service, grant: Grant, question: questions.OfPublisher) -> answers.Activity:
+def activity(api: ApiContext, grant: Grant, request: requests.PublisherRequest) -> responses.ActivityResponse:
     """The figures behind the console's charts."""
-    model, publisher = service.backend.recommender, question.publisher
+    model, publisher = api.backend.recommender, request.publisher
     stats = model.stats(publisher)
-    return answers.Activity(
+    return responses.ActivityResponse(
         time=time.time(),
         version=_version(model, publisher),
         events=stats.events,
@@ -144,63 +146,67 @@ def activity(service: Service, grant: Grant, question: questions.OfPublisher) ->
         viewers=stats.viewers,
         predictions=stats.predictions,
         hits=stats.hits,
-        freshness=service.metrics.last_freshness if grant.publisher is None else None,
+        freshness=api.metrics.last_freshness if grant.publisher is None else None,
         coverage=model.coverage(publisher) if stats.events else None,
-        drift=service.drift.measure(model, publisher, time.monotonic()),
+        drift=api.drift.measure(model, publisher, time.monotonic()),
     )
 
 
 @routes.add("GET", "/v1/publishers", "any")
-async def publishers(service: Service, grant: Grant, question: questions.OfWorkers) -> answers.Publishers:
+async def publishers(
+    api: ApiContext, grant: Grant, request: requests.WorkersRequest
+) -> responses.PublishersResponse:
     """The publishers of all the workers."""
     if grant.publisher is not None:
-        return answers.Publishers([grant.publisher], complete=True)
-    names = set(await asyncio.to_thread(service.backend.recommender.publishers))
-    urls = () if question.local else service.backend.peers()
-    replies = await asyncio.gather(*(service.peers.publishers(url) for url in urls))
+        return responses.PublishersResponse([grant.publisher], complete=True)
+    names = set(await asyncio.to_thread(api.backend.recommender.publishers))
+    urls = () if request.local else api.backend.peers()
+    replies = await asyncio.gather(*(api.peers.publishers(url) for url in urls))
     names.update(*(reply.publishers for reply in replies))
-    complete = service.backend.why_unready() is None and all(reply.complete for reply in replies)
-    return answers.Publishers(sorted(names), complete)
+    complete = api.backend.why_unready() is None and all(reply.complete for reply in replies)
+    return responses.PublishersResponse(sorted(names), complete)
 
 
 @routes.add("POST", "/v1/catalog", "write")
-async def catalog(service: Service, grant: Grant, question: questions.Records) -> answers.Accepted:
+async def catalog(api: ApiContext, grant: Grant, request: requests.Records) -> responses.WriteResponse:
     """Write catalogue records, as on the topic. If one is unusable, none is written."""
-    records = await asyncio.to_thread(_decode_records, question, grant.publisher or DEFAULT_PUBLISHER)
+    records = await asyncio.to_thread(_decode_records, request, grant.publisher or DEFAULT_PUBLISHER)
     for record in records:
         grant.check(record.publisher_id)
-    await service.backend.write_catalog(records)
-    return answers.Accepted(len(records))
+    await api.backend.write_catalog(records)
+    return responses.WriteResponse(len(records))
 
 
 @routes.add("POST", "/v1/freeze", "write")
-async def freeze(service: Service, grant: Grant, question: questions.Freeze) -> answers.Accepted:
+async def freeze(api: ApiContext, grant: Grant, request: requests.FreezeRequest) -> responses.WriteResponse:
     """Hold a publisher's lists still, but for takedowns, or let them go."""
-    await service.backend.freeze(question.publisher, question.frozen)
-    return answers.Accepted(1)
+    await api.backend.freeze(request.publisher, request.frozen)
+    return responses.WriteResponse(1)
 
 
 @routes.add("POST", "/v1/impressions", "write")
-async def impressions(service: Service, grant: Grant, question: questions.Impressions) -> answers.Accepted:
+async def impressions(
+    api: ApiContext, grant: Grant, request: requests.Impressions
+) -> responses.WriteResponse:
     """Record lists that were shown in an experiment, but that this server did not give."""
-    for impression in question:
+    for impression in request:
         grant.check(impression.publisher_id)
-    service.backend.write_impressions(question)
-    return answers.Accepted(len(question))
+    api.backend.write_impressions(request)
+    return responses.WriteResponse(len(request))
 
 
 def _list(
-    model: Recommender, question: questions.OfList, rank: Callable[..., list[Neighbor]], *video: str
-) -> answers.Neighbors:
+    model: Recommender, request: requests.ListRequest, rank: Callable[..., list[Neighbor]], *video: str
+) -> responses.ListResponse:
     neighbors = rank(
         *video,
-        question.k,
-        question.publisher,
-        context=question.context(),
-        tags=question.tag,
-        exclude_tags=question.exclude_tag,
+        request.k,
+        request.publisher,
+        context=request.context(),
+        tags=request.tag,
+        exclude_tags=request.exclude_tag,
     )
-    return answers.Neighbors(_version(model, question.publisher), neighbors)
+    return responses.ListResponse(_version(model, request.publisher), neighbors)
 
 
 def _version(model: Recommender, publisher: str) -> str:
@@ -208,8 +214,10 @@ def _version(model: Recommender, publisher: str) -> str:
     return engine.version if engine else model.version
 
 
-def _titles(records: Iterable[CatalogRecord]) -> answers.Titles:
-    return answers.Titles([answers.Title(record.video_id, record.title, record.tags) for record in records])
+def _titles(records: Iterable[CatalogRecord]) -> responses.TitlesResponse:
+    return responses.TitlesResponse(
+        [responses.Title(record.video_id, record.title, record.tags) for record in records]
+    )
 
 
 def _decode_records(values: Iterable[object], publisher: str) -> list[CatalogRecord]:

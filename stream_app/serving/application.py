@@ -9,21 +9,23 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from stream_app.errors import CowatchError
-from stream_app.serving.access import Gate
-from stream_app.serving.answers import Status
+from stream_app.serving.access import Authenticator
 from stream_app.serving.api import routes
 from stream_app.serving.backend import Backend, Unavailable
 from stream_app.serving.console import console_pages, fixed_page
-from stream_app.serving.dispatch import Dispatcher
+from stream_app.serving.dispatch import RequestDispatcher
+from stream_app.serving.errors import HttpError, error_response
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.openapi import describe
-from stream_app.serving.questions import MAX_BODY_BYTES
-from stream_app.serving.responses import Answering, Refusal, json_response, problem_response
+from stream_app.serving.requests import MAX_BODY_BYTES
+from stream_app.serving.responses import Endpoint, ProbeResponse, json_response
 
-_OK = msgspec.json.encode(Status("ok"))
+_OK = msgspec.json.encode(ProbeResponse("ok"))
 
 
-def application(backend: Backend, metrics: Metrics, gate: Gate, dispatcher: Dispatcher) -> web.Application:
+def application(
+    backend: Backend, metrics: Metrics, authenticator: Authenticator, dispatcher: RequestDispatcher
+) -> web.Application:
     async def healthz(request: web.Request) -> web.Response:
         return json_response(_OK)
 
@@ -33,8 +35,8 @@ def application(backend: Backend, metrics: Metrics, gate: Gate, dispatcher: Disp
         return json_response(_OK)
 
     async def prometheus(request: web.Request) -> web.Response:
-        if gate.admit(request).publisher is not None:
-            raise Refusal(403, "metrics cover every publisher, and this token is for one")
+        if authenticator.authenticate(request).publisher is not None:
+            raise HttpError(403, "metrics cover every publisher, and this token is for one")
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         return web.Response(
             body=await asyncio.to_thread(encode, metrics.registry), headers={"Content-Type": content_type}
@@ -42,41 +44,41 @@ def application(backend: Backend, metrics: Metrics, gate: Gate, dispatcher: Disp
 
     async def unknown(request: web.Request) -> web.Response:
         if methods := [method for method, path in table if path == request.path]:
-            response = problem_response(405, f"this path takes {' or '.join(methods)}")
+            response = error_response(405, f"this path takes {' or '.join(methods)}")
             response.headers["Allow"] = ", ".join(methods)
             return response
-        raise Refusal(404, "no such path: /openapi.json lists them")
+        raise HttpError(404, "no such path: /openapi.json lists them")
 
-    table: dict[tuple[str, str], Answering] = {
+    table: dict[tuple[str, str], Endpoint] = {
         ("GET", "/healthz"): healthz,
         ("GET", "/readyz"): readyz,
         ("GET", "/metrics"): prometheus,
         ("GET", "/openapi.json"): fixed_page(msgspec.json.encode(describe(routes)), "application/json"),
         **{("GET", path): page for path, page in console_pages()},
-        **{(route.method, route.path): partial(dispatcher.answer, route) for route in routes},
+        **{(route.method, route.path): partial(dispatcher.dispatch, route) for route in routes},
     }
     app = web.Application(client_max_size=MAX_BODY_BYTES)
     app.add_routes(
-        web.route(method, path, _reported(metrics, "/" if path.startswith("/console/") else path, answer))
-        for (method, path), answer in table.items()
+        web.route(method, path, _reported(metrics, "/" if path.startswith("/console/") else path, endpoint))
+        for (method, path), endpoint in table.items()
     )
     app.router.add_route("*", "/{path:(?s:.*)}", _reported(metrics, "other", unknown))
     return app
 
 
-def _reported(metrics: Metrics, label: str, answer: Answering) -> Answering:
-    """Turn the errors of `answer` into JSON, and count and time its requests."""
+def _reported(metrics: Metrics, label: str, endpoint: Endpoint) -> Endpoint:
+    """Turn the errors of `endpoint` into JSON, and count and time its requests."""
     observe = metrics.request_observer(label)
 
     async def handle(request: web.Request) -> web.Response:
         started, status = time.perf_counter(), 500
         try:
             try:
-                response = await answer(request)
-            except Refusal as refusal:
-                response = problem_response(refusal.status, str(refusal))
+                response = await endpoint(request)
+            except HttpError as error:
+                response = error_response(error.status, str(error))
             except CowatchError as error:
-                response = problem_response(503 if isinstance(error, Unavailable) else 400, str(error))
+                response = error_response(503 if isinstance(error, Unavailable) else 400, str(error))
             status = response.status
             return response
         finally:

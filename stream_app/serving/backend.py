@@ -38,7 +38,7 @@ class Backend(Protocol):
         """Returns once the records are durable."""
 
     async def freeze(self, publisher: str, frozen: bool) -> None:
-        """Returns once the order is durable."""
+        """Returns once the command is durable."""
 
     def write_impressions(self, impressions: Sequence["Impression"]) -> None:
         """Queues them for the impressions topic. Called on every request of an experiment."""

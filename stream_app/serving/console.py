@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from stream_app.serving.responses import Answering
+from stream_app.serving.responses import Endpoint
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 # Only our own files run, and the browser refuses to turn any string into markup.
@@ -22,7 +22,7 @@ _HEADERS = {
 }
 
 
-def console_pages() -> Iterator[tuple[str, Answering]]:
+def console_pages() -> Iterator[tuple[str, Endpoint]]:
     """Each file's path and handler. They are read once, so no request ever names a file."""
     for file in (files(__package__) / "static").iterdir():
         if content_type := _TYPES.get(file.name.rpartition(".")[2]):
@@ -30,10 +30,10 @@ def console_pages() -> Iterator[tuple[str, Answering]]:
             yield path, fixed_page(file.read_bytes(), content_type)
 
 
-def fixed_page(body: bytes, content_type: str) -> Answering:
+def fixed_page(body: bytes, content_type: str) -> Endpoint:
     """A handler that always gives this."""
 
-    async def answer(request: web.Request) -> web.Response:
+    async def respond(request: web.Request) -> web.Response:
         return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)
 
-    return answer
+    return respond

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.drift import Lists, compare_lists
 from stream_app.recommender import Recommender
-from stream_app.serving.answers import Map, Point
+from stream_app.serving.responses import MapResponse, Point
 
 DRIFT_VIDEOS = 200  # the most watched, whose lists most viewers see
 DRIFT_WINDOW = 10.0  # seconds
@@ -37,14 +37,14 @@ class Drift:
         return None if before is None else compare_lists(before, lists).drift
 
 
-def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
+def embedding_map(model: Recommender, publisher: str, count: int) -> MapResponse:
     """The most watched videos, on the first two principal components of their unit vectors."""
     records = model.records(model.videos(publisher, count), publisher)
     vectors = model.vectors_of([record.video_id for record in records], publisher)
     lengths = np.linalg.norm(vectors, axis=1)
     trained = np.flatnonzero(lengths > 0)
     if len(trained) < 2 or vectors.shape[1] < 2:
-        return Map([], 0.0)
+        return MapResponse([], 0.0)
     centred = vectors[trained] / lengths[trained, None]
     centred -= centred.mean(axis=0)
     # einsum, since a matrix product would wake the threads of BLAS, which spin for longer than this takes.
@@ -58,4 +58,4 @@ def embedding_map(model: Recommender, publisher: str, count: int) -> Map:
         Point(records[row].video_id, records[row].title, "".join(records[row].tags[-1:]), x, y)
         for row, (x, y) in zip(trained.tolist(), plane.astype(float).round(3).tolist(), strict=True)
     ]
-    return Map(points, float(variances[-2:].sum() / (variances.sum() or 1)))
+    return MapResponse(points, float(variances[-2:].sum() / (variances.sum() or 1)))

@@ -5,8 +5,7 @@ from typing import Any
 
 import msgspec
 
-from stream_app.serving.answers import Status
-from stream_app.serving.responses import Problem
+from stream_app.serving.responses import ErrorResponse, ProbeResponse
 from stream_app.serving.route import Route
 
 Schema = dict[str, Any]
@@ -19,32 +18,40 @@ _ERRORS = (
 
 def describe(routes: Sequence[Route]) -> Schema:
     """An OpenAPI 3.1 document."""
-    types = list(dict.fromkeys([Problem, Status, *(kind for r in routes for kind in (r.question, r.answer))]))
+    types = list(
+        dict.fromkeys(
+            [
+                ErrorResponse,
+                ProbeResponse,
+                *(kind for r in routes for kind in (r.request_type, r.response_type)),
+            ]
+        )
+    )
     found, components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(types, found, strict=True))
-    errors = {"default": {"description": _ERRORS, **_json(schemas[Problem])}}
+    errors = {"default": {"description": _ERRORS, **_json(schemas[ErrorResponse])}}
 
-    def responses(answer: Schema) -> Schema:
-        return {"200": {"description": "The answer.", **answer}, **errors}
+    def responses(success: Schema) -> Schema:
+        return {"200": {"description": "Success.", **success}, **errors}
 
     paths: dict[str, Schema] = {}
     for route in routes:
         operation: Schema = {
             "operationId": f"{route.method.lower()}_{route.handler.__name__.rstrip('_')}",
             "summary": route.summary,
-            "responses": responses(_json(schemas[route.answer])),
+            "responses": responses(_json(schemas[route.response_type])),
         }
         if route.method == "GET":
-            operation["parameters"] = _parameters(components[route.question.__name__])
+            operation["parameters"] = _parameters(components[route.request_type.__name__])
         else:
-            operation["requestBody"] = {"required": True, **_json(schemas[route.question])}
+            operation["requestBody"] = {"required": True, **_json(schemas[route.request_type])}
         if route.kind == "write":
             operation["security"] = [{"token": []}]
         paths.setdefault(route.path, {})[route.method.lower()] = operation
 
     for path, summary in (("/healthz", "The process answers."), ("/readyz", "Requests can be answered.")):
         paths[path] = {
-            "get": {"summary": summary, "security": [], "responses": responses(_json(schemas[Status]))}
+            "get": {"summary": summary, "security": [], "responses": responses(_json(schemas[ProbeResponse]))}
         }
     text = {"content": {"text/plain": {"schema": {"type": "string"}}}}
     paths["/metrics"] = {"get": {"summary": "Metrics, for Prometheus.", "responses": responses(text)}}
@@ -64,14 +71,14 @@ def _json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _parameters(question: Schema) -> list[Schema]:
+def _parameters(request: Schema) -> list[Schema]:
     return [
         {
             "name": name,
             "in": "query",
-            "required": name in question["required"],
+            "required": name in request["required"],
             "description": schema.get("description", ""),
             "schema": schema,
         }
-        for name, schema in question["properties"].items()
+        for name, schema in request["properties"].items()
     ]

@@ -10,8 +10,8 @@ import msgspec
 import msgspec.inspect
 from yarl import query_to_pairs
 
-from stream_app.serving.questions import MAX_HISTORY, MAX_PARAMETERS
-from stream_app.serving.responses import Refusal
+from stream_app.serving.errors import HttpError
+from stream_app.serving.requests import MAX_HISTORY, MAX_PARAMETERS
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
@@ -22,45 +22,45 @@ Kind = Literal["list", "slow", "any", "write"]
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """`handler(service, grant, question)` gives an `answer`."""
+    """`handler(api, grant, request)` takes a `request_type` and returns a `response_type`."""
 
     method: Method
     path: str
     kind: Kind
     handler: Callable[..., Any]
-    question: Any
-    answer: Any
+    request_type: Any
+    response_type: Any
     repeatable: frozenset[str]  # parameters that may be given more than once
 
     @property
     def summary(self) -> str:
         return inspect.getdoc(self.handler) or ""
 
-    def read(self, query: str, body: bytes) -> Any:
-        """The question that a request asks, or a `Refusal`."""
+    def parse(self, query: str, body: bytes) -> Any:
+        """The request's validated fields, or an `HttpError`."""
         try:
             if self.method == "GET":
-                return msgspec.convert(self._parameters(query), self.question, strict=False)
+                return msgspec.convert(self._parameters(query), self.request_type, strict=False)
             if query:
-                raise Refusal(400, "a POST takes its fields in the JSON body, not in the URL")
-            return msgspec.json.decode(body, type=self.question)
+                raise HttpError(400, "a POST takes its fields in the JSON body, not in the URL")
+            return msgspec.json.decode(body, type=self.request_type)
         except (msgspec.MsgspecError, UnicodeError) as error:
-            raise Refusal(400, str(error).replace("`$.", "`")) from None
+            raise HttpError(400, str(error).replace("`$.", "`")) from None
         except RecursionError:
-            raise Refusal(400, "the JSON is nested too deeply") from None
+            raise HttpError(400, "the JSON is nested too deeply") from None
 
     def _parameters(self, query: str) -> dict[str, Any]:
         if not query.isascii():
-            raise Refusal(400, "the URL must be percent-encoded")
+            raise HttpError(400, "the URL must be percent-encoded")
         if query.count("&") >= MAX_PARAMETERS:
-            raise Refusal(400, f"too many parameters: a history may hold {MAX_HISTORY:,} videos at most")
+            raise HttpError(400, f"too many parameters: a history may hold {MAX_HISTORY:,} videos at most")
         unquote(query, errors="strict")  # yarl would turn what is not UTF-8 into another id
         fields: dict[str, Any] = {}
         for name, value in query_to_pairs(query):
             if name in self.repeatable:
                 fields.setdefault(name, []).append(value)
             elif name in fields:
-                raise Refusal(400, f"`{name}` is given more than once")
+                raise HttpError(400, f"`{name}` is given more than once")
             else:
                 fields[name] = value
         return fields
@@ -74,9 +74,9 @@ class Routes(list[Route]):
 
         def register(handler: Handler) -> Handler:
             hints = get_type_hints(handler, include_extras=True)
-            fields = getattr(msgspec.inspect.type_info(hints["question"]), "fields", ())
+            fields = getattr(msgspec.inspect.type_info(hints["request"]), "fields", ())
             repeatable = frozenset(field.name for field in fields if _is_sequence(field.type))
-            self.append(Route(method, path, kind, handler, hints["question"], hints["return"], repeatable))
+            self.append(Route(method, path, kind, handler, hints["request"], hints["return"], repeatable))
             return handler
 
         return register

@@ -20,7 +20,7 @@ from stream_app.storage import apply_erasures, kept_versions, load_shards
 
 log = logging.getLogger(__name__)
 
-UPKEEP_SECONDS = 1.0  # how late an embargo, an expiry, an erasure or a new snapshot may take effect
+REFRESH_SECONDS = 1.0  # how late an embargo, an expiry, an erasure or a new snapshot may take effect
 MAX_UNWRITTEN = 100_000  # impressions that may wait for the disk: about 100 MB
 
 
@@ -45,7 +45,7 @@ class Standalone:
         raise CowatchError("a saved model is read-only: send catalogue records to a worker")
 
     async def freeze(self, publisher: str, frozen: bool) -> None:
-        raise CowatchError("a saved model is read-only: send the order to a worker")
+        raise CowatchError("a saved model is read-only: send the command to a worker")
 
     def write_impressions(self, impressions: Sequence[Impression]) -> None:
         if self._impressions is None:
@@ -111,22 +111,22 @@ async def serve(settings: Settings, backend: Standalone) -> None:
     try:
         await asyncio.to_thread(backend.refresh)
         print(f"ready at {http.url}", flush=True)
-        await _keep_up(backend, stop)
+        await _refresh_until(backend, stop)
     finally:
         await http.close()
         await backend.flush()
 
 
-async def _keep_up(backend: Standalone, stop: asyncio.Event) -> None:
+async def _refresh_until(backend: Standalone, stop: asyncio.Event) -> None:
     stopping = asyncio.create_task(stop.wait())
     reported: set[str] = set()
-    while not (await asyncio.wait([stopping], timeout=UPKEEP_SECONDS))[0]:
-        troubles = set()
+    while not (await asyncio.wait([stopping], timeout=REFRESH_SECONDS))[0]:
+        errors = set()
         for step in (backend.flush, lambda: asyncio.to_thread(backend.refresh)):
             try:
                 await step()
             except (CowatchError, OSError) as error:
-                troubles.add(str(error))
-        for trouble in troubles - reported:
-            log.warning("%s; still serving version %s", trouble, backend.recommender.version)
-        reported = troubles
+                errors.add(str(error))
+        for message in errors - reported:
+            log.warning("%s; still serving version %s", message, backend.recommender.version)
+        reported = errors

@@ -15,16 +15,16 @@ from yarl import URL
 from stream_app.errors import CowatchError
 from stream_app.events import placeholder_viewers
 from stream_app.experiments import Experiment
-from stream_app.serving.access import LOOPBACK, Gate, parse_address
-from stream_app.serving.api import Service
+from stream_app.serving.access import LOOPBACK, Authenticator, parse_address
+from stream_app.serving.api import ApiContext
 from stream_app.serving.application import application
 from stream_app.serving.backend import Backend
 from stream_app.serving.diagnostics import Drift
-from stream_app.serving.dispatch import Dispatcher
+from stream_app.serving.dispatch import RequestDispatcher
+from stream_app.serving.errors import error_response
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
-from stream_app.serving.questions import MAX_URL_BYTES
-from stream_app.serving.responses import problem_response
+from stream_app.serving.requests import MAX_URL_BYTES
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
     """Listen on `settings.http`, on the running loop. Port 0 takes a free one."""
     address, advertise = settings.http or DEFAULT_ADDRESS, settings.serving.advertise
     host, port = parse_address(address)
-    gate = Gate(settings.serving)
-    gate.check_exposure(host, *([URL(advertise).host or ""] if advertise else []))
+    authenticator = Authenticator(settings.serving)
+    authenticator.check_exposure(host, *([URL(advertise).host or ""] if advertise else []))
     metrics.backend = backend
     loop = asyncio.get_running_loop()
 
@@ -55,10 +55,12 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         peers = Peers(settings.serving.token)
         stack.push_async_callback(peers.close)
         experiment, placeholders = Experiment(settings.experiment), placeholder_viewers(settings.events)
-        dispatcher = Dispatcher(Service(backend, metrics, experiment, placeholders, peers, Drift()), gate)
+        dispatcher = RequestDispatcher(
+            ApiContext(backend, metrics, experiment, placeholders, peers, Drift()), authenticator
+        )
         stack.callback(dispatcher.close)
         runner = web.AppRunner(
-            application(backend, metrics, gate, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
+            application(backend, metrics, authenticator, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -94,13 +96,13 @@ class _Connection(web.RequestHandler):
     ) -> web.StreamResponse:
         """Answer in JSON. aiohttp would log and echo the line that it cannot parse, token and all."""
         if isinstance(exc, LineTooLong):
-            response = problem_response(
+            response = error_response(
                 414, f"the URL is over {MAX_URL_BYTES:,} bytes, or a header is too long"
             )
         elif status == 400:
-            response = problem_response(400, "the request is not valid HTTP")
+            response = error_response(400, "the request is not valid HTTP")
         else:
             log.error("%s %r failed", request.method, request.path, exc_info=exc)
-            response = problem_response(500, "the server failed: its log has the cause")
+            response = error_response(500, "the server failed: its log has the cause")
         response.force_close()
         return response

@@ -5,7 +5,7 @@ import msgspec
 import pytest
 
 from stream_app import CowatchError, Settings
-from stream_app.serving.access import Gate, parse_address
+from stream_app.serving.access import Authenticator, parse_address
 from stream_app.serving.api import routes
 from stream_app.settings import ServingSettings, load_settings
 
@@ -38,8 +38,8 @@ def test_a_bad_address_is_named(address):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "worker.example", "127.0.0.1.example"])
 def test_any_host_but_loopback_needs_a_token(host, tokens):
     with pytest.raises(CowatchError, match="needs a token"):
-        Gate(ServingSettings()).check_exposure("127.0.0.1", host)
-    Gate(ServingSettings(**tokens)).check_exposure(host)
+        Authenticator(ServingSettings()).check_exposure("127.0.0.1", host)
+    Authenticator(ServingSettings(**tokens)).check_exposure(host)
 
 
 def test_a_server_does_not_start_exposed_or_on_a_port_in_use(serve, empty_station):

@@ -20,10 +20,10 @@ EXPERIMENT = {"name": "trial", "variants": {"control": {}, "hot": {"scoring": "t
 
 
 def test_a_history_gets_the_recommenders_list_by_get_or_post(client, station):
-    question = {"watched": ["s01e01", "s01e02"], "k": 5}
+    query = {"watched": ["s01e01", "s01e02"], "k": 5}
     expected = msgspec.to_builtins(station.recommender.recommend(["s01e01", "s01e02"], k=5))
     assert expected[0]["video_id"] == "s01e03"
-    for reply in client.get("/v1/recommendations", **question), client.post("/v1/recommendations", question):
+    for reply in client.get("/v1/recommendations", **query), client.post("/v1/recommendations", query):
         assert reply.json == {"version": station.engine.version, "neighbors": expected}
         assert reply.headers["Cache-Control"] == "no-store"
 
@@ -44,8 +44,8 @@ def test_a_known_viewer_gets_the_list_for_their_trail(client, station):
 def test_anything_unknown_gets_trending_and_an_unknown_publisher_nothing(client):
     trending = client.get("/v1/trending").ids
     assert len(trending) == 20
-    for question in {}, {"watched": "unheard-of"}, {"viewer": "a stranger"}:
-        assert client.get("/v1/recommendations", **question).ids == trending
+    for query in {}, {"watched": "unheard-of"}, {"viewer": "a stranger"}:
+        assert client.get("/v1/recommendations", **query).ids == trending
     assert client.get("/v1/up-next", video="unheard-of").ids == trending
     assert client.get("/v1/recommendations", publisher="nobody").ids == []
 
@@ -72,7 +72,7 @@ def test_country_and_tag_rules_apply_to_each_request(client, station, path):
 
 def test_a_takedown_leaves_every_answer_at_once(guarded, tokens):
     client = guarded.bearing(tokens["token"])
-    questions = LISTS | {
+    queries = LISTS | {
         "/v1/links": {"video": "s01e01"},
         "/v1/search": {"q": "s01e0"},
         "/v1/titles": {"video": "s01e02"},
@@ -80,12 +80,10 @@ def test_a_takedown_leaves_every_answer_at_once(guarded, tokens):
     }
 
     def naming_it():
-        asked = {
-            path: question | ({"k": 100} if path in LISTS else {}) for path, question in questions.items()
-        }
-        return {path for path, question in asked.items() if "s01e02" in client.get(path, **question).text}
+        asked = {path: query | ({"k": 100} if path in LISTS else {}) for path, query in queries.items()}
+        return {path for path, query in asked.items() if "s01e02" in client.get(path, **query).text}
 
-    assert naming_it() == set(questions)
+    assert naming_it() == set(queries)
     assert client.post("/v1/catalog", [{"video_id": "s01e02", "available": False}]).json == {"accepted": 1}
     assert naming_it() == set()
     assert client.get("/v1/search", q="s01e02").ids == []

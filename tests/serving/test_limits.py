@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stream_app.serving.api import routes
-from stream_app.serving.questions import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_K, MAX_URL_BYTES
+from stream_app.serving.requests import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_K, MAX_URL_BYTES
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ VALUES = (
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(route=st.sampled_from([route for route in routes if route.method == "GET"]), data=st.data())
 def test_no_query_causes_a_fault(guarded, tokens, route, data):
-    names = st.sampled_from(route.question.__struct_fields__)
+    names = st.sampled_from(route.request_type.__struct_fields__)
     pairs = data.draw(st.lists(st.tuples(names, VALUES), max_size=4))
     query = "&".join(f"{name}={quote_from_bytes(value)}" for name, value in pairs)
     reply = guarded.bearing(tokens["token"]).get(f"{route.path}?{query}")

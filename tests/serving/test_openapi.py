@@ -2,7 +2,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from stream_app.serving.questions import MAX_HISTORY
+from stream_app.serving.requests import MAX_HISTORY
 
 
 @pytest.fixture

@@ -25,25 +25,25 @@ Records = Annotated[list[dict[str, Any]], Meta(max_length=MAX_BATCH, description
 Impressions = Annotated[list[Impression], Meta(max_length=MAX_BATCH)]
 
 
-class Question(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+class ApiRequest(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """An unknown field is an error: a misspelt `exclude_tag` would otherwise lift a rule in silence."""
 
 
-class OfWorkers(Question, kw_only=True):
-    """A question for every worker."""
+class WorkersRequest(ApiRequest, kw_only=True):
+    """A request for every worker."""
 
     local: Annotated[bool, Meta(description="Ask this worker alone.")] = False
 
 
-class OfPublisher(Question, kw_only=True):
-    """A question for the worker that holds a publisher."""
+class PublisherRequest(ApiRequest, kw_only=True):
+    """A request for the worker that holds a publisher."""
 
     publisher: Annotated[
         str, Meta(max_length=MAX_TEXT, description="By default the token's own publisher, else `default`.")
     ] = ""
 
 
-class OfList(OfPublisher, kw_only=True):
+class ListRequest(PublisherRequest, kw_only=True):
     """A list, under the catalogue's rules."""
 
     k: Count = 20
@@ -60,7 +60,7 @@ class OfList(OfPublisher, kw_only=True):
         return {"country": self.country, "device": self.device}
 
 
-class OfViewer(OfList, kw_only=True):
+class RecommendationsRequest(ListRequest, kw_only=True):
     """A list for one viewer."""
 
     watched: Annotated[
@@ -71,27 +71,27 @@ class OfViewer(OfList, kw_only=True):
     exclude_watched: Annotated[bool, Meta(description="Leave out what is in the history.")] = True
 
 
-class OfVideoList(OfList, kw_only=True):
+class VideoListRequest(ListRequest, kw_only=True):
     """A list for one video."""
 
     video: Video
 
 
-class OfLinks(OfPublisher, kw_only=True):
+class LinksRequest(PublisherRequest, kw_only=True):
     """The links of one video."""
 
     video: Video
     k: Count = 20
 
 
-class OfPair(OfPublisher, kw_only=True):
+class ExplainRequest(PublisherRequest, kw_only=True):
     """One video as the neighbour of another."""
 
     video: Video
     neighbor: Video
 
 
-class OfSearch(OfPublisher, kw_only=True):
+class SearchRequest(PublisherRequest, kw_only=True):
     """A search."""
 
     q: Annotated[
@@ -100,19 +100,19 @@ class OfSearch(OfPublisher, kw_only=True):
     k: Count = 20
 
 
-class OfVideos(OfPublisher, kw_only=True):
+class TitlesRequest(PublisherRequest, kw_only=True):
     """Several videos."""
 
     video: Annotated[tuple[Text, ...], Meta(max_length=MAX_K, description="Ids of videos.")]
 
 
-class OfMap(OfPublisher, kw_only=True):
+class MapRequest(PublisherRequest, kw_only=True):
     """The most watched videos."""
 
     k: Count = MAX_K
 
 
-class Freeze(OfPublisher, kw_only=True):
-    """An order to hold a publisher's lists still, or to let them go."""
+class FreezeRequest(PublisherRequest, kw_only=True):
+    """A command to hold a publisher's lists still, or to let them go."""
 
     frozen: bool
