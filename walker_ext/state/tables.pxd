@@ -178,16 +178,6 @@ ctypedef struct Publisher:
     int64_t approximate_from  # videos, for search through HNSW
     Span rows[<int>PUBLISHER_ROWS]
 
-ctypedef struct Event:
-    uint64_t viewer  # 0 for a placeholder
-    uint64_t video
-    double time
-    int32_t publisher  # within the batch
-    uint32_t play
-    uint32_t facets[FACETS]
-    float progress
-    int32_t autoplay
-
 ctypedef struct Play:  # what an event adds to the graph, or takes back from it, at the next tick
     double time
     Moment moment  # of `time`; set when it is counted

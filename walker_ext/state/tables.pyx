@@ -17,7 +17,6 @@ cdef Publisher publisher
 cdef Video video
 cdef Viewer viewer
 cdef Step step
-cdef Event event
 cdef Play play
 cdef Pick pick
 
@@ -26,7 +25,6 @@ PUBLISHER = dtype_of(<Publisher[:1]>&publisher, PUBLISHER_ROWS)
 VIDEO = dtype_of(<Video[:1]>&video, VIDEO_ROWS)
 VIEWER = dtype_of(<Viewer[:1]>&viewer)
 STEP = dtype_of(<Step[:1]>&step)
-EVENT = dtype_of(<Event[:1]>&event)
 PLAY = dtype_of(<Play[:1]>&play)
 PICK = dtype_of(<Pick[:1]>&pick)
 

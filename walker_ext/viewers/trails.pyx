@@ -9,6 +9,7 @@ from walker_ext.state.heap cimport heads, resize
 from walker_ext.simd cimport prefetch, scramble
 from walker_ext.state.slots cimport add_video
 from walker_ext.state.tables cimport *
+from walker_ext.viewers.event cimport PLAY_EVENT, Event
 
 
 cpdef enum Stop:
@@ -261,6 +262,8 @@ cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t*
     cdef Step new
     cdef int32_t viewer = -1
     cdef uint8_t progress = 0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5)
+    if event.type != PLAY_EVENT:
+        return DONE
     if publisher < 0:
         return NO_PUBLISHER
     if s.header.plays + 2 * (TRAIL + 2) > s.max_plays:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from stream_app.events import EventBatch
 from stream_app.model.ids import hash_encoded, hash_facet, hash_ids
 from stream_app.model.state.memory import Array
-from walker_ext.state.tables import EVENT
 from walker_ext.text.columns import END, gather, integers
+from walker_ext.viewers.event import EVENT
 
 _OPAQUE = np.dtype((np.void, EVENT.itemsize))  # which numpy copies whole, and not field by field
 

@@ -28,7 +28,7 @@ from stream_app.streaming.kafka.cluster import (
     Writer,
     offsets_after,
 )
-from walker_ext.state.tables import EVENT
+from walker_ext.viewers.event import EVENT
 
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 PULSE_SECONDS = 2.0
