@@ -11,7 +11,7 @@ import numpy as np
 from stream_app.errors import CowatchError
 from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
 from stream_app.evaluation.served import Published
-from stream_app.events import DEFAULT_PUBLISHER, Chunk, Layout, Names, read_table, to_ids, to_numbers
+from stream_app.events import DEFAULT_PUBLISHER, Layout, Names, TableChunk, read_table, to_ids, to_numbers
 from stream_app.events.catalog.messages import to_list
 from stream_app.events.times import to_times
 
@@ -57,7 +57,7 @@ def read_lists(path: Path, videos: VideoCodes, depth: int, undated: float) -> It
         yield _join(Published(video, as_of, neighbor), order, depth)
 
 
-def _texts(chunk: Chunk) -> Sequence[str]:
+def _texts(chunk: TableChunk) -> Sequence[str]:
     """A cell of text may hold a whole list, so the limit on an id's length is not for it."""
     cells = chunk.get("neighbors") or [None] * len(chunk)
     return cells if all(isinstance(cell, str) for cell in cells) else _ids(chunk, "neighbors")
@@ -85,13 +85,13 @@ def _join(singles: Published, order: Floats, depth: int) -> Published:
     return Published(singles.video[first], singles.as_of[first], neighbors)
 
 
-def _order(chunk: Chunk) -> Floats:
+def _order(chunk: TableChunk) -> Floats:
     if chunk.get("rank"):
         return _numbers(chunk, "rank")
     return -_numbers(chunk, "score") if chunk.get("score") else np.zeros(len(chunk))
 
 
-def _listed(cell: Any, depth: int, chunk: Chunk, row: int) -> Sequence[str]:
+def _listed(cell: Any, depth: int, chunk: TableChunk, row: int) -> Sequence[str]:
     if isinstance(cell, list):
         ids, _ = to_ids([item.get("video_id") if isinstance(item, dict) else item for item in cell[:depth]])
         if all(ids):
@@ -104,14 +104,14 @@ def _codes(videos: VideoCodes, publishers: Sequence[str], ids: Sequence[str]) ->
     return np.array([videos.find(publisher, (video,))[0] for publisher, video in pairs], np.int32)
 
 
-def _ids(chunk: Chunk, field: str) -> Sequence[str]:
+def _ids(chunk: TableChunk, field: str) -> Sequence[str]:
     ids, faults = to_ids(chunk.get(field) or [""] * len(chunk))
     for row, fault in faults.items():
         raise CowatchError(f"{chunk.where(row)}: {field} {fault}")
     return ids
 
 
-def _numbers(chunk: Chunk, field: str) -> Floats:
+def _numbers(chunk: TableChunk, field: str) -> Floats:
     cells = chunk.get(field) or []
     numbers = to_times(cells) if field == "as_of" else to_numbers(cells)
     for row in np.flatnonzero(~np.isfinite(numbers)).tolist():

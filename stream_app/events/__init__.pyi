@@ -2,7 +2,7 @@ from .batch import DEFAULT_PUBLISHER, EventBatch
 from .catalog.files import catalog_of, match_catalog, read_catalog
 from .catalog.messages import decode_catalog, encode_catalog
 from .catalog.record import CatalogRecord
-from .chunk import Chunk
+from .chunk import TableChunk
 from .files.history import read_events
 from .files.log import EventLog
 from .files.ratings import Ratings, read_ratings
@@ -11,23 +11,23 @@ from .layout import Layout, Names
 from .mapping import placeholder_viewers
 from .messages.decoder import EventDecoder, Rejection
 from .messages.encoder import encode_events
-from .report import Report, printable
+from .report import ReadReport, printable
 from .times import format_time, parse_time, to_times
 from .values import to_ids, to_numbers
 
 __all__ = [
     "DEFAULT_PUBLISHER",
     "CatalogRecord",
-    "Chunk",
     "EventBatch",
     "EventDecoder",
     "EventLog",
     "Layout",
     "Names",
     "Ratings",
+    "ReadReport",
     "Rejection",
-    "Report",
     "Source",
+    "TableChunk",
     "catalog_of",
     "decode_catalog",
     "encode_catalog",

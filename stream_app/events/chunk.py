@@ -20,7 +20,7 @@ class Rows:
 
 
 @dataclass(frozen=True, slots=True)
-class Chunk:
+class TableChunk:
     """Rows, and which of their columns hold which field."""
 
     cells: Mapping[str, Column]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.layout import Layout, Sources, locate, plain
-from stream_app.events.report import Report, printable
+from stream_app.events.report import ReadReport, printable
 from stream_app.events.schema import AD_PATHS, EVENT_FIELDS, PLACEHOLDERS, PRESETS, TYPE_PATHS
 from stream_app.events.times import is_ambiguous, to_times
 from stream_app.events.values import NO_VALUE, Faults, is_blank, to_flags, to_ids, to_numbers
@@ -28,7 +28,7 @@ class Mapped:
 
 
 class EventMapping:
-    def __init__(self, settings: EventSettings, report: Report, columns: str | None = None) -> None:
+    def __init__(self, settings: EventSettings, report: ReadReport, columns: str | None = None) -> None:
         self.settings = settings = _with_preset(settings)
         given = {name: paths for name in EVENT_FIELDS if (paths := getattr(settings, name, None)) is not None}
         mapped: Sources = {"ad": AD_PATHS, "type": TYPE_PATHS if settings.types else ()}
@@ -42,7 +42,7 @@ class EventMapping:
         self._no_value = _spellings(NO_VALUE)
         self._nobody = placeholder_viewers(settings)
 
-    def apply(self, chunk: Chunk, now: float, unread: Faults | None = None) -> Mapped:
+    def apply(self, chunk: TableChunk, now: float, unread: Faults | None = None) -> Mapped:
         """Only ids and the time can reject an event: any other field that is unusable is unknown.
 
         `unread` are rows that are blank because their message could not be read.
@@ -68,13 +68,13 @@ class EventMapping:
         rows = np.flatnonzero(keep)
         return Mapped(batch if len(rows) == len(batch) else batch[rows], rows, faults)
 
-    def videos(self, chunk: Chunk) -> tuple[Sequence[str], Faults]:
+    def videos(self, chunk: TableChunk) -> tuple[Sequence[str], Faults]:
         ids, faults = _first_id(chunk, "video_id", frozenset())
         if not all(ids):
             faults = {row: "no video_id" for row, video in enumerate(ids) if not video} | faults
         return ids, faults
 
-    def viewers(self, chunk: Chunk) -> tuple[Sequence[str], Faults]:
+    def viewers(self, chunk: TableChunk) -> tuple[Sequence[str], Faults]:
         """A null viewer is a placeholder. A missing key is more likely a wrong mapping, and is rejected."""
         ids, faults = _first_id(chunk, "viewer_id", self._nobody)
         if not all(ids):
@@ -84,13 +84,13 @@ class EventMapping:
             faults |= dict.fromkeys(absent, "no viewer_id")
         return ids, faults
 
-    def publishers(self, chunk: Chunk) -> tuple[Sequence[str], Faults]:
+    def publishers(self, chunk: TableChunk) -> tuple[Sequence[str], Faults]:
         if not chunk.columns("publisher_id"):
             return [DEFAULT_PUBLISHER] * len(chunk), {}
         ids, faults = _first_id(chunk, "publisher_id", frozenset())
         return ids if all(ids) else [publisher or DEFAULT_PUBLISHER for publisher in ids], faults
 
-    def times(self, chunk: Chunk, now: float) -> tuple[NDArray[np.float64], Faults]:
+    def times(self, chunk: TableChunk, now: float) -> tuple[NDArray[np.float64], Faults]:
         if (cells := chunk.get("timestamp")) is None:
             return np.full(len(chunk), np.nan), dict.fromkeys(range(len(chunk)), "no timestamp")
         times = to_times(cells, self.time_format)
@@ -104,7 +104,9 @@ class EventMapping:
                 faults[row] = "no timestamp" if is_blank(cells[row]) else "timestamp is unreadable"
         return times, faults
 
-    def counting(self, chunk: Chunk, video: Sequence[str], unread: Collection[int] = ()) -> NDArray[np.bool_]:
+    def counting(
+        self, chunk: TableChunk, video: Sequence[str], unread: Collection[int] = ()
+    ) -> NDArray[np.bool_]:
         """False for ads and for types that do not count. An event without a type counts if it has a video."""
         keep = np.ones(len(chunk), np.bool_)
         if self._types:
@@ -124,7 +126,7 @@ class EventMapping:
         unit = self.settings.progress_scale or self.layout.paths("duration")
         return bool(unit) and (not paths or any(locate(path, [column]) for path in paths))
 
-    def _progress(self, chunk: Chunk, keep: NDArray[np.bool_]) -> NDArray[np.float32] | None:
+    def _progress(self, chunk: TableChunk, keep: NDArray[np.bool_]) -> NDArray[np.float32] | None:
         progress = np.full(len(chunk), np.nan)
         for name, column in chunk.columns("progress").items():
             with np.errstate(all="ignore"):
@@ -138,7 +140,7 @@ class EventMapping:
             progress = np.where(np.isnan(progress) & (part >= 0), np.minimum(part, 1), progress)
         return None if np.isnan(progress).all() else progress.round(PROGRESS_DIGITS).astype(np.float32)
 
-    def _whole(self, chunk: Chunk, column: str) -> float | NDArray[np.float64]:
+    def _whole(self, chunk: TableChunk, column: str) -> float | NDArray[np.float64]:
         """What a column of progress says for a whole video."""
         if not self.scales_itself(column):
             return self.scales.get(column, 1.0)
@@ -148,7 +150,7 @@ class EventMapping:
         duration = to_numbers(chunk.get("duration") or [None] * len(chunk))
         return np.where(duration > 0, duration * scale, np.nan)  # a live stream has none
 
-    def _label(self, chunk: Chunk, name: str) -> Sequence[str] | None:
+    def _label(self, chunk: TableChunk, name: str) -> Sequence[str] | None:
         return _first_id(chunk, name, self._no_value)[0] if chunk.columns(name) else None
 
     def _leave_out(self, why: str, count: int) -> None:
@@ -161,7 +163,7 @@ def placeholder_viewers(settings: EventSettings) -> frozenset[str]:
     return _spellings({*NO_VALUE, *PLACEHOLDERS, *settings.placeholders})
 
 
-def _first_id(chunk: Chunk, name: str, blanks: frozenset[str]) -> tuple[Sequence[str], Faults]:
+def _first_id(chunk: TableChunk, name: str, blanks: frozenset[str]) -> tuple[Sequence[str], Faults]:
     """In each row the first of a field's columns that has an id, or ""."""
     ids: Sequence[str] = ()
     faults: Faults = {}

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Report:
+class ReadReport:
     """Reasons are fixed phrases that quote no input, so they can serve as labels of metrics."""
 
     rejected: Counter[str] = field(default_factory=Counter)  # unusable rows, by reason

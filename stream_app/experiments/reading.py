@@ -7,12 +7,12 @@ import msgspec
 
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import DocumentReader
 from stream_app.events.files.structured import MAX_LINE
 from stream_app.events.files.table import Source, name_of, read_table
 from stream_app.events.layout import Layout, Names, Sources
-from stream_app.events.report import Report
+from stream_app.events.report import ReadReport
 from stream_app.events.times import to_times
 from stream_app.events.values import to_ids
 from stream_app.experiments.impressions import Impression
@@ -23,7 +23,7 @@ LAYOUT = Layout({name: Names() for name in (*REQUIRED, "publisher_id")}, REQUIRE
 
 def read_impressions(source: Source, columns: str | None = None) -> Iterator[Impression]:
     """From any kind of table. In CSV, a cell of `videos` holds a JSON list."""
-    report = Report()
+    report = ReadReport()
     try:
         yield from _impressions(
             name_of(source), read_table(source, LAYOUT, columns=columns, report=report), report
@@ -39,17 +39,17 @@ def decode_impressions(
     reader = DocumentReader(LAYOUT.fields, MAX_LINE)
     sources: Sources = {name: (name,) for name in LAYOUT.fields}
 
-    def chunks() -> Iterator[Chunk]:
+    def chunks() -> Iterator[TableChunk]:
         read = 0
         for pairs in messages:
             cells, _ = reader.read([value or b"" for _, value in pairs])  # a faulty one has no fields
-            yield Chunk(cells, range(read + 1, read + 1 + len(pairs)), sources, f"{topic}, message")
+            yield TableChunk(cells, range(read + 1, read + 1 + len(pairs)), sources, f"{topic}, message")
             read += len(pairs)
 
-    return _impressions(f"the topic {topic}", chunks(), Report())
+    return _impressions(f"the topic {topic}", chunks(), ReadReport())
 
 
-def _impressions(name: str, chunks: Iterable[Chunk], report: Report) -> Iterator[Impression]:
+def _impressions(name: str, chunks: Iterable[TableChunk], report: ReadReport) -> Iterator[Impression]:
     usable = 0
     for chunk in chunks:
         cells = {field: chunk.get(field) or [None] * len(chunk) for field in LAYOUT.fields}

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
-from stream_app.events import Chunk, Layout, Names, name_of, read_table, to_ids, to_numbers
+from stream_app.events import Layout, Names, TableChunk, name_of, read_table, to_ids, to_numbers
 from stream_app.offline.files import replacing
 from walker_ext.text.numbering import Numbering
 
@@ -192,7 +192,7 @@ def _read_edges(
     return Edges(np.asarray(sources), np.asarray(targets), np.asarray(weights)), numbering.ids()
 
 
-def _refuse_ratings(chunk: Chunk) -> None:
+def _refuse_ratings(chunk: TableChunk) -> None:
     """User, item, rating and time would pass for an edge list, in which user 7 and item 7 are one node."""
     for row, cell in enumerate(chunk.others.get(FOURTH_COLUMN, ())):
         if cell:
@@ -202,7 +202,7 @@ def _refuse_ratings(chunk: Chunk) -> None:
             )
 
 
-def _ids(chunk: Chunk, end: str) -> Sequence[str]:
+def _ids(chunk: TableChunk, end: str) -> Sequence[str]:
     ids, faults = to_ids(chunk.get(end) or [""] * len(chunk))
     if not all(ids):
         row = ids.index("")
@@ -210,7 +210,7 @@ def _ids(chunk: Chunk, end: str) -> Sequence[str]:
     return ids
 
 
-def _weights(chunk: Chunk, has_header: bool) -> NDArray[np.float64]:
+def _weights(chunk: TableChunk, has_header: bool) -> NDArray[np.float64]:
     cells = chunk.get("weight")
     if cells is None and has_header and len(chunk.others) == 1:  # as in jwalk: the third, by any name
         (cells,) = chunk.others.values()

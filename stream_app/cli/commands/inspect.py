@@ -43,10 +43,10 @@ def command(
 
     import msgspec
 
-    from stream_app.events import Report, name_of
+    from stream_app.events import ReadReport, name_of
     from stream_app.events.files.summary import inspect_messages, inspect_table
 
-    report = Report()
+    report = ReadReport()
     if topic is None:
         summary = inspect_table(file, settings.events, report, columns=columns, delimiter=delimiter)
     else:

@@ -12,11 +12,11 @@ from stream_app.errors import CowatchError
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.catalog.messages import field_meant, to_list, to_record
 from stream_app.events.catalog.record import CatalogRecord
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.files.log import EventLog
 from stream_app.events.files.table import Source, name_of, read_table
 from stream_app.events.layout import Layout, Names
-from stream_app.events.report import Report, printable
+from stream_app.events.report import ReadReport, printable
 from stream_app.events.schema import PUBLISHER, VIDEO
 from stream_app.events.values import Column, is_blank
 
@@ -89,7 +89,7 @@ def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[C
 def _read(
     source: Source, layout: Layout, delimiter: str | None, publisher: str | None
 ) -> list[CatalogRecord]:
-    report = Report()
+    report = ReadReport()
     records: list[CatalogRecord] = []
     for chunk in read_table(source, layout, delimiter=delimiter, report=report, strict=True, others=True):
         records += _records(chunk, layout, publisher, report)
@@ -111,7 +111,9 @@ def _some(publishers: set[str]) -> str:
     return printable(", ".join(map(repr, sorted(publishers))))
 
 
-def _records(chunk: Chunk, layout: Layout, publisher: str | None, report: Report) -> Iterator[CatalogRecord]:
+def _records(
+    chunk: TableChunk, layout: Layout, publisher: str | None, report: ReadReport
+) -> Iterator[CatalogRecord]:
     cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
     if any(tags := _tags(chunk)):
         cells["tags"] = tags
@@ -150,7 +152,7 @@ def _without_thousands(column: Column) -> Column:
     ]
 
 
-def _tags(chunk: Chunk) -> list[list[Any]]:
+def _tags(chunk: TableChunk) -> list[list[Any]]:
     """The items of all columns of tags, and the names of the flags that are set."""
     tags: list[list[Any]] = [[] for _ in range(len(chunk))]
     for column in chunk.columns("tags").values():

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.layout import plain
 from stream_app.events.mapping import OVERSHOOT, EventMapping
-from stream_app.events.report import Report, printable
+from stream_app.events.report import ReadReport, printable
 from stream_app.events.times import FIRST_MILLISECOND, hidden_date, is_ambiguous, orders_of
 from stream_app.events.values import Column, is_blank, to_numbers
 
@@ -23,7 +23,7 @@ STRAY_FRACTIONS, STRAY_PERCENT = 0.2, 0.02
 _SET_FORMAT = "Set events.time_format, or COWATCH_EVENTS_TIME_FORMAT, to"
 
 
-def time_format_of(first: Chunk, read_again: Callable[[], Iterable[Chunk]]) -> str:
+def time_format_of(first: TableChunk, read_again: Callable[[], Iterable[TableChunk]]) -> str:
     """By the first chunk; or, where its dates leave the order open, by the first date that settles it."""
     cells = first.get("timestamp") or []
     sample = _sample(cells)
@@ -41,7 +41,7 @@ def time_format_of(first: Chunk, read_again: Callable[[], Iterable[Chunk]]) -> s
     )
 
 
-def join_date_and_time(chunk: Chunk) -> Chunk:
+def join_date_and_time(chunk: TableChunk) -> TableChunk:
     """A `time` column counts alone, or as the clock of a `date` column."""
     columns = chunk.columns("timestamp")
     if len(columns) != 2 or plain(list(columns)[1]) != "time":
@@ -58,7 +58,7 @@ def join_date_and_time(chunk: Chunk) -> Chunk:
     )
 
 
-def settle_progress(chunk: Chunk, mapping: EventMapping, report: Report) -> None:
+def settle_progress(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
     """Tell percent from fractions, by a column's name and its first values."""
     for name, column in chunk.columns("progress").items():
         if (sample := _sample(column)) and np.isnan(to_numbers(sample)).all():
@@ -83,7 +83,7 @@ def settle_progress(chunk: Chunk, mapping: EventMapping, report: Report) -> None
             )
 
 
-def note_float_ids(chunk: Chunk, report: Report) -> None:
+def note_float_ids(chunk: TableChunk, report: ReadReport) -> None:
     sample = _sample(chunk.get("video_id"))
     if sample and all(isinstance(cell, str) and re.fullmatch(r"\d+\.0", cell) for cell in sample):
         report.note(f"ids stay as typed: the video '{sample[0]}' is not the video '{sample[0][:-2]}'")

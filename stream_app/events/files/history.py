@@ -6,7 +6,7 @@ from itertools import chain
 
 from stream_app.errors import CowatchError
 from stream_app.events.batch import EventBatch
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.files.conventions import (
     join_date_and_time,
     note_float_ids,
@@ -17,7 +17,7 @@ from stream_app.events.files.log import EventLog
 from stream_app.events.files.table import Source, name_of, pinned, read_table
 from stream_app.events.layout import Layout
 from stream_app.events.mapping import EventMapping
-from stream_app.events.report import Report
+from stream_app.events.report import ReadReport
 from stream_app.events.times import DAY
 from stream_app.progress import progress_bar
 from stream_app.settings import EventSettings
@@ -32,7 +32,7 @@ def read_events(
     threads: int = 1,
 ) -> EventLog:
     """The events of a file, folder, glob, `-` or DataFrame, in time order. Unusable rows are logged."""
-    settings, report = settings or EventSettings(), Report()
+    settings, report = settings or EventSettings(), ReadReport()
     batches = scan_events(source, settings, report, columns=columns, delimiter=delimiter)
     log = EventLog(batches, report, memory_mb=settings.sort_memory_mb, threads=threads)
     try:
@@ -45,7 +45,7 @@ def read_events(
 
 
 def scan_events(
-    source: Source, settings: EventSettings, report: Report, *, columns: str | None, delimiter: str | None
+    source: Source, settings: EventSettings, report: ReadReport, *, columns: str | None, delimiter: str | None
 ) -> Iterator[EventBatch]:
     """The events in the order of the source."""
     mapping, now = EventMapping(settings, report, columns), time.time()
@@ -63,25 +63,25 @@ def scan_events(
 
 
 def settled_chunks(
-    source: Source, mapping: EventMapping, layout: Layout, report: Report, delimiter: str | None
-) -> Iterator[Chunk]:
+    source: Source, mapping: EventMapping, layout: Layout, report: ReadReport, delimiter: str | None
+) -> Iterator[TableChunk]:
     """The chunks of a table. Before the first, `mapping` is told how its times are written."""
     with pinned(source) as found, progress_bar("reading", None, "rows") as bar:
 
-        def read(into: Report) -> Iterator[Chunk]:
+        def read(into: ReadReport) -> Iterator[TableChunk]:
             return map(join_date_and_time, read_table(found, layout, delimiter=delimiter, report=into))
 
         chunks = read(report)
         if (first := next(chunks, None)) is None:
             return
         if mapping.time_format == "auto":
-            mapping.time_format = time_format_of(first, lambda: read(Report()))
+            mapping.time_format = time_format_of(first, lambda: read(ReadReport()))
         note_float_ids(first, report)
         for chunk in chain([first], chunks):
             yield chunk
             bar.update(len(chunk))
 
 
-def report_faults(chunk: Chunk, faults: dict[int, str], report: Report) -> None:
+def report_faults(chunk: TableChunk, faults: dict[int, str], report: ReadReport) -> None:
     for row, reason in sorted(faults.items()):
         report.reject(reason, "" if reason in report.samples else chunk.describe(row))

@@ -14,7 +14,7 @@ import numpy as np
 
 from stream_app.events.batch import EventBatch
 from stream_app.events.files.database import connect, exactly
-from stream_app.events.report import Report
+from stream_app.events.report import ReadReport
 
 BATCH = 1 << 16  # events
 THREAD_MB = 128  # what a thread of the database needs in order to sort
@@ -36,12 +36,12 @@ class EventLog:
     def __init__(
         self,
         batches: Iterable[EventBatch],
-        report: Report | None = None,
+        report: ReadReport | None = None,
         *,
         memory_mb: int = 512,
         threads: int = 1,
     ) -> None:
-        self.report = report or Report()
+        self.report = report or ReadReport()
         self.count = 0
         self.first, self.last = math.inf, -math.inf  # epoch seconds
         self._in_memory: list[EventBatch] = []

@@ -14,7 +14,7 @@ from stream_app.errors import CowatchError
 from stream_app.events.files.history import report_faults, settled_chunks
 from stream_app.events.files.table import Source, name_of
 from stream_app.events.mapping import EventMapping
-from stream_app.events.report import Report
+from stream_app.events.report import ReadReport
 from stream_app.events.values import to_numbers
 from stream_app.settings import EventSettings
 
@@ -49,7 +49,7 @@ def read_ratings(
     delimiter: str | None = None,
 ) -> Ratings:
     """Like `read_events`, but it keeps a rating and needs no time. Placeholder viewers are left out."""
-    report, now = Report(), time.time()
+    report, now = ReadReport(), time.time()
     mapping = EventMapping(settings or EventSettings(), report, columns)
     layout = replace(mapping.layout, required=("viewer_id", "video_id"), order=_MOVIELENS, unread=_UNREAD)
     codes: dict[str, dict[str, int]] = {

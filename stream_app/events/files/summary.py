@@ -16,7 +16,7 @@ from stream_app.events.files.table import Source
 from stream_app.events.layout import unused_columns
 from stream_app.events.messages.decoder import EventDecoder
 from stream_app.events.messages.encoder import encode_events
-from stream_app.events.report import SAMPLE_LENGTH, Report, printable
+from stream_app.events.report import SAMPLE_LENGTH, ReadReport, printable
 from stream_app.events.times import format_time
 from stream_app.settings import EventSettings
 
@@ -79,13 +79,13 @@ class Summary(msgspec.Struct, kw_only=True):
 
 
 def inspect_table(
-    source: Source, settings: EventSettings, report: Report, *, columns: str | None, delimiter: str | None
+    source: Source, settings: EventSettings, report: ReadReport, *, columns: str | None, delimiter: str | None
 ) -> Summary:
     """Sorts nothing and keeps no event: memory grows by about 25 bytes for each viewer and video."""
     return _summarize(scan_events(source, settings, report, columns=columns, delimiter=delimiter), report)
 
 
-def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, report: Report) -> Summary:
+def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, report: ReadReport) -> Summary:
     decoder = EventDecoder(settings)
     batch, rejections, _ = decoder.decode(values, time.time())
     messages, _ = decoder.as_json(values)
@@ -102,7 +102,7 @@ def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, re
     return _summarize([batch], report)
 
 
-def _summarize(batches: Iterable[EventBatch], report: Report) -> Summary:
+def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
     summary, viewers, videos, publishers = Summary(), _Distinct(), _Distinct(), _Distinct()
     first, last = math.inf, -math.inf
     for batch in filter(len, batches):

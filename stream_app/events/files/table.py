@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from stream_app.errors import CowatchError
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import dig, split_path
 from stream_app.events.files.delimited import DelimitedTable
 from stream_app.events.files.paths import File, find_files
 from stream_app.events.files.structured import FrameTable, JsonTable, ParquetTable
 from stream_app.events.layout import Layout, unused_columns
-from stream_app.events.report import Report, printable
+from stream_app.events.report import ReadReport, printable
 
 # A file, a folder, a glob, "-" for standard input, or a pandas DataFrame.
 Source = str | Path | Any
@@ -32,10 +32,10 @@ def read_table(
     columns: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
-    report: Report | None = None,
+    report: ReadReport | None = None,
     strict: bool = False,
     others: bool = False,
-) -> Iterator[Chunk]:
+) -> Iterator[TableChunk]:
     """The rows of `source` in its own order, a few thousand at a time.
 
     `header` says whether delimited text has one; None tells by its names. A malformed row is counted in
@@ -43,7 +43,7 @@ def read_table(
     hold no field, for which JSON is read twice.
     """
     layout, strict = layout.with_columns(columns), strict or report is None
-    read = partial(_chunks, layout=layout, report=report or Report(), strict=strict, others=others)
+    read = partial(_chunks, layout=layout, report=report or ReadReport(), strict=strict, others=others)
     with pinned(source) as found:
         if not isinstance(found, Files):
             yield from read(FrameTable(found), "the data frame", {})
@@ -93,10 +93,10 @@ def _chunks(
     partitions: Mapping[str, str],
     *,
     layout: Layout,
-    report: Report,
+    report: ReadReport,
     strict: bool,
     others: bool,
-) -> Iterator[Chunk]:
+) -> Iterator[TableChunk]:
     if not table.names:
         return
     if layout.header and not isinstance(table, DelimitedTable):
@@ -122,11 +122,15 @@ def _chunks(
             roots = {**rows.cells, **{key: [value] * len(rows.lines) for key, value in fixed.items()}}
             cells = {path: dig(roots[root], steps) for path, (root, steps) in paths.items() if root in roots}
             rest = {column: roots[column] for column in unused if column in roots}
-            yield Chunk(cells, rows.lines, sources, origin, rest)
+            yield TableChunk(cells, rows.lines, sources, origin, rest)
 
 
 def _describe(
-    report: Report, table: Table, sources: Mapping[str, Sequence[str]], unused: list[str], names: list[str]
+    report: ReadReport,
+    table: Table,
+    sources: Mapping[str, Sequence[str]],
+    unused: list[str],
+    names: list[str],
 ) -> None:
     report.formats = list(dict.fromkeys([*report.formats, table.format]))
     report.unused = list(dict.fromkeys([*report.unused, *unused]))

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
-from stream_app.events.chunk import Chunk
+from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import DocumentReader
 from stream_app.events.mapping import EventMapping, Mapped
 from stream_app.events.messages.encoder import OUR_MARK
-from stream_app.events.report import Report
+from stream_app.events.report import ReadReport
 from stream_app.settings import EventSettings
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Rejection(NamedTuple):
 
 class EventDecoder:
     def __init__(self, settings: EventSettings) -> None:
-        self.report = Report()  # what was left out so far, and notes; rejections are returned instead
+        self.report = ReadReport()  # what was left out so far, and notes; rejections are returned instead
         self._theirs = _Form(settings, self.report)
         self.sources = self._theirs.sources
         ours = EventSettings(max_future=settings.max_future, placeholders=settings.placeholders)
@@ -77,7 +77,7 @@ class EventDecoder:
 class _Form:
     """One shape of message."""
 
-    def __init__(self, settings: EventSettings, report: Report) -> None:
+    def __init__(self, settings: EventSettings, report: ReadReport) -> None:
         self._mapping = EventMapping(settings, report)
         layout = self._mapping.layout
         self.sources = {name: layout.paths(name) for name in layout.fields if name not in layout.unread}
@@ -85,4 +85,4 @@ class _Form:
 
     def read(self, messages: Sequence[bytes], now: float) -> Mapped:
         cells, faults = self._reader.read(messages)
-        return self._mapping.apply(Chunk(cells, range(len(messages)), self.sources), now, faults)
+        return self._mapping.apply(TableChunk(cells, range(len(messages)), self.sources), now, faults)

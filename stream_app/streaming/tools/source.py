@@ -10,7 +10,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from stream_app.errors import CowatchError
-from stream_app.events import EventBatch, EventDecoder, EventLog, Report
+from stream_app.events import EventBatch, EventDecoder, EventLog, ReadReport
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
 from stream_app.streaming.control.offline import Standing
@@ -36,7 +36,11 @@ def read_topic(
     The whole topic is read: Kafka indexes the time of sending, which says nothing of the event's own.
     """
     cluster, extent = _open(settings, topic)
-    decoder, report, standing = EventDecoder(settings.events), Report(), Standing(settings, cluster, extent)
+    decoder, report, standing = (
+        EventDecoder(settings.events),
+        ReadReport(),
+        Standing(settings, cluster, extent),
+    )
     first, end = -math.inf if start is None else start, math.inf if until is None else until
 
     def decode(fetch: Fetch) -> EventBatch:
