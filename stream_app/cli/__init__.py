@@ -1,6 +1,5 @@
 """The `cowatch` command. Each module of `commands` defines one subcommand, named `command`."""
 
-import logging
 import pkgutil
 from importlib import import_module
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import click
 
 from stream_app.cli import commands
+from stream_app.cli.logs import start_logging
 from stream_app.errors import CowatchError
 
 
@@ -35,5 +35,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="cowatch")
 def main() -> None:
     """What each viewer should watch next, seconds after the audience shows it."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("stream_app").setLevel(logging.INFO)
+    start_logging()

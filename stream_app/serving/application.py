@@ -12,6 +12,7 @@ from stream_app.errors import CowatchError
 from stream_app.serving.access import Authenticator
 from stream_app.serving.api import routes
 from stream_app.serving.backend import Backend, Unavailable
+from stream_app.serving.connections import track_requests
 from stream_app.serving.console import console_pages, fixed_page
 from stream_app.serving.dispatch import RequestDispatcher
 from stream_app.serving.errors import HttpError, error_response
@@ -57,7 +58,7 @@ def application(
         **{("GET", path): page for path, page in console_pages()},
         **{(route.method, route.path): partial(dispatcher.dispatch, route) for route in routes},
     }
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[track_requests])
     app.add_routes(
         web.route(method, path, _reported(metrics, "/" if path.startswith("/console/") else path, endpoint))
         for (method, path), endpoint in table.items()

@@ -44,6 +44,13 @@ class Metrics:
         self.snapshot_failures = Counter(
             "cowatch_snapshot_failures", "Snapshots that could not be written.", registry=registry
         )
+        self.connections = Gauge("cowatch_http_connections", "Connections open.", registry=registry)
+        self.dropped_connections = Counter(
+            "cowatch_http_dropped_connections",
+            "Connections closed for late headers (timeout), or to make room for another (limit).",
+            ["reason"],
+            registry=registry,
+        )
         self._rejected = Counter(
             "cowatch_rejected_events", "Events that could not be used.", ["reason"], registry=registry
         )

@@ -1,15 +1,12 @@
 """Starts and stops the HTTP server."""
 
-import asyncio
 import logging
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import partial
 
 from aiohttp import web
-from aiohttp.http_exceptions import LineTooLong
 from yarl import URL
 
 from stream_app.errors import CowatchError
@@ -19,18 +16,16 @@ from stream_app.serving.access import LOOPBACK, Authenticator, parse_address
 from stream_app.serving.api import ApiContext
 from stream_app.serving.application import application
 from stream_app.serving.backend import Backend
+from stream_app.serving.connections import Acceptor, listen
 from stream_app.serving.diagnostics import Drift
 from stream_app.serving.dispatch import RequestDispatcher
-from stream_app.serving.errors import error_response
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
-from stream_app.serving.requests import MAX_URL_BYTES
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
 DEFAULT_ADDRESS = f"{LOOPBACK}:8080"
-BACKLOG = 1024  # a load balancer opens its connections all at once
 SHUTDOWN_SECONDS = 2.0
 
 
@@ -49,7 +44,6 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
     authenticator = Authenticator(settings.serving)
     authenticator.check_exposure(host, *([URL(advertise).host or ""] if advertise else []))
     metrics.backend = backend
-    loop = asyncio.get_running_loop()
 
     async with AsyncExitStack() as stack:
         peers = Peers(settings.serving.token)
@@ -65,44 +59,13 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         assert runner.server
-        connection = partial(
-            _Connection,
-            runner.server,
-            loop=loop,
-            max_line_size=MAX_URL_BYTES,
-            access_log=None,  # type: ignore[arg-type]  # URLs hold viewers' ids and histories
-        )
         try:
-            listener = await loop.create_server(connection, host, port, backlog=BACKLOG)
+            listeners = await listen(host, port)
         except (OSError, UnicodeError) as error:
             raise CowatchError(f"cannot serve HTTP on {address}: {error}") from None
-        stack.callback(listener.close)
+        stack.push_async_callback(Acceptor(runner.server, listeners, metrics).close)
 
         reachable = socket.gethostname() if host in ("0.0.0.0", "::") else host
-        url = advertise or str(
-            URL.build(scheme="http", host=reachable, port=listener.sockets[0].getsockname()[1])
-        )
+        url = advertise or str(URL.build(scheme="http", host=reachable, port=listeners[0].getsockname()[1]))
         log.info("HTTP and the console are at %s", url)
         return Http(url.rstrip("/"), stack.pop_all().aclose)
-
-
-class _Connection(web.RequestHandler):
-    def handle_error(
-        self,
-        request: web.BaseRequest,
-        status: int = 500,
-        exc: BaseException | None = None,
-        message: str | None = None,
-    ) -> web.StreamResponse:
-        """Answer in JSON. aiohttp would log and echo the line that it cannot parse, token and all."""
-        if isinstance(exc, LineTooLong):
-            response = error_response(
-                414, f"the URL is over {MAX_URL_BYTES:,} bytes, or a header is too long"
-            )
-        elif status == 400:
-            response = error_response(400, "the request is not valid HTTP")
-        else:
-            log.error("%s %r failed", request.method, request.path, exc_info=exc)
-            response = error_response(500, "the server failed: its log has the cause")
-        response.force_close()
-        return response
