@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmarks._service import audience
 from stream_app.engine import Engine
 from stream_app.events import EventBatch
+from tests.streaming.harness import audience
 
 START = 1_700_000_000.0
 BATCH = 50_000

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks._service import Process, Service, audience, wait_for
 from benchmarks._turns import spread_out, taking_turns
 from benchmarks.harness import Row, broker, is_quick, report
+from tests.streaming.harness import Deployment, Process, audience, wait_for
 
 PARTITIONS = 8
 EVENTS_PER_SECOND = 15_000  # of event time: 40 billion plays a month
@@ -42,7 +42,7 @@ faust.Worker(app, quiet=True, loglevel="warning").execute_from_commandline()
 
 
 @contextmanager
-def counting(service: Service, count: int) -> Iterator[subprocess.Popen]:
+def counting(service: Deployment, count: int) -> Iterator[subprocess.Popen]:
     """The agent, stopped at its first event."""
     script = service.folder / "counter.py"
     script.write_text(COUNTING_AGENT)
@@ -68,7 +68,7 @@ def catch_up(worker: Process, count: int) -> tuple[float, float, dict[str, float
 def measure(address: str, count: int, videos: int) -> Row:
     with (
         tempfile.TemporaryDirectory() as folder,
-        Service(address, Path(folder), PARTITIONS, **spread_out(0.5)) as service,
+        Deployment(address, Path(folder), PARTITIONS, **spread_out(0.5)) as service,
     ):
         service.send(audience(count, videos, rate=EVENTS_PER_SECOND))
         with counting(service, count // 25) as agent:

@@ -16,10 +16,10 @@ import msgspec
 import numpy as np
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks._service import Service, audience
 from benchmarks.harness import Row, broker, is_quick, report
 from stream_app.events import EventBatch, encode_events
 from stream_app.messages import VideoList
+from tests.streaming.harness import Deployment, audience
 
 PARTITIONS = 8
 RATE = 20_000
@@ -40,12 +40,12 @@ def probe(number: int, video: str, views: int = 1) -> EventBatch:
     return EventBatch(["p0"] * views, viewers, [video] * views, np.full(views, time.time()))
 
 
-def watch(service: Service, seen: dict[int, float], stop: threading.Event) -> None:
+def watch(service: Deployment, seen: dict[int, float], stop: threading.Event) -> None:
     """Note when each probe's link first leads its list on the topic, or a dull one's enters it."""
     config = {"bootstrap.servers": service.tree["broker"], "group.id": "unused", "fetch.wait.max.ms": 10}
-    extent = service.extent("recommendations")
+    watermarks = service.watermarks("recommendations")
     with closing(Consumer(config | {"enable.auto.commit": False, "fetch.queue.backoff.ms": 10})) as consumer:
-        consumer.assign([TopicPartition(extent.topic, *end) for end in extent.ends.items()])
+        consumer.assign([TopicPartition(watermarks.topic, *end) for end in watermarks.ends.items()])
         while not stop.is_set():
             for message in consumer.consume(10_000, 0.02):
                 if message.value() and message.key().startswith(b"p0/from"):
@@ -56,7 +56,7 @@ def watch(service: Service, seen: dict[int, float], stop: threading.Event) -> No
                         seen.setdefault(number, time.time())
 
 
-def run(service: Service, videos: int, warm_up: int, seconds: int) -> Outcome:
+def run(service: Deployment, videos: int, warm_up: int, seconds: int) -> Outcome:
     worker = service.start()
     worker.wait_until_it_says("caught up")
     steps, per_step = round((warm_up + seconds) / STEP_SECONDS), round(RATE * STEP_SECONDS)
@@ -93,7 +93,7 @@ def main() -> None:
     with (
         broker() as address,
         tempfile.TemporaryDirectory() as folder,
-        Service(address, Path(folder), PARTITIONS) as service,
+        Deployment(address, Path(folder), PARTITIONS) as service,
     ):
         waits, dull_waits, rate, load = run(service, videos, warm_up, seconds)
     median, p99 = np.quantile(waits, [0.5, 0.99], method="higher")

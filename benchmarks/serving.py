@@ -18,11 +18,11 @@ import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks._load import offer
-from benchmarks._service import Process, Service, audience, wait_for
 from benchmarks.harness import COWATCH, Row, broker, is_quick, report
 from stream_app import Recommender, Settings
 from stream_app.engine import Engine
 from stream_app.events import CatalogRecord, EventBatch, encode_events
+from tests.streaming.harness import Deployment, Process, audience, wait_for
 
 PUBLISHER = "p0"  # as `audience` names it
 REQUESTS_PER_SECOND = 2000
@@ -90,7 +90,7 @@ def feed(address: str, topic: str, videos: int, rate: int, stop: Event) -> None:
 
 
 @contextmanager
-def ingesting(service: Service, worker: Process, videos: int, rate: int) -> Iterator[None]:
+def ingesting(service: Deployment, worker: Process, videos: int, rate: int) -> Iterator[None]:
     processes = multiprocessing.get_context("spawn")
     stop, before = processes.Event(), worker.metrics()["cowatch_events_total"]
     feeder = processes.Process(
@@ -152,7 +152,7 @@ def capacity(worker: Process, paths: list[str], requests: int) -> Row:
 
 
 def worker_rows(folder: Path, videos: int, seconds: int) -> Iterator[Row]:
-    with broker() as address, Service(address, folder) as service:
+    with broker() as address, Deployment(address, folder) as service:
         held, paths = save_model(service.state, videos, titles=False), history_paths(videos)
         worker = service.start()
         worker.wait_until_it_says("HTTP")

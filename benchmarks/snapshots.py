@@ -9,12 +9,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks._service import audience
 from benchmarks.harness import Row, is_quick, report, run_timed
 from benchmarks.inputs import growth_row
 from stream_app import Settings
 from stream_app.engine import Engine
 from stream_app.storage import Store
+from tests.streaming.harness import audience
 
 USUAL_VIDEOS = 20_000
 EVENTS_PER_VIDEO = 20

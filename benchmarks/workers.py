@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks._service import Process, Service, audience, wait_for
 from benchmarks._turns import spread_out, taking_turns
 from benchmarks.harness import Row, broker, is_quick, report
 from stream_app.events import EventBatch
+from tests.streaming.harness import Deployment, Process, audience, wait_for
 
 PARTITIONS = 8
 PUBLISHERS = 200  # enough for two shards to be even
@@ -31,7 +31,7 @@ class Team:
         """Each will run for that `share` of the time."""
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         settings = {"worker": {"shards": count}} | spread_out(share)
-        service = stack.enter_context(Service(address, folder, PARTITIONS, **settings))
+        service = stack.enter_context(Deployment(address, folder, PARTITIONS, **settings))
         config = {"transactional.id": service.topics.group, "transaction.timeout.ms": 600_000}
         self._producer, self._events = service.producer(**config), len(events)
         self._producer.init_transactions()

@@ -148,7 +148,7 @@ class _Show:
 
     async def _settle(self) -> None:
         """Until the lists know all that was sent, and the board has them."""
-        await self._stage.worker.settled()
+        await self._stage.worker.idle()
         published = None
         while published != self._board.published:
             published = self._board.published

@@ -26,7 +26,7 @@ class Target(Protocol):
     """Neither method raises: Faust would drop the batch and go on to the next."""
 
     async def apply(self, delivery: Delivery) -> None: ...
-    async def beat(self) -> None: ...
+    async def poll(self) -> None: ...
 
 
 class _App(faust.App):
@@ -54,9 +54,9 @@ class Agents:
     def __init__(self) -> None:
         self._app = app = _App("cowatch", loop=asyncio.get_running_loop())
         self.batches: Any = app.channel(maxsize=WAITING_BATCHES)
-        self.beats: Any = app.channel(maxsize=1)
+        self.polls: Any = app.channel(maxsize=1)
         app.agent(self.batches)(consume)
-        app.agent(self.beats)(publish)
+        app.agent(self.polls)(publish)
 
     async def __aenter__(self) -> "Agents":
         await self._app.start()
@@ -72,7 +72,7 @@ async def consume(batches: AsyncIterable[tuple[Target, Delivery]]) -> None:
         await shard.apply(delivery)
 
 
-async def publish(beats: AsyncIterable[Target]) -> None:
-    """Follow the rules, tick when it is time, and send the lists that changed."""
-    async for shard in beats:
-        await shard.beat()
+async def publish(polls: AsyncIterable[Target]) -> None:
+    """Read records and commands, tick when it is time, and send the lists that changed."""
+    async for shard in polls:
+        await shard.poll()

@@ -14,16 +14,16 @@ from stream_app.experiments import Impression, encode_impression
 from stream_app.recommender import Recommender
 from stream_app.serving import Unavailable
 from stream_app.streaming.context import Context
-from stream_app.streaming.control.commands import Freeze
+from stream_app.streaming.control.commands import FreezeCommand
 from stream_app.streaming.ingest.repartition import shard_of
 from stream_app.streaming.kafka.cluster import (
-    Group,
+    ConsumerGroup,
     Offsets,
     Pair,
     Reopen,
     Stopped,
+    TopicWriter,
     Unreachable,
-    Writer,
     write_now,
 )
 
@@ -51,7 +51,7 @@ class WorkerBackend:
         self._assigned, self._open = assigned, set(engines)
         self.recommender = Recommender(*engines.values())
 
-    def exchange_addresses(self, group: Group, places: Offsets, url: str | None) -> None:
+    def exchange_addresses(self, group: ConsumerGroup, places: Offsets, url: str | None) -> None:
         """Each shard's owner leaves its URL as the note of a commit, where the others look it up. Blocks."""
         if places:
             group.commit(places, url or "")
@@ -82,7 +82,7 @@ class WorkerBackend:
         await self._write(self._context.topics.catalog, map(encode_catalog, records))
 
     async def freeze(self, publisher: str, frozen: bool) -> None:
-        await self._write(self._context.topics.control, [Freeze(publisher, frozen).pair()])
+        await self._write(self._context.topics.control, [FreezeCommand(publisher, frozen).pair()])
 
     def write_impressions(self, impressions: Sequence[Impression]) -> None:
         self._impressions.extend(impressions)
@@ -121,7 +121,7 @@ class WorkerBackend:
             except (CowatchError, Reopen) as error:
                 log.error("impressions were lost: %s", error)
 
-    def _drain(self, writer: Writer) -> None:
+    def _drain(self, writer: TopicWriter) -> None:
         due = [self._impressions.popleft() for _ in range(len(self._impressions))]
         writer.send(self._context.topics.impressions, map(encode_impression, due))
         writer.flush()

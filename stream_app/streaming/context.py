@@ -10,7 +10,7 @@ import msgspec
 from stream_app.errors import CowatchError
 from stream_app.serving import Metrics
 from stream_app.settings import Settings
-from stream_app.streaming.kafka.cluster import Cluster, Extent, Reopen
+from stream_app.streaming.kafka.cluster import Cluster, Reopen, Watermarks
 from stream_app.streaming.kafka.topics import Topics
 from stream_app.streaming.shard.outputs import output_roles
 
@@ -43,27 +43,27 @@ class Context:
         """The topics of lists, by role."""
         return {role: getattr(self.topics, role) for role in output_roles(self.settings.similar_lists)}
 
-    def mend_topics(self, stop: threading.Event) -> None:
+    def restore_topics(self, stop: threading.Event) -> None:
         """Create again any that has been deleted."""
         try:
-            self.extents()
+            self.watermarks()
         except Reopen:
             self.cluster.prepare(self.settings, stop)
 
-    def extents(self) -> dict[str, Extent]:
+    def watermarks(self) -> dict[str, Watermarks]:
         """Of every topic that a shard reads or writes, and of `production_control` if it exists."""
         topics = self.topics
         needed = {topics.events, topics.catalog, topics.control, topics.rejected, topics.shards}
         needed.update(self.outputs.values())
-        extents = self.cluster.extents(needed | {self.production_control})
-        if missing := needed - extents.keys():
+        watermarks = self.cluster.watermarks(needed | {self.production_control})
+        if missing := needed - watermarks.keys():
             raise Reopen(f"the topic {min(missing)} is gone, or we may not see it")
-        if (count := len(extents[topics.shards].ends)) != self.shards:
+        if (count := len(watermarks[topics.shards].ends)) != self.shards:
             raise CowatchError(
                 f"the topic {topics.shards} is made for {count} shard(s), and the state has {self.shards}: "
                 f"give every worker the same --state, set worker.shards = {count} for a new one, "
                 "or stop them all and run `cowatch reshard`"
             )
-        if len(extents[topics.control].ends) != 1:
-            raise CowatchError(f"the topic {topics.control} must have one partition, to keep orders in order")
-        return extents
+        if len(watermarks[topics.control].ends) != 1:
+            raise CowatchError(f"the topic {topics.control} must have one partition, to keep its order")
+        return watermarks

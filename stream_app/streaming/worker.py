@@ -1,4 +1,4 @@
-"""The service: joins the workers' group, and runs whichever shards Kafka deals it."""
+"""The service: joins the workers' group, and runs the shards that it assigns."""
 
 import asyncio
 import gc
@@ -20,10 +20,10 @@ from stream_app.streaming.backend import WorkerBackend
 from stream_app.streaming.context import Context
 from stream_app.streaming.ingest.router import Router
 from stream_app.streaming.kafka.clients import REMINDER_SECONDS
-from stream_app.streaming.kafka.cluster import Cluster, Extent, Offsets, Reopen, Stopped, Unreachable
-from stream_app.streaming.kafka.member_id import take_seat
+from stream_app.streaming.kafka.cluster import Cluster, Offsets, Reopen, Stopped, Unreachable, Watermarks
+from stream_app.streaming.kafka.member_id import claim_member_id
 from stream_app.streaming.kafka.remote import KafkaCluster
-from stream_app.streaming.shard.runner import WATCH_SECONDS, Tenure
+from stream_app.streaming.shard.runner import WATCH_SECONDS, ShardRunner
 from stream_app.streaming.shard.shard import Shard
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Worker:
         self._stop = threading.Event()
         self._fault: BaseException | None = None
         self._holding: dict[int, asyncio.Task[None]] = {}  # by shard
-        self._tenures: dict[int, Tenure] = {}
+        self._runners: dict[int, ShardRunner] = {}
         self._wanted: set[int] = set()
         self.url: str | None = None  # of its HTTP server
 
@@ -61,7 +61,7 @@ class Worker:
                 http = await start_http(self._context.settings, self._backend, self._context.metrics)
                 stack.push_async_callback(http.close)
                 self.url = http.url
-            self._member = stack.enter_context(take_seat(self._context.state))
+            self._member = stack.enter_context(claim_member_id(self._context.state))
             self._agents = await stack.enter_async_context(Agents())
             self._running = self._spawn(self._run())
             self._stack = stack.pop_all()
@@ -84,15 +84,15 @@ class Worker:
         if self._fault:
             raise self._fault
 
-    async def settled(self) -> None:
+    async def idle(self) -> None:
         """Until all that the topics hold now is in the model, and the lists that follow from it are out."""
-        extents: dict[str, Extent] = {}
+        watermarks: dict[str, Watermarks] = {}
         while not self._running.done():
-            tenures = [self._tenures.get(shard) for shard in self._wanted]
-            if self._backend.joined and all(tenure and tenure.shard for tenure in tenures):
+            runners = [self._runners.get(shard) for shard in self._wanted]
+            if self._backend.joined and all(runner and runner.shard for runner in runners):
                 with suppress(Unreachable, Reopen):
-                    extents = extents or await asyncio.to_thread(self._context.extents)
-                    if all([await tenure.has_settled(extents) for tenure in tenures if tenure]):
+                    watermarks = watermarks or await asyncio.to_thread(self._context.watermarks)
+                    if all([await runner.is_idle(watermarks) for runner in runners if runner]):
                         return
             await asyncio.sleep(0.02)
         await self.wait()
@@ -101,12 +101,12 @@ class Worker:
         context = self._context
         await _on_own_thread(context.cluster.prepare, context.settings, self._stop)
         with suppress(Unreachable, Reopen):
-            await _on_own_thread(context.extents)  # which refuses to join workers that have other shards
-        duties = [_on_own_thread(self._attend_group, asyncio.get_running_loop())]
-        duties.append(_on_own_thread(self._watch_cluster))
+            await _on_own_thread(context.watermarks)  # which refuses to join workers that have other shards
+        jobs = [_on_own_thread(self._attend_group, asyncio.get_running_loop())]
+        jobs.append(_on_own_thread(self._watch_cluster))
         if context.shards > 1:
-            duties.append(_on_own_thread(lambda: Router(context, self._member, self._stop).run()))
-        await asyncio.wait([self._spawn(duty) for duty in duties])
+            jobs.append(_on_own_thread(lambda: Router(context, self._member, self._stop).run()))
+        await asyncio.wait([self._spawn(job) for job in jobs])
 
     def _watch_cluster(self) -> None:
         """The clients retry by themselves, and in silence."""
@@ -138,7 +138,7 @@ class Worker:
                     group.poll(POLL_SECONDS)
                     self._report()
                     if self._backend.joined and time.monotonic() >= announce_at:
-                        self._backend.exchange_addresses(group, self._parcels(), self.url)
+                        self._backend.exchange_addresses(group, self._repartition(), self.url)
                         announce_at = time.monotonic() + ANNOUNCE_SECONDS
             finally:
                 call(self._let_go(set(self._wanted), lost=False))
@@ -157,25 +157,25 @@ class Worker:
 
     async def _let_go(self, shards: set[int], lost: bool) -> None:
         if lost and shards:
-            log.warning("lost touch with the workers' group: no new lists until Kafka deals the shards again")
+            log.warning("lost touch with the workers' group: no new lists until it assigns the shards again")
             self._backend.joined = False  # HTTP goes on with the models as they are
         self._wanted -= shards
-        for shard in shards & self._tenures.keys():
-            self._tenures[shard].stop()
+        for shard in shards & self._runners.keys():
+            self._runners[shard].stop()
         await asyncio.gather(*(self._holding.pop(shard) for shard in shards & self._holding.keys()))
 
     async def _hold(self, shard: int) -> None:
         while shard in self._wanted and not self._stop.is_set():
-            tenure = self._tenures[shard] = Tenure(self._context, shard, self._agents)
+            runner = self._runners[shard] = ShardRunner(self._context, shard, self._agents)
             try:
-                await tenure.run(self._show_shards)
+                await runner.run(self._show_shards)
             except (Reopen, Unreachable) as error:
                 log.warning("shard %d starts again from its snapshot: %s", shard, str(error))
                 await asyncio.sleep(RETRY_SECONDS)
             except Stopped:
                 log.info("shard %d was let go unsaved: its next owner reads on from its snapshot", shard)
             finally:
-                del self._tenures[shard]
+                del self._runners[shard]
             if not self._stop.is_set():
                 gc.collect()  # an engine has cycles, and its memory is needed for the next
 
@@ -185,16 +185,16 @@ class Worker:
 
     def _shards(self) -> list[Shard]:
         """Those that are open. From any thread."""
-        return [shard for tenure in list(self._tenures.values()) if (shard := tenure.shard)]
+        return [shard for runner in list(self._runners.values()) if (shard := runner.shard)]
 
-    def _parcels(self) -> Offsets:
-        return {shard.number: shard.parcels[shard.number] for shard in self._shards()}
+    def _repartition(self) -> Offsets:
+        return {shard.number: shard.repartition[shard.number] for shard in self._shards()}
 
     def _report(self) -> None:
         shards, metrics = self._shards(), self._context.metrics
         metrics.shards.set(len(shards))
-        metrics.lag.set(max((shard.pace.lag for shard in shards), default=0))
-        metrics.waiting.set(sum(shard.pace.waiting for shard in shards))
+        metrics.lag.set(max((shard.scheduler.lag for shard in shards), default=0))
+        metrics.waiting.set(sum(shard.scheduler.waiting for shard in shards))
         if not self._wanted or self._context.state is None:
             metrics.snapshot_saved()  # there is nothing to save
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks._service import Service, audience
 from stream_app.cli import main
 from stream_app.events import CatalogRecord, EventBatch, encode_catalog
 from stream_app.experiments import Impression, ImpressionFile
+from tests.streaming.harness import Deployment, audience
 
 TRIAL = """
 [experiment]
@@ -54,7 +54,7 @@ def test_files_give_a_table_and_json(tmp_path, config):
 def test_an_experiment_runs_from_http_requests_to_its_verdict(broker, tmp_path, config):
     """Viewers click only on their next episode, which trending seldom shows."""
     rng, plays = random.Random(0), []
-    with Service(broker, tmp_path, tick=0.1) as service:
+    with Deployment(broker, tmp_path, tick=0.1) as service:
         service.send(audience(4000, videos=60, end=time.time() - 60))
         worker = service.start("--config", config)
         worker.wait_until_it_says("caught up")

@@ -4,17 +4,16 @@ import pytest
 from click.testing import CliRunner
 
 from stream_app.cli import main
+from tests.streaming.harness import Deployment
 
 
 @pytest.fixture
 def make_service(broker, tmp_path):
-    """Makes a `Service`: topics of its own on the shared broker, and workers that tick quickly."""
-    from benchmarks._service import Service
-
+    """Makes a `Deployment`: topics of its own on the shared broker, and workers that tick quickly."""
     with ExitStack() as stack:
 
         def make(partitions=1, address=broker, **tables):
-            return stack.enter_context(Service(address, tmp_path, partitions, **{"tick": 0.1} | tables))
+            return stack.enter_context(Deployment(address, tmp_path, partitions, **{"tick": 0.1} | tables))
 
         yield make
 

@@ -7,20 +7,20 @@ import time
 import pytest
 from kafka import TopicPartition
 
-from benchmarks._service import audience, differences, published, unbroken, wait_for
-from benchmarks.soak import BUSY, PARTITIONS, soak
 from stream_app import CowatchError, Recommender
 from stream_app.events import encode_events
 from stream_app.storage import kept_versions
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.local_broker import free_port
 from stream_app.streaming.kafka.topics import ensure_topics
+from tests.streaming.harness import audience, differences, published, unbroken, wait_for
+from tests.streaming.soak import BUSY, PARTITIONS, soak
 
 RARELY = {"interval": 3600}
 
 
 def assert_exact(service, events):
-    model = service.settle()
+    model = service.run_until_idle()
     assert not differences(model, unbroken(service.settings(), events))
     assert service.lists() == published(model)
 
@@ -32,7 +32,7 @@ def test_random_kills_leave_the_counts_graph_and_lists_of_an_unbroken_run(make_s
 def test_lists_written_after_the_snapshot_are_put_right_even_if_their_events_are_gone(service, cowatch):
     events = audience(1000, videos=30, end=1.7e9)
     service.send(events)
-    before = published(service.settle())
+    before = published(service.run_until_idle())
     worker = service.start(snapshots=RARELY)
     worker.wait_until_it_says("caught up")
     service.send(audience(3000, videos=60, seed=1))
@@ -42,8 +42,8 @@ def test_lists_written_after_the_snapshot_are_put_right_even_if_their_events_are
         admin.delete_records({TopicPartition(service.topics.events, 0): 4000})
 
     with pytest.raises(CowatchError, match=r"retention has removed 3,000 records.*--accept-gap"):
-        service.settle()
-    service.settle(worker={"accept_gap": True})
+        service.run_until_idle()
+    service.run_until_idle(worker={"accept_gap": True})
     assert service.lists() == before
     assert_exact(service, events)  # the flag was needed only once
 
@@ -143,16 +143,16 @@ def test_a_recreated_output_topic_is_filled_and_a_recreated_events_topic_stops_t
     assert "was deleted and created again" in worker.log.splitlines()[-1]
     assert "Traceback" not in worker.log
     service.send(audience(100, videos=30, seed=2), service.producer())
-    assert service.settle(worker={"accept_gap": True}).engine("p0").events == 1600
+    assert service.run_until_idle(worker={"accept_gap": True}).engine("p0").events == 1600
 
 
 def test_partitions_that_are_added_are_read_from_their_start(service):
     events = audience(2000, videos=30)
     service.send(events[:1000])
-    service.settle()
+    service.run_until_idle()
     with admin_client(service.settings()) as admin:
         admin.create_partitions({service.topics.events: 2})
-    wait_for(lambda: len(service.extent("events").ends) == 2)
+    wait_for(lambda: len(service.watermarks("events").ends) == 2)
     service.send_values(encode_events(events[1000:]), [1] * 1000, service.producer())
     assert_exact(service, events)
 

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
-from benchmarks._service import FOLLOW_ON, audience, differences, published, unbroken, wait_for
 from stream_app import Recommender, Settings
 from stream_app.events import EventBatch, encode_events
 from stream_app.settings import Limits
-from stream_app.streaming.ingest import consumer as feed
+from stream_app.streaming.ingest import consumer as consumer
 from stream_app.streaming.kafka.in_memory import MemoryCluster
 from stream_app.streaming.kafka.librdkafka import KafkaReader
-from stream_app.streaming.shard import scheduler as pace
+from stream_app.streaming.shard import scheduler as scheduler
 from stream_app.streaming.worker import Worker
+from tests.streaming.harness import FOLLOW_ON, audience, differences, published, unbroken, wait_for
 
 
 def play(viewer, video, timestamp, **more):
@@ -45,7 +45,7 @@ def test_a_published_log_comes_out_as_lists_and_a_new_video_joins_them(make_serv
 
     with closing(KafkaConsumer(bootstrap_servers=service.tree["broker"])) as consumer:
         consumer.assign([TopicPartition(service.topics.recommendations, 0)])
-        consumer.seek(*consumer.assignment(), service.extent("recommendations").ends[0])
+        consumer.seek(*consumer.assignment(), service.watermarks("recommendations").ends[0])
         _, known = min(lists)
         service.send_values([play("me", known, time.time() - 60), play("me", "new", time.time())], [1, 1])
         wait_for(
@@ -62,7 +62,7 @@ def test_a_history_that_comes_all_at_once_teaches_the_ranker():
 
     async def run():
         async with Worker(Settings(), cluster) as worker:
-            await worker.settled()
+            await worker.idle()
             return [worker.recommender.up_next(f"v{n}", publisher="p0")[0] for n in range(20)]
 
     assert np.mean([first.score for first in asyncio.run(run())]) == pytest.approx(FOLLOW_ON, abs=0.12)
@@ -76,7 +76,7 @@ def test_the_same_agents_run_with_no_broker():
     async def run():
         async with Worker(Settings(tick=0.02), cluster) as worker:
             cluster.send_events([*episodes, b"{"])
-            await worker.settled()
+            await worker.idle()
             assert worker.recommender.up_next("e2")[0].video_id == "e3"
 
     asyncio.run(run())
@@ -92,20 +92,20 @@ def test_the_same_agents_run_with_no_broker():
 
 def test_partitions_far_apart_in_time_give_the_graph_of_the_sorted_log(make_service, monkeypatch):
     # Viewers are spread over the partitions here, so that only the merge can keep their plays in order.
-    monkeypatch.setattr(feed, "HELD_RECORDS", 4000)  # so that the partitions that lead are paused
+    monkeypatch.setattr(consumer, "HELD_RECORDS", 4000)  # so that the partitions that lead are paused
     paused, pause = set(), KafkaReader.pause
     monkeypatch.setattr(KafkaReader, "pause", lambda reader, some: (paused.update(some), pause(reader, some)))
     service, events = make_service(partitions=4), audience(60_000, videos=100)
     rows = range(len(events))
     service.send_values(encode_events(events), [row % 2 if row < 30_000 else 2 * (row % 2) for row in rows])
-    model = service.settle()
+    model = service.run_until_idle()
     assert not differences(model, unbroken(service.settings(), events))
     assert service.lists() == published(model)
     assert 2 in paused
 
 
 def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(pace, "REMINDER_SECONDS", 0)
+    monkeypatch.setattr(scheduler, "REMINDER_SECONDS", 0)
     flowing, events = threading.Event(), audience(200_000, videos=50)
     cluster = MemoryCluster(lambda role, pairs: flowing.wait())  # nothing is acknowledged until then
     cluster.send_events([b"unusable", *encode_events(events)])
@@ -115,7 +115,7 @@ def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(mo
             await asyncio.sleep(0.5)
             backlog = cluster.backlog
             flowing.set()
-            await worker.settled()
+            await worker.idle()
             assert backlog > 100_000
             assert worker.recommender.engine("p0").events == len(events)
 
@@ -145,14 +145,14 @@ def test_all_that_comes_during_a_long_tick_is_in_the_next():
                 await asyncio.sleep(0.3)
             finally:
                 flowing.set()
-            await worker.settled()
+            await worker.idle()
 
     asyncio.run(run())
     assert ticks[1] >= {b"default/v%d" % number for number in range(8)}
 
 
 def test_one_publishers_spike_does_not_hold_up_anothers_lists(monkeypatch):
-    monkeypatch.setattr(pace, "LEAST_GROWTH", 10_000)  # so that one tick finds it all
+    monkeypatch.setattr(scheduler, "LEAST_GROWTH", 10_000)  # so that one tick finds it all
     keys = []
     cluster = MemoryCluster(lambda role, pairs: keys.extend(key for key, _ in pairs))
     spike = encode_events(audience(8000, videos=2000))
@@ -160,7 +160,7 @@ def test_one_publishers_spike_does_not_hold_up_anothers_lists(monkeypatch):
 
     async def run():
         async with Worker(Settings(tick=0.02, limits=Limits(lists_per_second=2500)), cluster) as worker:
-            await worker.settled()
+            await worker.idle()
 
     asyncio.run(run())
     assert keys.index(b"small/a") < 200 < 1000 < len(keys)
@@ -171,7 +171,7 @@ def test_unusable_events_go_to_the_rejected_topic_with_reason_and_place(service)
     bad = [b"\xff", None, b"[" * 50_000, play("u", "a", time.time() + 86400), b'{"viewer_id": "u"}', huge]
     roomy = service.producer(**{"message.max.bytes": 5_000_000, "compression.type": "gzip"})
     service.send_values([play("u", "a", 1e9), *bad, play("u", "b", 1e9 + 60)], [0] * 8, roomy)
-    assert service.settle().up_next("a")[0].video_id == "b"
+    assert service.run_until_idle().up_next("a")[0].video_id == "b"
 
     records = service.records("rejected")
     assert [record.value for record in records[:-1]] == bad[:-1]
@@ -195,7 +195,7 @@ def test_every_codec_is_read_and_only_committed_transactions_count(make_service)
         producer.abort_transaction() if batch is aborted else producer.commit_transaction()
     producer.begin_transaction()
     service.send(aborted, producer)  # and left open
-    model = service.settle()
+    model = service.run_until_idle()
     producer.abort_transaction()
     assert not differences(model, unbroken(service.settings(), events))
     assert service.lists() == published(model)
@@ -210,7 +210,7 @@ def test_a_worker_goes_on_from_a_replayed_file_and_counts_the_overlap_once(servi
     cowatch(service, "replay", history)
     service.send(events[1500:])
     with caplog.at_level("INFO", "stream_app"):
-        service.settle()
+        service.run_until_idle()
     model = Recommender.load(service.state)
 
     old = EventBatch(["old"] * 2, ["u"] * 2, ["a", "b"], events.timestamp[:2] * 0 + [1.6e9, 1.6e9 + 60])

@@ -17,9 +17,9 @@ def command(settings: "Settings", publisher: str, thaw: bool) -> None:
 
     Takedowns still act, and learning goes on.
     """
-    from stream_app.streaming.control.commands import Freeze, send_orders
+    from stream_app.streaming.control.commands import FreezeCommand, send_commands
     from stream_app.streaming.tools.naming import require_workers
 
     require_workers(settings)
-    send_orders(settings, [Freeze(publisher, not thaw)])
-    click.echo(f"ordered: the lists of {publisher} {'move again' if thaw else 'stand still until --thaw'}")
+    send_commands(settings, [FreezeCommand(publisher, not thaw)])
+    click.echo(f"sent: the lists of {publisher} {'move again' if thaw else 'stand still until --thaw'}")

@@ -45,7 +45,7 @@ def command(
             storage.apply_erasures(state.folder, engine)
         records = catalog_of(catalog)
         from_topic = history["topic"] and not history["file"]
-        takedowns = _heed_orders(settings, history["topic"], engine) if from_topic else []
+        takedowns = _apply_control(settings, history["topic"], engine) if from_topic else []
         log = stack.enter_context(open_history(settings, **history))
         lists = stack.enter_context(click.open_file(output, "wb")) if output else None
         published = replay(engine, log, records, lists, takedowns)  # type: ignore[arg-type]
@@ -60,10 +60,10 @@ def command(
         click.echo("Nothing was kept: --output writes the lists, and --state the model.", err=True)
 
 
-def _heed_orders(settings: "Settings", topic: str, engine: "Engine") -> "list[CatalogRecord]":
+def _apply_control(settings: "Settings", topic: str, engine: "Engine") -> "list[CatalogRecord]":
     """Returns the takedowns."""
-    from stream_app.streaming.tools.source import read_standing
+    from stream_app.streaming.tools.source import read_control
 
-    standing = read_standing(settings, topic)
-    standing.impose(engine)
-    return standing.takedowns()
+    control = read_control(settings, topic)
+    control.impose(engine)
+    return control.takedowns()

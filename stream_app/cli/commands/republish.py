@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 @with_settings("broker", "name")
 def command(settings: "Settings") -> None:
     """Have the workers publish every list again."""
-    from stream_app.streaming.control.commands import Republish, send_orders
+    from stream_app.streaming.control.commands import RepublishCommand, send_commands
     from stream_app.streaming.tools.naming import require_workers
 
     require_workers(settings)
-    send_orders(settings, [Republish()])
-    click.echo("ordered: workers publish every list again, now or when they next start")
+    send_commands(settings, [RepublishCommand()])
+    click.echo("sent: workers publish every list again, now or when they next start")

@@ -24,7 +24,7 @@ def command(
     Takedowns and erasures stand. `cowatch versions` lists the kept versions.
     """
     from stream_app.events import parse_time
-    from stream_app.streaming.control.commands import Skip
+    from stream_app.streaming.control.commands import SkipCommand
     from stream_app.streaming.tools.rollback import roll_back
 
     skip = None
@@ -32,11 +32,11 @@ def command(
         start, end = parse_time(skip_from), parse_time(skip_until)
         if start >= end:
             raise click.UsageError("--skip-from must be earlier than --skip-until")
-        skip = Skip(start, end, publisher)
+        skip = SkipCommand(start, end, publisher)
     elif skip_from or skip_until:
         raise click.UsageError("--skip-from and --skip-until go together")
-    for order in roll_back(settings, version, publisher, skip):
+    for rollback in roll_back(settings, version, publisher, skip):
         click.echo(
-            f"ordered: shard {order.shard} goes back to version {order.version}, "
+            f"sent: shard {rollback.shard} goes back to version {rollback.version}, "
             "now or when a worker next starts"
         )

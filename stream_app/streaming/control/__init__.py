@@ -1,1 +1,1 @@
-"""The catalogue and the control commands, and how a shard obeys them."""
+"""The catalogue and the control commands, and how a shard applies them."""

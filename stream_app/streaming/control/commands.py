@@ -1,4 +1,4 @@
-"""Orders to the workers. They live in a compacted topic, so that they outlast any snapshot."""
+"""Control commands to the workers. They live in a compacted topic, and so outlast any snapshot."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -15,16 +15,18 @@ from stream_app.streaming.kafka.topics import Topics, ensure_topics
 log = logging.getLogger(__name__)
 
 
-class _Order(msgspec.Struct, frozen=True, tag_field="order", tag=str.lower):
+class _Command(msgspec.Struct, frozen=True, tag_field="order"):
+    """The tags, and the field that holds them, are stored in the topic."""
+
     def subject(self) -> bytes:
-        """A later order of the same kind on the same subject replaces this one."""
+        """A later command of the same kind on the same subject replaces this one."""
         return b""
 
     def pair(self) -> Pair:
-        return type(self).__name__.lower().encode() + b"/" + self.subject(), msgspec.json.encode(self)
+        return f"{self.__struct_config__.tag}/".encode() + self.subject(), msgspec.json.encode(self)
 
 
-class Erase(_Order, frozen=True):
+class EraseCommand(_Command, frozen=True, tag="erase"):
     """Forget a publisher, or one of its viewers, as of that time."""
 
     publisher: str
@@ -38,7 +40,7 @@ class Erase(_Order, frozen=True):
         return join_key(self.publisher, None if self.viewer is None else str(self.viewer))
 
 
-class Takedown(_Order, frozen=True):
+class TakedownNote(_Command, frozen=True, tag="takedown"):
     """A worker's note of the catalogue record that pulled a video, which compaction may drop."""
 
     publisher: str
@@ -56,7 +58,7 @@ class Takedown(_Order, frozen=True):
         return CatalogRecord(publisher_id=self.publisher, video_id=self.video, available=False)
 
 
-class Freeze(_Order, frozen=True):
+class FreezeCommand(_Command, frozen=True, tag="freeze"):
     publisher: str
     frozen: bool
 
@@ -64,7 +66,7 @@ class Freeze(_Order, frozen=True):
         return join_key(self.publisher)
 
 
-class Skip(_Order, frozen=True):
+class SkipCommand(_Command, frozen=True, tag="skip"):
     """Never learn from events stamped in [start, end)."""
 
     start: float
@@ -75,12 +77,12 @@ class Skip(_Order, frozen=True):
         return msgspec.json.encode([self.start, self.end, self.publisher])
 
 
-class Republish(_Order, frozen=True):
-    """Obeyed once."""
+class RepublishCommand(_Command, frozen=True, tag="republish"):
+    """Applied once."""
 
 
-class Rollback(_Order, frozen=True):
-    """Obeyed once."""
+class RollbackCommand(_Command, frozen=True, tag="rollback"):
+    """Applied once."""
 
     shard: int
     version: str
@@ -89,13 +91,13 @@ class Rollback(_Order, frozen=True):
         return str(self.shard).encode()
 
 
-Order = Erase | Takedown | Freeze | Skip | Republish | Rollback
-_decode = msgspec.json.Decoder(Order).decode
+Command = EraseCommand | TakedownNote | FreezeCommand | SkipCommand | RepublishCommand | RollbackCommand
+_decode = msgspec.json.Decoder(Command).decode
 
 
-def read_orders(records: Iterable[Record]) -> dict[int, Order]:
+def read_commands(records: Iterable[Record]) -> dict[int, Command]:
     """Those that stand, by offset, oldest first: what compaction would leave of the records."""
-    latest: dict[bytes | None, tuple[int, Order]] = {}
+    latest: dict[bytes | None, tuple[int, Command]] = {}
     for record in records:
         latest.pop(record.key(), None)
         if (value := record.value()) is not None:
@@ -106,12 +108,15 @@ def read_orders(records: Iterable[Record]) -> dict[int, Order]:
     return dict(latest.values())
 
 
-def binds_trials(order: Order, topics: Topics) -> bool:
-    """Whether an order to production's workers also holds for others that read the same topics."""
-    return isinstance(order, Erase | Takedown) and order.source in (topics.events, topics.catalog)
+def binds_trials(command: Command, topics: Topics) -> bool:
+    """Whether a command to production's workers also holds for others that read the same topics."""
+    return isinstance(command, EraseCommand | TakedownNote) and command.source in (
+        topics.events,
+        topics.catalog,
+    )
 
 
-def send_orders(settings: Settings, orders: Sequence[Order]) -> None:
-    """Return once Kafka has them. Workers obey within a tick, or when they next start."""
+def send_commands(settings: Settings, commands: Sequence[Command]) -> None:
+    """Return once Kafka has them. Workers apply them within a tick, or when they next start."""
     topic = ensure_topics(settings, "control").control
-    write_now(KafkaCluster(settings), topic, [order.pair() for order in orders])
+    write_now(KafkaCluster(settings), topic, [command.pair() for command in commands])

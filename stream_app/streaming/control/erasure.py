@@ -6,28 +6,28 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.streaming.control.commands import Erase, Order
+from stream_app.streaming.control.commands import Command, EraseCommand
 from stream_app.streaming.ingest.merge import Events
-from stream_app.streaming.kafka.cluster import Extent, Offsets
+from stream_app.streaming.kafka.cluster import Offsets, Watermarks
 
 
-class Sieve:
+class ErasureFilter:
     """Drops the events of an erased publisher or viewer that the topic held at the time of the erasure."""
 
-    def __init__(self, source: Extent) -> None:
+    def __init__(self, source: Watermarks) -> None:
         self._source = source
         self._publishers: dict[str, Offsets] = {}
         self._viewers: dict[int, dict[str, Offsets]] = defaultdict(dict)  # by hash, then publisher
         self._furthest: Offsets = {}
 
-    def heed(self, orders: Iterable[Order]) -> None:
-        for order in orders:
-            if isinstance(order, Erase) and order.source_id == self._source.id:
-                erased = self._publishers if order.viewer is None else self._viewers[order.viewer]
-                erased[order.publisher] = _further(erased.get(order.publisher, {}), order.ends)
-                self._furthest = _further(self._furthest, order.ends)
+    def add(self, commands: Iterable[Command]) -> None:
+        for command in commands:
+            if isinstance(command, EraseCommand) and command.source_id == self._source.id:
+                erased = self._publishers if command.viewer is None else self._viewers[command.viewer]
+                erased[command.publisher] = _further(erased.get(command.publisher, {}), command.ends)
+                self._furthest = _further(self._furthest, command.ends)
 
-    def sift(self, events: Events) -> Events:
+    def filter(self, events: Events) -> Events:
         return events.where(~self.erased(events))
 
     def erased(self, events: Events) -> NDArray[np.bool_]:

@@ -1,72 +1,80 @@
-"""The topics of rules, each with a reader of its own, so that a backlog of events never delays them."""
+"""The catalogue and control topics, each with a reader of its own, so that events never delay them."""
 
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from stream_app.streaming.context import Context
-from stream_app.streaming.control.commands import Order, Takedown, binds_trials, read_orders
-from stream_app.streaming.control.erasure import Sieve
-from stream_app.streaming.control.state import Rules
-from stream_app.streaming.kafka.cluster import Extent, Offsets, Reader, read_until, scan
-from stream_app.streaming.shard.checkpoint import Mark
+from stream_app.streaming.control.catalog import ShardCatalog
+from stream_app.streaming.control.commands import Command, TakedownNote, binds_trials, read_commands
+from stream_app.streaming.control.erasure import ErasureFilter
+from stream_app.streaming.control.state import ControlState
+from stream_app.streaming.kafka.cluster import Offsets, TopicReader, Watermarks, read_until, scan
+from stream_app.streaming.shard.checkpoint import TopicOffsets
 
 
-class Following:
-    """Feeds `rules` and `sieve` from the catalogue and control topics. `stack` closes its readers."""
+class ControlReaders:
+    """Feeds one shard's control state, catalogue and erasure filter. `stack` closes its readers."""
 
     def __init__(
-        self, context: Context, extents: dict[str, Extent], rules: Rules, sieve: Sieve, stack: ExitStack
+        self,
+        context: Context,
+        watermarks: dict[str, Watermarks],
+        control: ControlState,
+        catalog: ShardCatalog,
+        erasures: ErasureFilter,
+        stack: ExitStack,
     ) -> None:
-        self._context, self._extents, self._stack = context, extents, stack
-        self._rules, self._sieve = rules, sieve
-        self.readers: dict[str, Reader] = {}  # by topic
+        self._context, self._watermarks, self._stack = context, watermarks, stack
+        self._control, self._erasures = control, erasures
+        self._catalog = catalog
+        self.readers: dict[str, TopicReader] = {}  # by topic
 
-    def load(self, orders: list[Order], catalog_read: Mark, stop: threading.Event) -> None:
-        """Orders first, since an erasure or a takedown decides what becomes of a catalogue record."""
+    def load(self, commands: list[Command], catalog_read: TopicOffsets, stop: threading.Event) -> None:
+        """Commands first, since an erasure or a takedown decides what becomes of a catalogue record."""
         context, topics = self._context, self._context.topics
-        self._follow(topics.control, self._extents[topics.control].ends)
-        if context.settings.name and (production := self._extents.get(context.production_control)):
-            inherited = read_orders(scan(context.cluster, production, production.starts, stop))
-            orders = [*(each for each in inherited.values() if binds_trials(each, topics)), *orders]
+        self._follow(topics.control, self._watermarks[topics.control].ends)
+        if context.settings.name and (production := self._watermarks.get(context.production_control)):
+            inherited = read_commands(scan(context.cluster, production, production.starts, stop))
+            commands = [*(each for each in inherited.values() if binds_trials(each, topics)), *commands]
             self._follow(production.topic, production.ends)
-        self._obey(orders)
-        self._rules.recall_takedowns(orders, catalog_read)
-        catalog = self._extents[topics.catalog]
+        self._apply(commands)
+        self._catalog.recall_takedowns(commands, catalog_read)
+        catalog = self._watermarks[topics.catalog]
         for fetch in read_until(
             self._follow(catalog.topic, catalog_read.resume(catalog)), catalog.ends, stop
         ):
-            self._rules.read_catalog(fetch.records)
+            self._catalog.read(fetch.records)
 
-    def read(self) -> list[Order] | None:
-        """Apply what has come, without waiting, and return the orders in it. None if nothing has."""
-        topics, orders, quiet = self._context.topics, list[Order](), True
+    def read(self) -> list[Command] | None:
+        """Apply what has come, without waiting, and return the commands in it. None if nothing has."""
+        topics, commands, quiet = self._context.topics, list[Command](), True
         for topic, reader in self.readers.items():
             if not (records := reader.read(0).records):
                 continue
             quiet = False
             if topic == topics.catalog:
-                self._rules.read_catalog(records)
+                self._catalog.read(records)
                 continue
             news = [
-                order
-                for order in read_orders(records).values()
-                # A takedown here is only the echo of a catalogue record.
-                if not isinstance(order, Takedown)
-                and (topic == topics.control or binds_trials(order, topics))
+                command
+                for command in read_commands(records).values()
+                # A takedown here is only a copy of a catalogue record.
+                if not isinstance(command, TakedownNote)
+                and (topic == topics.control or binds_trials(command, topics))
             ]
-            self._obey(news)
-            orders += news
-        return None if quiet else orders
+            self._apply(news)
+            commands += news
+        return None if quiet else commands
 
-    def mark(self, topic: str) -> Mark:
-        return Mark.at(self._extents[topic], self.readers[topic].offsets)
+    def offsets(self, topic: str) -> TopicOffsets:
+        return TopicOffsets.at(self._watermarks[topic], self.readers[topic].offsets)
 
-    def _obey(self, orders: Sequence[Order]) -> None:
-        self._rules.obey(orders)
-        self._sieve.heed(orders)
+    def _apply(self, commands: Sequence[Command]) -> None:
+        self._control.apply(commands)
+        self._erasures.add(commands)
 
-    def _follow(self, topic: str, offsets: Offsets) -> Reader:
-        reader = self._context.cluster.reader(self._extents[topic], offsets)
+    def _follow(self, topic: str, offsets: Offsets) -> TopicReader:
+        reader = self._context.cluster.reader(self._watermarks[topic], offsets)
         self.readers[topic] = self._stack.enter_context(closing(reader))
         return reader

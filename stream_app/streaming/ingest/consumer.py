@@ -17,13 +17,13 @@ from stream_app.streaming.kafka.clients import REMINDER_SECONDS
 from stream_app.streaming.kafka.cluster import (
     READ_SECONDS,
     Cluster,
-    Extent,
     Fetch,
     Offsets,
-    Reader,
     Record,
     Reopen,
     Stopped,
+    TopicReader,
+    Watermarks,
     reached,
     record_time,
 )
@@ -38,7 +38,7 @@ READS_PER_ROUND = DELIVERY_EVENTS // DECODED_AT_ONCE
 # Records read ahead for the merge, about 130 bytes each, before the partitions that lead are paused.
 HELD_RECORDS = 500_000
 # A partition that has a backlog and gives nothing in so many reads, ten seconds' worth, is not waited for.
-PATIENCE_ROUNDS = round(10 / READ_SECONDS)
+TIMEOUT_ROUNDS = round(10 / READ_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Delivery:
     offsets: Offsets
     rejections: Sequence[tuple[Record, str]] = ()  # with their reasons; they may lie beyond `offsets`
     arrived: float | None = None  # when its oldest event reached Kafka
-    parcels: Offsets = field(default_factory=dict)  # with several shards: the place in their topic
+    repartition: Offsets = field(default_factory=dict)  # with several shards: the place in their topic
 
     @property
     def weight(self) -> int:
@@ -57,24 +57,26 @@ class Delivery:
         return max(1, len(self.events) + len(self.rejections))
 
 
-class Feed:
+class EventConsumer:
     """Reads until `stop` is set. It yields even while nothing comes, so a caller never waits long."""
 
-    def __init__(self, cluster: Cluster, settings: Settings, extent: Extent, stop: threading.Event) -> None:
-        self._cluster, self.extent, self._stop = cluster, extent, stop
+    def __init__(
+        self, cluster: Cluster, settings: Settings, watermarks: Watermarks, stop: threading.Event
+    ) -> None:
+        self._cluster, self.watermarks, self._stop = cluster, watermarks, stop
         self._decoder = EventDecoder(settings.events)
 
     def read(self, offsets: Offsets) -> Generator[Delivery]:
-        merge, patience = Merge(), _Patience(self._cluster)
+        merge, timeouts = Merge(), _PartitionTimeouts(self._cluster)
         due, arrived = NO_EVENTS, None
-        with closing(self._cluster.reader(self.extent, offsets)) as reader:
+        with closing(self._cluster.reader(self.watermarks, offsets)) as reader:
             while not self._stop.is_set():
                 rejections: Sequence[tuple[Record, str]] = ()
                 if len(due) < DELIVERY_EVENTS:  # else more is ripe already
                     events, rejections, first_arrival = self._gather(reader)
                     merge.add(events)
                     arrived = arrived or first_arrival
-                due = merge.release(patience.awaited(reader, merge.heads()), DELIVERY_EVENTS)
+                due = merge.release(timeouts.awaited(reader, merge.heads()), DELIVERY_EVENTS)
                 heads = merge.heads()
                 _pause_leaders(reader, heads)
                 yield Delivery(due, reader.offsets | heads, rejections, arrived)
@@ -85,8 +87,8 @@ class Feed:
         """Exactly the events from `offsets` up to `ends`. Whoever read them first reported the bad ones."""
         if reached(offsets, ends):
             return
-        if not offsets.keys() <= self.extent.ends.keys():
-            raise Reopen(f"the topic {self.extent.topic} has new partitions")
+        if not offsets.keys() <= self.watermarks.ends.keys():
+            raise Reopen(f"the topic {self.watermarks.topic} has new partitions")
         with closing(self.read(offsets)) as deliveries:
             for delivery in deliveries:
                 events = delivery.events.where(delivery.events.before(ends))
@@ -95,7 +97,7 @@ class Feed:
                     return
         raise Stopped
 
-    def _gather(self, reader: Reader) -> tuple[Events, list[tuple[Record, str]], float | None]:
+    def _gather(self, reader: TopicReader) -> tuple[Events, list[tuple[Record, str]], float | None]:
         """What has come, what of it is unusable and why, and when its first event reached Kafka."""
         parts, rejections, arrived = [], [], None
         for read in range(READS_PER_ROUND):
@@ -124,25 +126,25 @@ class Feed:
         return events, [(fetch.records[each.position], each.reason) for each in rejections]
 
 
-class _Patience:
+class _PartitionTimeouts:
     """Decides which partitions the merge waits for: those with a backlog, unless they are out of service."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._silent: Counter[tuple[int, int]] = Counter()  # rounds spent waiting, by partition and offset
 
-    def awaited(self, reader: Reader, heads: Offsets) -> set[int]:
+    def awaited(self, reader: TopicReader, heads: Offsets) -> set[int]:
         backlogged = reader.backlogged()
         starving = [(partition, reader.offsets[partition]) for partition in backlogged - heads.keys()]
         self._silent = Counter({place: self._silent[place] + 1 for place in starving})
-        lost = {partition for (partition, _), rounds in self._silent.items() if rounds > PATIENCE_ROUNDS}
+        lost = {partition for (partition, _), rounds in self._silent.items() if rounds > TIMEOUT_ROUNDS}
         if lost and heads and not self._cluster.answers():
             self._silent.clear()  # it is the whole cluster that is away, and the order can wait for it
             return backlogged
         return backlogged - lost
 
 
-def _pause_leaders(reader: Reader, heads: Offsets) -> None:
+def _pause_leaders(reader: TopicReader, heads: Offsets) -> None:
     """Bound the merge's memory. Pausing throws away what was fetched ahead, so it is a last resort."""
     held = {partition: reader.offsets[partition] - head for partition, head in heads.items()}
     share = HELD_RECORDS // len(reader.offsets)

@@ -16,8 +16,8 @@ import numpy as np
 from stream_app.serving import Metrics
 from stream_app.streaming.ingest.consumer import Delivery
 from stream_app.streaming.ingest.merge import Events
-from stream_app.streaming.kafka.cluster import MAX_VALUE_BYTES, Cluster, Extent, Record, Writer, scan
-from stream_app.streaming.shard.checkpoint import Position
+from stream_app.streaming.kafka.cluster import MAX_VALUE_BYTES, Cluster, Record, TopicWriter, Watermarks, scan
+from stream_app.streaming.shard.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -28,25 +28,27 @@ REMINDER_SECONDS = 60  # between two log lines about rejections
 class Rejections:
     """Sends each unusable record of the `source` topic once."""
 
-    def __init__(self, writer: Writer, source: Extent, topic: str, metrics: Metrics) -> None:
+    def __init__(self, writer: TopicWriter, source: Watermarks, topic: str, metrics: Metrics) -> None:
         self._writer, self._source, self._topic, self._metrics = writer, source, topic, metrics
         self._ahead: dict[int, set[int]] = defaultdict(set)  # sent by us, and not yet passed
         self._recalled: dict[int, np.ndarray] = {}  # sent before the restart, and not yet passed; sorted
         self._remind_at = -math.inf
 
-    def recall(self, cluster: Cluster, extent: Extent, position: Position, stop: threading.Event) -> None:
-        """Learn what was rejected beyond the saved position."""
-        if not position.events.is_in(self._source):
+    def recall(
+        self, cluster: Cluster, watermarks: Watermarks, checkpoint: Checkpoint, stop: threading.Event
+    ) -> None:
+        """Learn what was rejected beyond the saved checkpoint."""
+        if not checkpoint.events.is_in(self._source):
             return
-        sent = defaultdict(list, {each: list(offsets) for each, offsets in position.rejected_ahead.items()})
-        if position.rejected.is_in(extent):
-            for record in scan(cluster, extent, position.rejected.resume(extent), stop):
+        sent = defaultdict(list, {each: list(offsets) for each, offsets in checkpoint.rejected_ahead.items()})
+        if checkpoint.rejected.is_in(watermarks):
+            for record in scan(cluster, watermarks, checkpoint.rejected.resume(watermarks), stop):
                 headers = dict(record.headers() or ())
                 if headers.get("topic-id") == self._source.id.encode():
                     sent[int(headers["partition"])].append(int(headers["offset"]))
         self._recalled = {partition: np.unique(offsets) for partition, offsets in sent.items() if offsets}
 
-    def settle(self, delivery: Delivery) -> Events:
+    def reject(self, delivery: Delivery) -> Events:
         """Send the delivery's new rejections, and return the events that count."""
         self._send([each for each in delivery.rejections if not self._is_recalled(each[0])])
         events = delivery.events

@@ -1,13 +1,13 @@
-"""A worker's part in sorting events by publisher. Kafka deals the events topic's partitions out for it."""
+"""A worker's part in sorting events by publisher. A consumer group assigns the partitions."""
 
 import logging
 import threading
 from contextlib import closing, suppress
 
 from stream_app.streaming.context import Context
-from stream_app.streaming.ingest.consumer import Feed
+from stream_app.streaming.ingest.consumer import EventConsumer
 from stream_app.streaming.ingest.rejected import Rejections
-from stream_app.streaming.ingest.repartition import Dispatcher
+from stream_app.streaming.ingest.repartition import Repartitioner
 from stream_app.streaming.kafka.cluster import Reopen, Stopped, Unreachable
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ class Router:
     def __init__(self, context: Context, member: str | None, stop: threading.Event) -> None:
         self._context, self._stop = context, stop
         self._partitions: set[int] = set()
-        self._dispatcher: Dispatcher | None = None
+        self._repartitioner: Repartitioner | None = None
         topics = context.topics
         self._group = context.cluster.join(topics.group, topics.events, member, self._assign, self._revoke)
 
@@ -41,35 +41,38 @@ class Router:
         if not partitions:
             return
         context, topics = self._context, self._context.topics
-        extents = context.extents()
-        source, committed = extents[topics.events], self._group.committed(partitions)
+        watermarks = context.watermarks()
+        source, committed = watermarks[topics.events], self._group.committed(partitions)
         if not partitions <= source.ends.keys():
             raise Reopen(f"the topic {source.topic} has changed")
         offsets = {
             each: min(max(committed.get(each, (0, ""))[0], source.starts[each]), source.ends[each])
             for each in partitions
         }
-        feed = Feed(context.cluster, context.settings, source, self._stop)
-        with closing(context.cluster.writer(self._stop)) as writer, closing(feed.read(offsets)) as deliveries:
+        consumer = EventConsumer(context.cluster, context.settings, source, self._stop)
+        with (
+            closing(context.cluster.writer(self._stop)) as writer,
+            closing(consumer.read(offsets)) as deliveries,
+        ):
             rejections = Rejections(writer, source, topics.rejected, context.metrics)
-            self._dispatcher = Dispatcher(writer, source, extents[topics.shards], offsets)
+            self._repartitioner = Repartitioner(writer, source, watermarks[topics.shards], offsets)
             try:
                 for delivery in deliveries:
-                    self._dispatcher.send(rejections.settle(delivery), delivery)
-                    if self._dispatcher.is_pulse_due():
-                        self._group.commit(self._dispatcher.pulse())
-                        if not context.extents()[topics.events].same_layout(source):
+                    self._repartitioner.send(rejections.reject(delivery), delivery)
+                    if self._repartitioner.is_commit_due():
+                        self._group.commit(self._repartitioner.offsets_to_commit())
+                        if not context.watermarks()[topics.events].same_layout(source):
                             raise Reopen(f"the topic {source.topic} has changed")
                     self._group.poll(0)
                     if self._partitions != partitions:
                         break
                 self._commit()
             finally:
-                self._dispatcher = None
+                self._repartitioner = None
 
     def _commit(self) -> None:
-        if self._dispatcher:
-            self._group.commit(self._dispatcher.pulse())
+        if self._repartitioner:
+            self._group.commit(self._repartitioner.offsets_to_commit())
 
     def _assign(self, partitions: set[int]) -> None:
         self._partitions |= partitions

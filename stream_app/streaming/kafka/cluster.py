@@ -36,7 +36,7 @@ class Unreachable(CowatchError):
 
 
 @dataclass(frozen=True, slots=True)
-class Extent:
+class Watermarks:
     """Which records a topic holds now."""
 
     topic: str
@@ -44,7 +44,7 @@ class Extent:
     starts: Offsets
     ends: Offsets  # short of any open transaction
 
-    def same_layout(self, other: "Extent") -> bool:
+    def same_layout(self, other: "Watermarks") -> bool:
         return self.id == other.id and len(self.ends) == len(other.ends)
 
 
@@ -80,7 +80,7 @@ class Fetch:
         )
 
 
-class Reader(Protocol):
+class TopicReader(Protocol):
     """Reads the committed records of given partitions, from given offsets."""
 
     offsets: Offsets
@@ -97,7 +97,7 @@ class Reader(Protocol):
     def close(self) -> None: ...
 
 
-class Writer(Protocol):
+class TopicWriter(Protocol):
     """Writes in order. Both methods wait for as long as the cluster is away, or raise `Stopped`."""
 
     def send(
@@ -116,8 +116,8 @@ class Writer(Protocol):
         """Drop whatever has not gone out."""
 
 
-class Group(Protocol):
-    """A place in a consumer group, which deals out partitions as duties. It reads nothing."""
+class ConsumerGroup(Protocol):
+    """Membership of a consumer group, used only for its assignment of partitions. It reads nothing."""
 
     def poll(self, seconds: float) -> None:
         """Run the callbacks."""
@@ -139,12 +139,12 @@ class Cluster(Protocol):
     def answers(self) -> bool:
         """Whether any broker does."""
 
-    def extents(self, topics: Iterable[str]) -> dict[str, Extent]:
+    def watermarks(self, topics: Iterable[str]) -> dict[str, Watermarks]:
         """Of those of the topics that exist."""
 
-    def reader(self, extent: Extent, offsets: Offsets) -> Reader: ...
+    def reader(self, watermarks: Watermarks, offsets: Offsets) -> TopicReader: ...
 
-    def writer(self, stop: threading.Event) -> Writer: ...
+    def writer(self, stop: threading.Event) -> TopicWriter: ...
 
     def join(
         self,
@@ -153,7 +153,7 @@ class Cluster(Protocol):
         member: str | None,
         on_assign: Callable[[set[int]], None],
         on_revoke: Callable[[set[int], bool], None],
-    ) -> Group:
+    ) -> ConsumerGroup:
         """`member` is a name that outlasts a restart. `on_revoke` is told if the group lost touch with us."""
 
     def report(self, group: str, topic: str, offsets: Offsets) -> None:
@@ -171,7 +171,7 @@ def offsets_after(partition: NDArray[np.int32], offset: NDArray[np.int64]) -> Of
     return {number: value + 1 for number, value in enumerate(last.tolist()) if value >= 0}
 
 
-def read_until(reader: Reader, ends: Offsets, stop: threading.Event) -> Iterator[Fetch]:
+def read_until(reader: TopicReader, ends: Offsets, stop: threading.Event) -> Iterator[Fetch]:
     """All that comes before `ends`, and perhaps a little more."""
     while not reached(reader.offsets, ends):
         if stop.is_set():
@@ -179,11 +179,13 @@ def read_until(reader: Reader, ends: Offsets, stop: threading.Event) -> Iterator
         yield reader.read(READ_SECONDS)
 
 
-def scan(cluster: Cluster, extent: Extent, offsets: Offsets, stop: threading.Event) -> Iterator[Record]:
-    """The records from `offsets` to the end of the extent."""
-    if not reached(offsets, extent.ends):
-        with closing(cluster.reader(extent, offsets)) as reader:
-            for fetch in read_until(reader, extent.ends, stop):
+def scan(
+    cluster: Cluster, watermarks: Watermarks, offsets: Offsets, stop: threading.Event
+) -> Iterator[Record]:
+    """The records from `offsets` up to the high watermarks."""
+    if not reached(offsets, watermarks.ends):
+        with closing(cluster.reader(watermarks, offsets)) as reader:
+            for fetch in read_until(reader, watermarks.ends, stop):
                 yield from fetch.records
 
 

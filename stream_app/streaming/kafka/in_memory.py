@@ -10,7 +10,7 @@ from typing import Any
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
-from stream_app.streaming.kafka.cluster import READ_RECORDS, Extent, Fetch, Offsets, Pair
+from stream_app.streaming.kafka.cluster import READ_RECORDS, Fetch, Offsets, Pair, Watermarks
 from stream_app.streaming.kafka.topics import ROLES, Topics
 
 _KEPT = ("events", "catalog", "control")  # the rest goes to `on_publish`, and is then forgotten
@@ -84,16 +84,18 @@ class MemoryCluster:
     def answers(self) -> bool:
         return True
 
-    def extents(self, topics: Iterable[str]) -> dict[str, Extent]:
+    def watermarks(self, topics: Iterable[str]) -> dict[str, Watermarks]:
         logs = {topic: self._logs[self._roles[topic]] for topic in topics if topic in self._roles}
-        return {topic: Extent(topic, self._id, {0: log.start}, {0: log.end}) for topic, log in logs.items()}
+        return {
+            topic: Watermarks(topic, self._id, {0: log.start}, {0: log.end}) for topic, log in logs.items()
+        }
 
-    def reader(self, extent: Extent, offsets: Offsets) -> "_Reader":
-        role = self._roles[extent.topic]
-        return _Reader(self._logs[role], dict(offsets), forget=role == "events")
+    def reader(self, watermarks: Watermarks, offsets: Offsets) -> "_MemoryReader":
+        role = self._roles[watermarks.topic]
+        return _MemoryReader(self._logs[role], dict(offsets), forget=role == "events")
 
-    def writer(self, stop: threading.Event) -> "_Writer":
-        return _Writer(self._write)
+    def writer(self, stop: threading.Event) -> "_MemoryWriter":
+        return _MemoryWriter(self._write)
 
     def join(
         self,
@@ -102,8 +104,8 @@ class MemoryCluster:
         member: str | None,
         on_assign: Callable[[set[int]], None],
         on_revoke: Callable[[set[int], bool], None],
-    ) -> "_Alone":
-        return _Alone(on_assign)
+    ) -> "_MemoryGroup":
+        return _MemoryGroup(on_assign)
 
     def report(self, group: str, topic: str, offsets: Offsets) -> None:
         """Nobody monitors it."""
@@ -117,7 +119,7 @@ class MemoryCluster:
 
 
 @dataclass
-class _Reader:
+class _MemoryReader:
     log: _Log
     offsets: Offsets
     forget: bool
@@ -146,7 +148,7 @@ class _Reader:
 
 
 @dataclass
-class _Writer:
+class _MemoryWriter:
     write: Callable[[str, list[Pair]], None]
 
     def send(
@@ -167,7 +169,7 @@ class _Writer:
 
 
 @dataclass
-class _Alone:
+class _MemoryGroup:
     on_assign: Callable[[set[int]], None]
     joined: bool = False
 

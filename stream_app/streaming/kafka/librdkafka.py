@@ -21,13 +21,13 @@ from confluent_kafka import (
 from stream_app.errors import CowatchError
 from stream_app.streaming.kafka.cluster import (
     READ_RECORDS,
-    Extent,
     Fetch,
     Offsets,
     Pair,
     Reopen,
     Stopped,
     Unreachable,
+    Watermarks,
     offsets_after,
 )
 
@@ -78,13 +78,13 @@ _REFUSED = {
 
 
 class KafkaReader:
-    def __init__(self, config: dict[str, Any], extent: Extent, offsets: Offsets) -> None:
+    def __init__(self, config: dict[str, Any], watermarks: Watermarks, offsets: Offsets) -> None:
         self.offsets = dict(offsets)
-        self._topic, self._ends = extent.topic, extent.ends
+        self._topic, self._ends = watermarks.topic, watermarks.ends
         self._drained: set[int] = set()
         self.paused: set[int] = set()
         self._consumer = Consumer(config | _READING)
-        self._consumer.assign([TopicPartition(extent.topic, *place) for place in offsets.items()])
+        self._consumer.assign([TopicPartition(watermarks.topic, *place) for place in offsets.items()])
 
     def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch:
         messages = self._consumer.consume(most, seconds)
@@ -95,7 +95,7 @@ class KafkaReader:
         self.offsets |= moved
         self._drained -= moved.keys()
         for notice in notices:
-            self._heed(notice)
+            self._handle(notice)
         return fetch
 
     def backlogged(self) -> set[int]:
@@ -125,7 +125,7 @@ class KafkaReader:
     def _places(self, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition) for partition in partitions]
 
-    def _heed(self, notice: Any) -> None:
+    def _handle(self, notice: Any) -> None:
         error, partition = notice.error(), notice.partition()
         if error.code() == KafkaError._PARTITION_EOF:
             if notice.offset() >= self.offsets[partition]:
@@ -242,7 +242,7 @@ class KafkaGroup:
         return {each.partition: (each.offset, each.metadata or "") for each in places if each.offset >= 0}
 
     def close(self) -> None:
-        # A member with a lasting name keeps its place on `close`, and its duties would wait for the timeout.
+        # A static member keeps its place on `close`, and its partitions would wait for the timeout.
         with suppress(KafkaException):
             self._consumer.unsubscribe()
             deadline = time.monotonic() + ANSWER_SECONDS

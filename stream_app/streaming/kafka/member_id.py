@@ -1,4 +1,4 @@
-"""A name for a worker that its successor in the same place takes over."""
+"""A worker's static member id (`group.instance.id`), which it gets back after a restart."""
 
 import fcntl
 import itertools
@@ -11,8 +11,8 @@ import xxhash
 
 
 @contextmanager
-def take_seat(state: Path | None) -> Iterator[str | None]:
-    """The first seat in the state folder that no live process holds.
+def claim_member_id(state: Path | None) -> Iterator[str | None]:
+    """The id of the first lock file in the state folder that no live process holds.
 
     Kafka gives a member that returns under its name its shards at once. Under a new name, a worker that was
     killed and restarted would stand by until the session of its former self timed out.
@@ -22,13 +22,13 @@ def take_seat(state: Path | None) -> Iterator[str | None]:
         return
     state.mkdir(0o700, parents=True, exist_ok=True)
     for number in itertools.count():
-        path = state / f"seat-{number}.lock"
+        path = state / f"member-{number}.lock"
         with path.open("a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
-            # The same number in another folder, or in a copy of this one, is another seat.
+            # The same number in another folder, or in a copy of this one, is another member.
             place = f"{socket.gethostname()} {path.resolve()} {path.stat().st_ino}"
             yield f"cowatch-{xxhash.xxh3_64_hexdigest(place.encode(errors='replace'))}"
             return

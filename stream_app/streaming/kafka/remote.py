@@ -19,7 +19,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.streaming.kafka.clients import librdkafka_config, wait_for_broker
-from stream_app.streaming.kafka.cluster import Extent, Offsets, Stopped, Unreachable
+from stream_app.streaming.kafka.cluster import Offsets, Stopped, Unreachable, Watermarks
 from stream_app.streaming.kafka.librdkafka import ANSWER_SECONDS, KafkaGroup, KafkaReader, KafkaWriter
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
 
@@ -57,7 +57,7 @@ class KafkaCluster:
             return False
         return True
 
-    def extents(self, topics: Iterable[str]) -> dict[str, Extent]:
+    def watermarks(self, topics: Iterable[str]) -> dict[str, Watermarks]:
         self._admin.poll(0)  # or its log lines would pile up
         try:
             found = self._describe(list(topics))
@@ -68,13 +68,13 @@ class KafkaCluster:
             cause = error.args[0].str()
             raise Unreachable(f"cannot reach Kafka at {self._settings.broker} ({cause})") from error
         return {
-            each.name: Extent(each.name, str(each.topic_id), starts[each.name], ends[each.name])
+            each.name: Watermarks(each.name, str(each.topic_id), starts[each.name], ends[each.name])
             for each in found
         }
 
-    def reader(self, extent: Extent, offsets: Offsets) -> KafkaReader:
+    def reader(self, watermarks: Watermarks, offsets: Offsets) -> KafkaReader:
         # The client insists on a group, though a reader never joins it.
-        return KafkaReader(self._config | {"group.id": Topics.of(self._settings).group}, extent, offsets)
+        return KafkaReader(self._config | {"group.id": Topics.of(self._settings).group}, watermarks, offsets)
 
     def writer(self, stop: threading.Event) -> KafkaWriter:
         return KafkaWriter(self._config | {"compression.type": self._settings.kafka.compression}, stop)

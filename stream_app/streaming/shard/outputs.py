@@ -1,9 +1,9 @@
 """The topics of lists, kept in agreement with one shard's model.
 
 The engine publishes only what differs from the lists that it believes are out there. A restored engine is
-wrong about every key that was written after its snapshot. Those are the leftovers, and each is written again:
-once the events behind it have been read again, so that no list falls back, or at once if it shows a video
-that has since been pulled.
+wrong about every key that was written after its snapshot. Each of these stale keys is written again once
+the events behind it have been read again, so that no list falls back, or at once if it shows a video that
+has since been taken down.
 """
 
 import math
@@ -19,16 +19,16 @@ import msgspec
 from stream_app.engine import Engine
 from stream_app.messages import VideoList, join_key, split_key
 from stream_app.serving import Metrics
-from stream_app.streaming.kafka.cluster import Cluster, Extent, Record, Writer, scan
-from stream_app.streaming.shard.checkpoint import Mark
+from stream_app.streaming.kafka.cluster import Cluster, Record, TopicWriter, Watermarks, scan
+from stream_app.streaming.shard.checkpoint import TopicOffsets
 
 if TYPE_CHECKING:
     from stream_app.model.ranking.lists import Tick
 
 _PARTS = {"recommendations": "lists", "similar": "similar", "trending": "trending"}  # of a Tick, by role
 _decode = msgspec.json.Decoder(VideoList).decode
-# Leftovers written again in one step, which takes a few hundredths of a second.
-MEND_KEYS = 10_000
+# Stale keys written again in one step, which takes a few hundredths of a second.
+RECONCILED_KEYS = 10_000
 
 
 def output_roles(similar_lists: bool) -> list[str]:
@@ -36,37 +36,39 @@ def output_roles(similar_lists: bool) -> list[str]:
 
 
 class Outputs:
-    def __init__(self, engine: Engine, writer: Writer, topics: Mapping[str, str], metrics: Metrics) -> None:
+    def __init__(
+        self, engine: Engine, writer: TopicWriter, topics: Mapping[str, str], metrics: Metrics
+    ) -> None:
         self._engine, self._writer, self._topics, self._metrics = engine, writer, topics, metrics
         # By publisher, then video (None for trending) and role: the videos that the list out there shows.
-        self._leftovers: dict[str, dict[tuple[str | None, str], tuple[str, ...]]] = defaultdict(dict)
+        self._stale: dict[str, dict[tuple[str | None, str], tuple[str, ...]]] = defaultdict(dict)
         self._everything: Iterator[Tick] | None = None
-        self._marks: dict[str, Mark] = {}
+        self._saved: dict[str, TopicOffsets] = {}
 
     def recover(
         self,
         cluster: Cluster,
-        extents: Mapping[str, Extent],
-        marks: Mapping[str, Mark],
+        watermarks: Mapping[str, Watermarks],
+        checkpoint_offsets: Mapping[str, TopicOffsets],
         mine: Callable[[str], bool],
         stop: threading.Event,
     ) -> None:
-        """Find the leftovers. A topic with no mark has never had this model's lists, so it gets them all."""
-        self._marks = dict(marks)
+        """Find the stale keys. A topic with no saved offsets never had this model's lists: it gets all."""
+        self._saved = dict(checkpoint_offsets)
         newest: dict[str, float] = {}
         for role, topic in self._topics.items():
-            mark = marks.get(role, Mark())
-            if not mark.is_in(extents[topic]):
+            saved = checkpoint_offsets.get(role, TopicOffsets())
+            if not saved.is_in(watermarks[topic]):
                 self._everything = self._engine.republish()
-            for record in scan(cluster, extents[topic], mark.resume(extents[topic]), stop):
+            for record in scan(cluster, watermarks[topic], saved.resume(watermarks[topic]), stop):
                 self._note(role, record, mine, newest)
         for publisher, as_of in newest.items():
             self._engine.floor_as_of(publisher, as_of)
 
     def republish(self) -> None:
-        """Send every list again, a few at each `mend`."""
+        """Send every list again, a few at each `reconcile`."""
         self._everything = self._engine.republish()
-        self._marks = {}
+        self._saved = {}
 
     def send(self, tick: "Tick") -> list[bytes]:
         """Queue the tick's lists, and return the keys of the videos that it removes."""
@@ -78,28 +80,28 @@ class Outputs:
             messages = lists.messages()
             self._writer.send(topic, messages)
             self._metrics.lists.inc(len(messages))
-            if self._leftovers:
+            if self._stale:
                 removed += [key for key, value in messages if value is None]
                 for key, _ in messages:
                     self._forget(role, *split_key(key))
         return removed
 
     def withdraw(self, videos: Iterable[tuple[str, str | None]]) -> None:
-        """Replace at once the leftovers that show any of these videos."""
+        """Replace at once the stale keys that show any of these videos."""
         gone = defaultdict(set)
         for publisher, video in videos:
-            if publisher in self._leftovers:
+            if publisher in self._stale:
                 gone[publisher].add(video)
         self._rewrite(
             [
                 (publisher, video)
                 for publisher, pulled in gone.items()
-                for (video, _), shown in self._leftovers[publisher].items()
+                for (video, _), shown in self._stale[publisher].items()
                 if video in pulled or not pulled.isdisjoint(shown)
             ]
         )
 
-    def mend(self, caught_up: bool, frozen: Collection[str]) -> bool:
+    def reconcile(self, caught_up: bool, frozen: Collection[str]) -> bool:
         """One step towards agreement. True if there was one to take."""
         if self._everything:
             if (tick := next(self._everything, None)) is None:
@@ -109,18 +111,18 @@ class Outputs:
             return True
         if not caught_up:
             return False
-        thawed = (publisher for publisher in self._leftovers if publisher not in frozen)
+        thawed = (publisher for publisher in self._stale if publisher not in frozen)
         keys = list(
-            islice(((each, video) for each in thawed for video, _ in self._leftovers[each]), MEND_KEYS)
+            islice(((each, video) for each in thawed for video, _ in self._stale[each]), RECONCILED_KEYS)
         )
         self._rewrite(keys)
         return bool(keys)
 
-    def marks(self, extents: Mapping[str, Extent]) -> dict[str, Mark]:
+    def checkpoint_offsets(self, watermarks: Mapping[str, Watermarks]) -> dict[str, TopicOffsets]:
         """For a snapshot. While a list out there may be wrong, a restart must look as far back as we did."""
-        if self._leftovers or self._everything:
-            return self._marks
-        return {role: Mark.end_of(extents[topic]) for role, topic in self._topics.items()}
+        if self._stale or self._everything:
+            return self._saved
+        return {role: TopicOffsets.end_of(watermarks[topic]) for role, topic in self._topics.items()}
 
     def _rewrite(self, keys: list[tuple[str, str | None]]) -> None:
         if not keys:
@@ -134,11 +136,11 @@ class Outputs:
                     self._writer.send(topic, [(join_key(publisher, video), None)])
 
     def _forget(self, role: str, publisher: str, video: str | None) -> bool:
-        keys = self._leftovers.get(publisher)
+        keys = self._stale.get(publisher)
         if keys is None or keys.pop((video, role), None) is None:
             return False
         if not keys:
-            del self._leftovers[publisher]
+            del self._stale[publisher]
         return True
 
     def _note(self, role: str, record: Record, mine: Callable[[str], bool], newest: dict[str, float]) -> None:
@@ -150,6 +152,6 @@ class Outputs:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return  # somebody else's message
         shown = tuple(sys.intern(each.video_id) for each in published.neighbors) if published else ()
-        self._leftovers[publisher][video, role] = shown
+        self._stale[publisher][video, role] = shown
         if published:
             newest[publisher] = max(published.as_of, newest.get(publisher, -math.inf))

@@ -1,4 +1,4 @@
-"""Taking up a shard: its lock, and the model and position to go on from."""
+"""Taking up a shard: its lock, and the model and checkpoint to go on from."""
 
 import gc
 import logging
@@ -13,10 +13,10 @@ from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.storage import LockedError, Store, apply_erasures
 from stream_app.streaming.context import Context
-from stream_app.streaming.control.commands import Order, Rollback
+from stream_app.streaming.control.commands import Command, RollbackCommand
 from stream_app.streaming.kafka.clients import REMINDER_SECONDS
-from stream_app.streaming.kafka.cluster import Extent, Stopped
-from stream_app.streaming.shard.checkpoint import Position, find_gap
+from stream_app.streaming.kafka.cluster import Stopped, Watermarks
+from stream_app.streaming.shard.checkpoint import Checkpoint, find_gap
 
 log = logging.getLogger(__name__)
 
@@ -39,44 +39,49 @@ def lock_store(stack: ExitStack, context: Context, shard: int, stop: threading.E
 
 
 def restore(
-    context: Context, store: Store | None, orders: Mapping[int, Order], extents: Mapping[str, Extent]
-) -> tuple[Engine, Position]:
+    context: Context,
+    store: Store | None,
+    commands: Mapping[int, Command],
+    watermarks: Mapping[str, Watermarks],
+) -> tuple[Engine, Checkpoint]:
     """The newest good snapshot, or the one that a new rollback names, or else a new model."""
     if store is None or (saved := store.load(context.settings)) is None:
         engine = Engine(context.settings)
         if store:
             store.stamp(engine)
             apply_erasures(store.folder, engine)
-        return engine, Position()
-    position = Position.load(saved[1])
-    for order in new_orders(orders, position, extents[context.topics.control]):
-        if isinstance(order, Rollback) and order.shard == store.shard:
-            version = order.version
+        return engine, Checkpoint()
+    checkpoint = Checkpoint.load(saved[1])
+    for command in new_commands(commands, checkpoint, watermarks[context.topics.control]):
+        if isinstance(command, RollbackCommand) and command.shard == store.shard:
+            version = command.version
             saved = None
             gc.collect()  # so that two models are never in memory at once
             try:
-                return _roll_back(context, store, version, extents[context.topics.events])
+                return _roll_back(context, store, version, watermarks[context.topics.events])
             except CowatchError as error:
                 log.error("cannot roll back to version %s, so the model stays as it is: %s", version, error)
-                return restore(context, store, {}, extents)
+                return restore(context, store, {}, watermarks)
     assert saved
-    return saved[0], position
+    return saved[0], checkpoint
 
 
-def new_orders(orders: Mapping[int, Order], position: Position, control: Extent) -> list[Order]:
-    """Those given since the position was saved. None, for a model that no worker has run."""
-    if not position.control.topic:
+def new_commands(
+    commands: Mapping[int, Command], checkpoint: Checkpoint, control: Watermarks
+) -> list[Command]:
+    """Those given since the checkpoint was saved. None, for a model that no worker has run."""
+    if not checkpoint.control.topic:
         return []
-    first = position.control.resume(control)[0]
-    return [order for offset, order in orders.items() if offset >= first]
+    first = checkpoint.control.resume(control)[0]
+    return [command for offset, command in commands.items() if offset >= first]
 
 
-def _roll_back(context: Context, store: Store, version: str, events: Extent) -> tuple[Engine, Position]:
+def _roll_back(context: Context, store: Store, version: str, events: Watermarks) -> tuple[Engine, Checkpoint]:
     if (saved := store.load(context.settings, version)) is None:
         raise CowatchError("it is no longer kept")
-    position = Position.load(saved[1])
-    if gap := find_gap(position.events, events):
+    checkpoint = Checkpoint.load(saved[1])
+    if gap := find_gap(checkpoint.events, events):
         raise CowatchError(gap)
     log.warning("shard %d rolled back to version %s", store.shard, version)
-    # With no marks in the output topics, every list is published at once.
-    return saved[0], msgspec.structs.replace(position, outputs={})
+    # With no offsets in the output topics, every list is published at once.
+    return saved[0], msgspec.structs.replace(checkpoint, outputs={})

@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 from stream_app.streaming.agents import Agents
 from stream_app.streaming.context import Context
 from stream_app.streaming.ingest.consumer import DELIVERY_EVENTS, Delivery
-from stream_app.streaming.kafka.cluster import Extent, Stopped, Unreachable
+from stream_app.streaming.kafka.cluster import Stopped, Unreachable, Watermarks
 from stream_app.streaming.shard.shard import Shard
 
 T = TypeVar("T")
 
-BEAT_SECONDS = 0.05  # the longest that a takedown, an order or a tick that is due waits to be noticed
+POLL_SECONDS = 0.05  # the longest that a takedown, a command or a tick that is due waits to be noticed
 WATCH_SECONDS = 2.0  # between two looks at the topics' sizes and identities
 # Events that are read while the engine is busy. Beyond them the backlog stays in Kafka, which bounds memory.
 WAITING_EVENTS = DELIVERY_EVENTS
 
 
-class Tenure:
+class ShardRunner:
     """Once a step fails, no other runs and nothing is saved, since the shard may be half way through it.
 
     A failure to read leaves the shard whole, so it is saved first: the events may be gone afterwards.
@@ -46,7 +46,7 @@ class Tenure:
         """Until `stop`, and then save. Raises whatever ended it sooner."""
         stack = ExitStack()
         try:
-            await _on(self._watching_thread, self._context.mend_topics, self._stop)
+            await _on(self._watching_thread, self._context.restore_topics, self._stop)
             shard = await _on(self._engine_thread, Shard, self._context, self._number, self._stop, stack)
             self.shard = shard
             on_change()
@@ -65,12 +65,12 @@ class Tenure:
             self._applied += delivery.weight
             self._progress.notify_all()
 
-    async def beat(self) -> None:
+    async def poll(self) -> None:
         await self._until_applied(self._queued)  # or what came during one tick might miss the next
-        await self._step(Shard.beat)
+        await self._step(Shard.poll)
 
-    async def has_settled(self, extents: dict[str, Extent]) -> bool:
-        return bool(await self._step(Shard.has_settled, extents))
+    async def is_idle(self, watermarks: dict[str, Watermarks]) -> bool:
+        return bool(await self._step(Shard.is_idle, watermarks))
 
     async def _until_applied(self, weight: int) -> None:
         async with self._progress:
@@ -111,18 +111,18 @@ class Tenure:
         deliveries, last = shard.deliveries(), None
         try:
             while (delivery := await _on(self._reading_thread, next, deliveries, None)) is not None:
-                if delivery.rejections or (delivery.offsets, delivery.parcels) != last:
+                if delivery.rejections or (delivery.offsets, delivery.repartition) != last:
                     await self._until_applied(self._queued - WAITING_EVENTS)
                     self._queued += delivery.weight
                     await self._agents.batches.put((self, delivery))
-                    last = delivery.offsets, delivery.parcels
+                    last = delivery.offsets, delivery.repartition
         finally:
             await _on(self._reading_thread, deliveries.close)
 
     async def _clock(self, shard: Shard) -> None:
         while not self._stop.is_set():
-            await self._agents.beats.put(self)
-            await asyncio.sleep(min(BEAT_SECONDS, self._context.settings.tick))
+            await self._agents.polls.put(self)
+            await asyncio.sleep(min(POLL_SECONDS, self._context.settings.tick))
 
     async def _watch(self, shard: Shard) -> None:
         while not await _on(self._watching_thread, self._stop.wait, WATCH_SECONDS):

@@ -8,7 +8,7 @@ import time
 from stream_app.engine import Engine
 from stream_app.streaming.context import Context
 from stream_app.streaming.kafka.clients import REMINDER_SECONDS
-from stream_app.streaming.kafka.cluster import Extent, Offsets, reached
+from stream_app.streaming.kafka.cluster import Offsets, Watermarks, reached
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ LAGGING_SHARE = 0.025
 PARTS = 2
 # Of the budget, for a period's only tick. More than a part, since two ticks rank a fifth more lists than one.
 SINGLE_SHARE = 2 / 3
-# Of the period: the work of a tick that ends in time for the next. After a longer one the engine's upkeep,
+# Of the period: the work of a tick that ends in time for the next. After a longer one, maintenance,
 # which can be half of that work, is halved, so that on a slow machine lists come first. Else it recovers.
-FITTING_WORK, LEAST_UPKEEP, RECOVERY = 0.35, 0.125, 1.25
+FITTING_WORK, LEAST_MAINTENANCE, RECOVERY = 0.35, 0.125, 1.25
 # Rankers learn only from plays that are few beside those that the graph knows. So however fast events come, a
 # young model also has a short tick whenever it has grown by this part, and by at least so many events.
 GROWTH, LEAST_GROWTH = 0.25, 250
@@ -32,7 +32,7 @@ YOUNG_EVENTS = 50_000  # by when the rankers have learned the most
 QUIET_SECONDS = 30.0
 
 
-class Pace:
+class TickScheduler:
     def __init__(self, context: Context, shard: int, engine: Engine, offsets: Offsets, ends: Offsets) -> None:
         self._period, self._metrics, self._engine = context.settings.tick, context.metrics, engine
         self._name = f"shard {shard}"
@@ -43,7 +43,7 @@ class Pace:
         self._read_at = math.inf  # when the backlog of the start was read
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
         self.short_tick = self._period * LAGGING_SHARE  # seconds of budget
-        self.upkeep = 1.0  # for the next tick
+        self.maintenance = 1.0  # for the next tick
         self.lag = _lag(offsets, ends)
         self.waiting = 0  # lists that the last tick left for later
         self.caught_up = False  # whether the lists know all that the topic held at the start
@@ -61,7 +61,7 @@ class Pace:
         grown = max(0, self._engine.events - self._ticked_with)
         return max(0, max(LEAST_GROWTH, round(GROWTH * self._ticked_with)) - grown)
 
-    def tick_due(self, offsets: Offsets, events: Extent) -> float | None:
+    def tick_due(self, offsets: Offsets, events: Watermarks) -> float | None:
         """The seconds of budget for a tick, if it is time for one."""
         now = time.monotonic()
         self._measure_lag(offsets, events, now)
@@ -77,7 +77,9 @@ class Pace:
     def ticked(self, work: float) -> None:
         """Its lists are acknowledged. `work` is its seconds without the wait for that."""
         fits = work <= FITTING_WORK * self._period
-        self.upkeep = min(1, self.upkeep * RECOVERY) if fits else max(LEAST_UPKEEP, self.upkeep / 2)
+        self.maintenance = (
+            min(1, self.maintenance * RECOVERY) if fits else max(LEAST_MAINTENANCE, self.maintenance / 2)
+        )
         self.waiting, self._ticked_with = self._engine.waiting, self._engine.events
         # Ticks keep to a grid while they can, since a timer drifts. Missed ones are not made up for.
         step = self._period / PARTS if self.waiting and self.lag <= LAGGING_RECORDS else self._period
@@ -94,7 +96,7 @@ class Pace:
                     "skipped %s events that were replayed from a file, erased or rolled back", f"{skipped:,}"
                 )
 
-    def _measure_lag(self, offsets: Offsets, events: Extent, now: float) -> None:
+    def _measure_lag(self, offsets: Offsets, events: Watermarks, now: float) -> None:
         self.lag = _lag(offsets, events.ends)
         if self.lag <= LAGGING_RECORDS:
             self._remind_at = math.inf

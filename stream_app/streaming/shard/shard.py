@@ -1,4 +1,4 @@
-"""One shard: events and rules in, lists and snapshots out. All on one thread, unless it says otherwise."""
+"""One shard: events, records and commands in, lists and snapshots out. On one thread, unless noted."""
 
 import threading
 import time
@@ -8,114 +8,136 @@ from contextlib import ExitStack, closing, suppress
 from stream_app.errors import CowatchError
 from stream_app.messages import split_key
 from stream_app.streaming.context import Context
-from stream_app.streaming.control.commands import Freeze, Order, Republish, Rollback, read_orders
-from stream_app.streaming.control.erasure import Sieve
-from stream_app.streaming.control.readers import Following
-from stream_app.streaming.control.state import Rules
-from stream_app.streaming.ingest.consumer import Delivery, Feed
+from stream_app.streaming.control.catalog import ShardCatalog
+from stream_app.streaming.control.commands import (
+    Command,
+    FreezeCommand,
+    RepublishCommand,
+    RollbackCommand,
+    read_commands,
+)
+from stream_app.streaming.control.erasure import ErasureFilter
+from stream_app.streaming.control.readers import ControlReaders
+from stream_app.streaming.control.state import ControlState
+from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.rejected import Rejections
-from stream_app.streaming.ingest.repartition import ParcelFeed, shard_of
-from stream_app.streaming.kafka.cluster import Extent, Reopen, reached, scan
-from stream_app.streaming.shard.checkpoint import Mark, Position, resume_events
+from stream_app.streaming.ingest.repartition import RepartitionConsumer, shard_of
+from stream_app.streaming.kafka.cluster import Reopen, Watermarks, reached, scan
+from stream_app.streaming.shard.checkpoint import Checkpoint, TopicOffsets, resume_events
 from stream_app.streaming.shard.outputs import Outputs
-from stream_app.streaming.shard.restore import lock_store, new_orders, restore
-from stream_app.streaming.shard.scheduler import Pace
+from stream_app.streaming.shard.restore import lock_store, new_commands, restore
+from stream_app.streaming.shard.scheduler import TickScheduler
 from stream_app.streaming.shard.snapshots import Saver
 
 
 class Shard:
-    """Making one restores it and reads the rules that it has missed. `stack` lets go of what it holds."""
+    """Making one restores it and reads the records and commands that it missed. `stack` closes it."""
 
     def __init__(self, context: Context, number: int, stop: threading.Event, stack: ExitStack) -> None:
         self._context, self.number, self._stop = context, number, stop
         cluster, topics, metrics = context.cluster, context.topics, context.metrics
 
         store = lock_store(stack, context, number, stop)
-        self.extents = extents = context.extents()  # after the lock, so the former owner has written its last
-        events, control, catalog = extents[topics.events], extents[topics.control], extents[topics.catalog]
-        orders = read_orders(scan(cluster, control, control.starts, stop))
-        self.engine, saved = restore(context, store, orders, extents)
+        self.watermarks = watermarks = context.watermarks()  # after the lock: the last owner is done
+        events, control, catalog = (
+            watermarks[topics.events],
+            watermarks[topics.control],
+            watermarks[topics.catalog],
+        )
+        commands = read_commands(scan(cluster, control, control.starts, stop))
+        self.engine, saved = restore(context, store, commands, watermarks)
         self.offsets = resume_events(saved.events, events, context.settings.worker.accept_gap)
-        self.parcels = {number: saved.parcels.resume(extents[topics.shards])[number]}
-        self.pace = Pace(context, number, self.engine, self.offsets, events.ends)
+        self.repartition = {number: saved.repartition.resume(watermarks[topics.shards])[number]}
+        self.scheduler = TickScheduler(context, number, self.engine, self.offsets, events.ends)
 
         self._writer = stack.enter_context(closing(cluster.writer(stop)))
         self._rejections = Rejections(self._writer, events, topics.rejected, metrics)
-        self._rejections.recall(cluster, extents[topics.rejected], saved, stop)
+        self._rejections.recall(cluster, watermarks[topics.rejected], saved, stop)
         self._outputs = Outputs(self.engine, self._writer, context.outputs, metrics)
-        self._outputs.recover(cluster, extents, saved.outputs, self._is_mine, stop)
-        self._rules = Rules(self.engine, self._is_mine, self._writer, catalog, control.topic, context.state)
-        self._sieve = Sieve(events)
-        self._following = Following(context, extents, self._rules, self._sieve, stack)
-        self._following.load(list(orders.values()), saved.catalog, stop)
+        self._outputs.recover(cluster, watermarks, saved.outputs, self._is_mine, stop)
+        self._control = ControlState(self.engine, self._is_mine, context.state)
+        self._catalog = ShardCatalog(
+            self.engine, self._control.concerns, self._writer, catalog, control.topic
+        )
+        self._erasures = ErasureFilter(events)
+        self._readers = ControlReaders(
+            context, watermarks, self._control, self._catalog, self._erasures, stack
+        )
+        self._readers.load(list(commands.values()), saved.catalog, stop)
 
         interval = context.settings.snapshots.interval
         self._saver = store and stack.enter_context(closing(Saver(store, interval, metrics)))
-        self._unticked = self._mending = True
-        self._obey(new_orders(orders, saved, control))
+        self._unticked = self._reconciling = True
+        self._apply(new_commands(commands, saved, control))
         # Until a snapshot says where reading began, a crash would forget that, and the verdicts since.
-        if self._saver and saved.events != Mark.at(events, self.offsets):
+        if self._saver and saved.events != TopicOffsets.at(events, self.offsets):
             self._saver.hurry()
         self._save_if_due()
 
     def deliveries(self) -> Generator[Delivery]:
         """The shard's events from where it stands. Another thread may draw them, ahead of `apply`."""
         context, topics = self._context, self._context.topics
-        feed = Feed(context.cluster, context.settings, self.extents[topics.events], self._stop)
+        consumer = EventConsumer(
+            context.cluster, context.settings, self.watermarks[topics.events], self._stop
+        )
         if context.shards == 1:
-            return feed.read(self.offsets)
-        parcels = ParcelFeed(context.cluster, feed, self.extents[topics.shards], self.number, self._stop)
-        return parcels.read(self.offsets, self.parcels[self.number])
+            return consumer.read(self.offsets)
+        repartition = RepartitionConsumer(
+            context.cluster, consumer, self.watermarks[topics.shards], self.number, self._stop
+        )
+        return repartition.read(self.offsets, self.repartition[self.number])
 
     def apply(self, delivery: Delivery) -> None:
-        usable = self._rejections.settle(delivery)
-        events = self._sieve.sift(usable).batch
+        usable = self._rejections.reject(delivery)
+        events = self._erasures.filter(usable).batch
         self.engine.skipped += len(usable) - len(events)
         while len(events):
-            if not self.pace.room():
-                self._tick(self.pace.short_tick)
-            before, room = self.engine.events, self.pace.room()
+            if not self.scheduler.room():
+                self._tick(self.scheduler.short_tick)
+            before, room = self.engine.events, self.scheduler.room()
             self.engine.apply(events[:room])
             events = events[room:]
             self._context.metrics.events.inc(self.engine.events - before)
-            self.pace.arrived(delivery.arrived)
+            self.scheduler.arrived(delivery.arrived)
         if delivery.offsets != self.offsets:
             self._touch()
-        self.offsets, self.parcels = delivery.offsets, delivery.parcels or self.parcels
+        self.offsets, self.repartition = delivery.offsets, delivery.repartition or self.repartition
 
-    def beat(self) -> None:
+    def poll(self) -> None:
         """All that happens by the clock. Called several times a tick, and cheap when nothing is due."""
-        if (orders := self._following.read()) is not None:
-            if self._saver and self.number in (each.shard for each in orders if isinstance(each, Rollback)):
-                raise Reopen("a rollback was ordered")  # unsaved, so that the order is still new to `restore`
+        if (commands := self._readers.read()) is not None:
+            if self._saver and self.number in (
+                each.shard for each in commands if isinstance(each, RollbackCommand)
+            ):
+                raise Reopen("a rollback was asked for")  # unsaved, so `restore` finds it new
             self._touch()
-            self._obey(orders)
-        if seconds := self.pace.tick_due(self.offsets, self.extents[self._context.topics.events]):
+            self._apply(commands)
+        if seconds := self.scheduler.tick_due(self.offsets, self.watermarks[self._context.topics.events]):
             self._tick(seconds)
-        self._mending = self._outputs.mend(self.pace.caught_up, self._rules.frozen)
-        if self._mending and self._saver:
+        self._reconciling = self._outputs.reconcile(self.scheduler.caught_up, self._control.frozen)
+        if self._reconciling and self._saver:
             self._saver.changed = True
         self._save_if_due()
 
     def observe(self) -> None:
         """See how the topics have grown, and tell lag monitors how far we are. From any thread."""
-        context, extents = self._context, self._context.extents()
-        for topic in extents.keys() | self.extents.keys():
-            before, now = self.extents.get(topic), extents.get(topic)
+        context, watermarks = self._context, self._context.watermarks()
+        for topic in watermarks.keys() | self.watermarks.keys():
+            before, now = self.watermarks.get(topic), watermarks.get(topic)
             if not (before and now and now.same_layout(before)):
                 raise Reopen(f"the topic {topic} has changed")
-        self.extents = extents
+        self.watermarks = watermarks
         if context.shards == 1:  # else the routers do so
             context.cluster.report(context.topics.group, context.topics.events, self.offsets)
 
-    def has_settled(self, extents: dict[str, Extent]) -> bool:
+    def is_idle(self, watermarks: dict[str, Watermarks]) -> bool:
         """Whether all that the topics held then is in the model, and all that follows from it is out."""
-        read = {topic: reader.offsets for topic, reader in self._following.readers.items()}
+        read = {topic: reader.offsets for topic, reader in self._readers.readers.items()}
         read[self._context.topics.events] = self.offsets
-        if not all(reached(offsets, extents[topic].ends) for topic, offsets in read.items()):
+        if not all(reached(offsets, watermarks[topic].ends) for topic, offsets in read.items()):
             return False
         busy = self._unticked or self.engine.waiting or self.engine.catalog.next_change() <= time.time()
-        if busy or self._mending or not self.pace.caught_up:
+        if busy or self._reconciling or not self.scheduler.caught_up:
             return False
         self._writer.flush()
         return True
@@ -126,50 +148,50 @@ class Shard:
             self._writer.flush()
             with suppress(CowatchError, Reopen):
                 self.observe()  # so that the next owner has nothing to write again
-            self._saver.finish(self.engine, self._position())
+            self._saver.finish(self.engine, self._checkpoint())
 
     def _tick(self, seconds: float) -> None:
         with self._context.metrics.tick_seconds.time():
             started = time.monotonic()
-            tick = self.engine.tick(time.time(), seconds=seconds, maintenance=self.pace.upkeep)
+            tick = self.engine.tick(time.time(), seconds=seconds, maintenance=self.scheduler.maintenance)
             if len(tick.lists) or len(tick.trending) or len(tick.similar):
                 self._touch()
             removed = self._outputs.send(tick)
-            self._outputs.withdraw([*self._rules.withdrawn, *map(split_key, removed)])
-            self._rules.withdrawn.clear()
+            self._outputs.withdraw([*self._catalog.withdrawn, *map(split_key, removed)])
+            self._catalog.withdrawn.clear()
             work = time.monotonic() - started
             self._writer.flush()
         self._unticked = False
-        was_behind = not self.pace.caught_up
-        self.pace.ticked(work)
-        if self._saver and self._saver.changed and was_behind and self.pace.caught_up:
+        was_behind = not self.scheduler.caught_up
+        self.scheduler.ticked(work)
+        if self._saver and self._saver.changed and was_behind and self.scheduler.caught_up:
             self._saver.hurry()  # so that a crash does not read the whole backlog again
 
     def _save_if_due(self) -> None:
         """The one sequence that exactness rests on. Nothing is applied or sent while it runs."""
         if self._saver and self._saver.is_due():
             self._writer.flush()  # 1. every list, rejection and takedown so far is acknowledged
-            position = self._position()  # 2. the offsets of just the events that the model holds
-            self._saver.begin(self.engine, position)  # 3. both are copied at one instant, into one file
+            checkpoint = self._checkpoint()  # 2. the offsets of just the events that the model holds
+            self._saver.begin(self.engine, checkpoint)  # 3. both are copied at one instant, into one file
 
-    def _position(self) -> Position:
+    def _checkpoint(self) -> Checkpoint:
         """The ends of the topics that we write are a few seconds old, which errs on the safe side."""
-        topics, extents = self._context.topics, self.extents
-        return Position(
-            events=Mark.at(extents[topics.events], self.offsets),
-            parcels=Mark.at(extents[topics.shards], self.parcels),
-            catalog=self._following.mark(topics.catalog),
-            control=self._following.mark(topics.control),
-            outputs=self._outputs.marks(extents),
-            rejected=Mark.end_of(extents[topics.rejected]),
+        topics, watermarks = self._context.topics, self.watermarks
+        return Checkpoint(
+            events=TopicOffsets.at(watermarks[topics.events], self.offsets),
+            repartition=TopicOffsets.at(watermarks[topics.shards], self.repartition),
+            catalog=self._readers.offsets(topics.catalog),
+            control=self._readers.offsets(topics.control),
+            outputs=self._outputs.checkpoint_offsets(watermarks),
+            rejected=TopicOffsets.end_of(watermarks[topics.rejected]),
             rejected_ahead=self._rejections.ahead(),
         )
 
-    def _obey(self, orders: list[Order]) -> None:
-        """Beyond what `Rules` does with them."""
-        if any(isinstance(order, Republish) for order in orders):
+    def _apply(self, commands: list[Command]) -> None:
+        """Beyond what `ControlState` does with them."""
+        if any(isinstance(command, RepublishCommand) for command in commands):
             self._outputs.republish()
-        if self._saver and any(isinstance(order, Freeze | Rollback) for order in orders):
+        if self._saver and any(isinstance(command, FreezeCommand | RollbackCommand) for command in commands):
             self._saver.hurry()
 
     def _is_mine(self, publisher: str) -> bool:

@@ -9,7 +9,7 @@ from stream_app.errors import CowatchError
 from stream_app.serving import Metrics
 from stream_app.storage import FencedError, Store
 from stream_app.streaming.kafka.cluster import Reopen
-from stream_app.streaming.shard.checkpoint import Position
+from stream_app.streaming.shard.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -37,20 +37,20 @@ class Saver:
             self._metrics.snapshot_saved()
         return self.changed and time.monotonic() >= self._due_at
 
-    def begin(self, engine: Engine, position: Position) -> None:
+    def begin(self, engine: Engine, checkpoint: Checkpoint) -> None:
         self.changed, self._due_at = False, time.monotonic() + self._interval
         engine.flush()  # so that its readers find the links of every event that it counts
         try:
-            self._writing = self._waiter.submit(self._store.begin_save(engine, position.dump()).wait)
+            self._writing = self._waiter.submit(self._store.begin_save(engine, checkpoint.dump()).wait)
         except CowatchError as error:
             self._failed(error)
 
-    def finish(self, engine: Engine, position: Position) -> None:
+    def finish(self, engine: Engine, checkpoint: Checkpoint) -> None:
         """The last snapshot. Its failure is the caller's, since there will be no other."""
         self._collect()
         if self.changed:
             engine.flush()
-            snapshot = self._store.save(engine, position.dump())
+            snapshot = self._store.save(engine, checkpoint.dump())
             log.info("saved version %s, with %s events", snapshot.version, f"{engine.events:,}")
 
     def close(self) -> None:

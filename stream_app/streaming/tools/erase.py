@@ -7,7 +7,7 @@ from stream_app.errors import CowatchError
 from stream_app.model import hash_ids
 from stream_app.settings import Settings
 from stream_app.storage import holds_model, record_erasures, saved_publishers
-from stream_app.streaming.control.commands import Erase, send_orders
+from stream_app.streaming.control.commands import EraseCommand, send_commands
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import Topics
 from stream_app.streaming.tools.naming import has_run, require_workers
@@ -28,9 +28,9 @@ def erase(settings: Settings, publisher: str, viewers: Sequence[str], now: float
         if not (settings.name or has_run(settings)):
             log.warning("no worker has run under this name yet, so none may obey: check --broker and --name")
         topic = Topics.of(settings).events
-        found = KafkaCluster(settings).extents([topic]).get(topic)
+        found = KafkaCluster(settings).watermarks([topic]).get(topic)
         held = (found.id, found.ends) if found else ("", {})
-        send_orders(settings, [Erase(publisher, viewer, now, topic, *held) for viewer in hashes])
+        send_commands(settings, [EraseCommand(publisher, viewer, now, topic, *held) for viewer in hashes])
     # Not an error: older versions or newer events may have it, and an erasure may be given twice.
     if is_saved and publisher not in (known := saved_publishers(settings.state_folder())):
         log.warning("check the id: the saved model has no publisher %r, only %r", publisher, known[:10])

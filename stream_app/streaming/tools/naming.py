@@ -1,11 +1,11 @@
-"""Checks that an operator's command has the workers' `--name`. Under another, Kafka would take it unheard."""
+"""Checks that a command has the workers' `--name`. With another, it would go where no worker reads."""
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.storage import kept_versions
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.topics import Topics
-from stream_app.streaming.shard.checkpoint import Position
+from stream_app.streaming.shard.checkpoint import Checkpoint
 
 
 def has_run(settings: Settings) -> bool:
@@ -31,10 +31,10 @@ def require_own_state(settings: Settings) -> None:
     """Only the newest snapshot tells: a trial may have begun from a copy of production's state."""
     folder, ours = settings.state_folder(), Topics.of(settings).control
     for newest in kept_versions(folder)[-1:]:
-        if (theirs := Position.load(newest.position).control.topic) not in ("", ours):
+        if (theirs := Checkpoint.load(newest.position).control.topic) not in ("", ours):
             raise CowatchError(
-                f"{folder} was saved by workers that take orders from {theirs}, and those {_under(settings)} "
-                f"take them from {ours}: pass the --state and --name of the same workers"
+                f"{folder} was saved by workers that take commands from {theirs}, and those "
+                f"{_under(settings)} take them from {ours}: pass the --state and --name of the same workers"
             )
 
 

@@ -13,16 +13,16 @@ from stream_app.errors import CowatchError
 from stream_app.events import EventBatch, EventDecoder, EventLog, ReadReport
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
-from stream_app.streaming.control.offline import Standing
+from stream_app.streaming.control.offline import OfflineControl
 from stream_app.streaming.kafka.clients import kafka_errors, wait_for_broker
 from stream_app.streaming.kafka.cluster import (
     READ_SECONDS,
-    Extent,
     Fetch,
     Offsets,
     Pair,
     Reopen,
     Unreachable,
+    Watermarks,
     reached,
 )
 from stream_app.streaming.kafka.remote import KafkaCluster
@@ -35,11 +35,11 @@ def read_topic(
 
     The whole topic is read: Kafka indexes the time of sending, which says nothing of the event's own.
     """
-    cluster, extent = _open(settings, topic)
-    decoder, report, standing = (
+    cluster, watermarks = _open(settings, topic)
+    decoder, report, control = (
         EventDecoder(settings.events),
         ReadReport(),
-        Standing(settings, cluster, extent),
+        OfflineControl(settings, cluster, watermarks),
     )
     first, end = -math.inf if start is None else start, math.inf if until is None else until
 
@@ -49,13 +49,13 @@ def read_topic(
             report.reject(
                 rejection.reason, (fetch.values[rejection.position] or b"").decode(errors="replace")
             )
-        refused = standing.refused(batch, fetch.partition[rows], fetch.offset[rows])
+        refused = control.refused(batch, fetch.partition[rows], fetch.offset[rows])
         if refused.any():
             report.left_out["erased or rolled back"] += int(refused.sum())
         wanted = (batch.timestamp >= first) & (batch.timestamp < end) & ~refused
         return batch if wanted.all() else batch[np.flatnonzero(wanted)]
 
-    batches = map(decode, _read_whole(settings, cluster, extent))
+    batches = map(decode, _read_whole(settings, cluster, watermarks))
     log = EventLog(batches, report, memory_mb=settings.events.sort_memory_mb, threads=settings.threads)
     report.warn()
     if not log.count:
@@ -65,8 +65,8 @@ def read_topic(
     return log
 
 
-def read_standing(settings: Settings, topic: str) -> Standing:
-    return Standing(settings, *_open(settings, topic))
+def read_control(settings: Settings, topic: str) -> OfflineControl:
+    return OfflineControl(settings, *_open(settings, topic))
 
 
 def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:
@@ -77,44 +77,48 @@ def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:
 
 def sample_topic(settings: Settings, topic: str, limit: int) -> list[bytes | None]:
     """Up to `limit` of the newest values, from all partitions alike."""
-    cluster, extent = _open(settings, topic)
+    cluster, watermarks = _open(settings, topic)
     starts: Offsets = {}
     # Short partitions first, so that what they cannot give is asked of the longer ones.
-    for length, partition in sorted((end - extent.starts[each], each) for each, end in extent.ends.items()):
-        share = min(length, limit // (len(extent.ends) - len(starts)))
-        starts[partition] = extent.ends[partition] - share
+    for length, partition in sorted(
+        (end - watermarks.starts[each], each) for each, end in watermarks.ends.items()
+    ):
+        share = min(length, limit // (len(watermarks.ends) - len(starts)))
+        starts[partition] = watermarks.ends[partition] - share
         limit -= share
-    return [value for fetch in _read(settings, cluster, extent, starts) for value in fetch.values]
+    return [value for fetch in _read(settings, cluster, watermarks, starts) for value in fetch.values]
 
 
-def _open(settings: Settings, topic: str) -> tuple[KafkaCluster, Extent]:
+def _open(settings: Settings, topic: str) -> tuple[KafkaCluster, Watermarks]:
     wait_for_broker(settings)
     cluster, deadline = KafkaCluster(settings), time.monotonic() + settings.kafka.connect_timeout
     while True:
         try:
-            extent = cluster.extents([topic]).get(topic)
+            watermarks = cluster.watermarks([topic]).get(topic)
             break
         except Unreachable:  # as while a leader changes
             if time.monotonic() > deadline:
                 raise
             time.sleep(READ_SECONDS)
-    if extent is None:
+    if watermarks is None:
         raise CowatchError(f"Kafka at {settings.broker} has no topic {topic}, or we may not read it")
-    return cluster, extent
+    return cluster, watermarks
 
 
-def _read_whole(settings: Settings, cluster: KafkaCluster, extent: Extent) -> Iterator[Fetch]:
-    total = sum(extent.ends.values()) - sum(extent.starts.values())
-    with progress_bar(f"reading {extent.topic}", total, "records") as bar:
-        for fetch in _read(settings, cluster, extent, extent.starts):
+def _read_whole(settings: Settings, cluster: KafkaCluster, watermarks: Watermarks) -> Iterator[Fetch]:
+    total = sum(watermarks.ends.values()) - sum(watermarks.starts.values())
+    with progress_bar(f"reading {watermarks.topic}", total, "records") as bar:
+        for fetch in _read(settings, cluster, watermarks, watermarks.starts):
             yield fetch
             bar.update(len(fetch.records))
 
 
-def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Offsets) -> Iterator[Fetch]:
-    ends, last_heard = np.array([end for _, end in sorted(extent.ends.items())]), time.monotonic()
-    with kafka_errors(settings), closing(cluster.reader(extent, starts)) as reader:
-        while not reached(reader.offsets, extent.ends):
+def _read(
+    settings: Settings, cluster: KafkaCluster, watermarks: Watermarks, starts: Offsets
+) -> Iterator[Fetch]:
+    ends, last_heard = np.array([end for _, end in sorted(watermarks.ends.items())]), time.monotonic()
+    with kafka_errors(settings), closing(cluster.reader(watermarks, starts)) as reader:
+        while not reached(reader.offsets, watermarks.ends):
             try:
                 fetch = reader.read(READ_SECONDS)
             except Reopen as error:
@@ -125,5 +129,5 @@ def _read(settings: Settings, cluster: KafkaCluster, extent: Extent, starts: Off
                 last_heard = time.monotonic()
             elif time.monotonic() > last_heard + settings.kafka.connect_timeout:
                 raise CowatchError(
-                    f"Kafka at {settings.broker} stopped answering while {extent.topic} was read"
+                    f"Kafka at {settings.broker} stopped answering while {watermarks.topic} was read"
                 )

@@ -39,10 +39,10 @@ class Tail:
         ends = consumer.end_offsets(list(consumer.assignment()))
         for partition, first in consumer.beginning_offsets(list(ends)).items():
             consumer.seek(partition, first if last is None else max(first, ends[partition] - last))
-        standing: dict[bytes, bytes | None] = {}
+        latest: dict[bytes, bytes | None] = {}
         while any(consumer.position(partition) < end for partition, end in ends.items()):
-            standing.update(self.poll())
-        return self._decode([(key, value) for key, value in standing.items() if value is not None])
+            latest.update(self.poll())
+        return self._decode([(key, value) for key, value in latest.items() if value is not None])
 
     def changes(self) -> Iterator[VideoList]:
         """Every list from there on, without end. A removal comes as a list with no neighbours."""

@@ -8,16 +8,16 @@ import weakref
 import msgspec
 import pytest
 
-from benchmarks._service import audience, differences, published, unbroken, wait_for
 from stream_app import CowatchError, Recommender
 from stream_app.storage import kept_versions, load_shards
 from stream_app.streaming.ingest import repartition as routing
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.worker import Worker
+from tests.streaming.harness import audience, differences, published, unbroken, wait_for
 
 
 def assert_exact(service, events, shards):
-    model = service.settle()
+    model = service.run_until_idle()
     assert not differences(model, unbroken(service.settings(), events))
     assert service.lists() == published(model)
     held = [engine.publishers() for engine in load_shards(service.state)]
@@ -53,13 +53,13 @@ def test_two_workers_share_the_shards_and_one_takes_all_when_the_other_is_killed
 def test_resharding_moves_each_publisher_whole_and_reading_goes_on_exactly(
     make_service, cowatch, monkeypatch
 ):
-    monkeypatch.setattr(routing, "MAX_VALUE_BYTES", 10_000)  # so that parcels are split
+    monkeypatch.setattr(routing, "MAX_VALUE_BYTES", 10_000)  # so that batches are split
     service, events = make_service(2), audience(9000, videos=40, publishers=7)
     service.send(events[:3000])
-    service.settle()
+    service.run_until_idle()
     service.send(events[3000:6000])
     with pytest.raises(CowatchError, match="cowatch reshard"):
-        service.settle(worker={"shards": 3})
+        service.run_until_idle(worker={"shards": 3})
 
     assert cowatch(service, "reshard", 3).count("publishers") == 3
     assert_exact(service, events[:6000], shards=3)
@@ -74,29 +74,29 @@ def test_resharding_moves_each_publisher_whole_and_reading_goes_on_exactly(
     assert_exact(service, events, shards=2)
 
 
-def test_shards_drop_what_is_routed_twice_and_read_what_no_parcel_holds_from_the_events_topic(
+def test_shards_drop_what_is_routed_twice_and_read_what_no_batch_holds_from_the_events_topic(
     make_service, cowatch
 ):
     service, events = make_service(2, worker={"shards": 2}), audience(4000, videos=40, publishers=5)
     service.send(events[:3000])
-    service.settle()
-    routed = service.extent("shards").ends
+    service.run_until_idle()
+    routed = service.watermarks("shards").ends
     KafkaCluster(service.settings()).report(service.topics.group, service.topics.events, {0: 0, 1: 0})
     service.send(events[3000:])
     assert_exact(service, events, shards=2)
     again = [each for each in service.records("shards") if each.offset >= routed[each.partition]]
     assert sum(len(msgspec.msgpack.decode(each.value)[-1]) for each in again) >= len(events)  # all, anew
 
-    cowatch(service, "reshard", 2)  # which empties the topic of parcels
+    cowatch(service, "reshard", 2)  # which empties the shards topic
     service.state.rename(service.folder / "lost")
     assert_exact(service, events, shards=2)
 
 
 def test_a_worker_with_another_number_of_shards_is_refused(make_service):
     service = make_service(worker={"shards": 2})
-    service.settle()
+    service.run_until_idle()
     with pytest.raises(CowatchError, match="made for 2 shard"):
-        service.settle(state=str(service.folder / "other"), worker={})
+        service.run_until_idle(state=str(service.folder / "other"), worker={})
 
 
 def test_a_worker_that_stops_hands_over_at_once_and_one_that_reopens_frees_the_old_model(
@@ -109,7 +109,7 @@ def test_a_worker_that_stops_hands_over_at_once_and_one_that_reopens_frees_the_o
 
     async def take_over():
         async with Worker(service.settings(worker={"session_timeout": 3})) as worker:
-            await worker.settled()
+            await worker.idle()
             assert not worker.recommender.publishers()
             await asyncio.to_thread(owner.stop)
             await asyncio.to_thread(wait_for, lambda: worker.recommender.publishers(), 30)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,20 +20,20 @@ from confluent_kafka import Producer
 from kafka import KafkaConsumer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.harness import COWATCH
 from stream_app import Recommender, Settings
 from stream_app.engine import Engine
 from stream_app.events import EventBatch, encode_events
 from stream_app.messages import VideoList, split_key
 from stream_app.storage import kept_versions
 from stream_app.streaming.kafka.clients import admin_client
-from stream_app.streaming.kafka.cluster import Extent, reached
+from stream_app.streaming.kafka.cluster import Watermarks, reached
 from stream_app.streaming.kafka.local_broker import HOST, free_port
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import ROLES, Topics, ensure_topics
-from stream_app.streaming.shard.checkpoint import Position
+from stream_app.streaming.shard.checkpoint import Checkpoint
 from stream_app.streaming.worker import Worker
 
+COWATCH = str(Path(sys.executable).with_name("cowatch"))
 PATIENCE_SECONDS = 120.0
 FOLLOW_ON = 0.5  # the chance that a viewer's next video is the next in number, as in a series
 
@@ -109,7 +110,7 @@ class Process:
         self.child.wait()
 
 
-class Service:
+class Deployment:
     """Topics of its own and a state in `folder`. Leaving kills its workers and deletes the topics."""
 
     def __init__(self, broker: str, folder: Path, partitions: int = 1, **tables: Any) -> None:
@@ -144,12 +145,12 @@ class Service:
         self._processes.append(Process(self.environment(**changes), log, *flags))
         return self._processes[-1]
 
-    def settle(self, **changes: Any) -> Recommender:
+    def run_until_idle(self, **changes: Any) -> Recommender:
         """Run a worker in this process until all is read and published, and save."""
 
         async def run() -> Recommender:
             async with Worker(self.settings(**changes)) as worker:
-                await worker.settled()
+                await worker.idle()
                 return worker.recommender
 
         return asyncio.run(run())
@@ -173,26 +174,28 @@ class Service:
                 producer.flush()
         producer.flush()
 
-    def extent(self, role: str) -> Extent:
+    def watermarks(self, role: str) -> Watermarks:
         topic = getattr(self.topics, role)
-        return KafkaCluster(self.settings()).extents([topic])[topic]
+        return KafkaCluster(self.settings()).watermarks([topic])[topic]
 
     def wait_until_saved(self, shards: int = 1) -> None:
         """Until every shard has a snapshot with all the events that were sent."""
-        ends = self.extent("events").ends
+        ends = self.watermarks("events").ends
 
         def saved() -> bool:
             kept = kept_versions(self.state) if self.state.exists() else []
-            done = (each for each in kept if reached(Position.load(each.position).events.offsets, ends))
+            done = (each for each in kept if reached(Checkpoint.load(each.position).events.offsets, ends))
             return len({each.shard for each in done}) == shards
 
         wait_for(saved, pause=0.1)
 
     def records(self, role: str) -> list[Any]:
         """All of a topic, as a plain kafka-python consumer reads it."""
-        extent, records = self.extent(role), []
+        watermarks, records = self.watermarks(role), []
         with closing(KafkaConsumer(bootstrap_servers=self.tree["broker"])) as consumer:
-            ends = {TopicPartition(extent.topic, partition): end for partition, end in extent.ends.items()}
+            ends = {
+                TopicPartition(watermarks.topic, partition): end for partition, end in watermarks.ends.items()
+            }
             consumer.assign(list(ends))
             consumer.seek_to_beginning()
             while any(consumer.position(place) < end for place, end in ends.items()):

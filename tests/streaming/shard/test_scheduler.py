@@ -3,19 +3,21 @@ from types import SimpleNamespace
 import pytest
 
 from stream_app.settings import Settings
-from stream_app.streaming.shard import scheduler as pace
+from stream_app.streaming.shard import scheduler as scheduler
 
 
-def pace_of(waiting=0, lag=0):
+def scheduler_of(waiting=0, lag=0):
     engine = SimpleNamespace(events=0, skipped=0, waiting=waiting)
-    return pace.Pace(SimpleNamespace(settings=Settings(), metrics=None), 0, engine, {0: 0}, {0: lag})
+    return scheduler.TickScheduler(
+        SimpleNamespace(settings=Settings(), metrics=None), 0, engine, {0: 0}, {0: lag}
+    )
 
 
 def ticks(monkeypatch, *, waiting, lag=0, seconds_each=0.01):
     """When a shard's ticks start in its first three seconds, and their budgets, on a clock of our own."""
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(pace, "time", clock)
-    shard = pace_of(waiting, lag)
+    monkeypatch.setattr(scheduler, "time", clock)
+    shard = scheduler_of(waiting, lag)
     budgets = {}
     while clock.now < 2.99:
         if budget := shard.tick_due({0: 0}, SimpleNamespace(ends={0: lag})):
@@ -42,9 +44,9 @@ def test_ticks_that_overrun_follow_each_other_at_once(monkeypatch):
     assert list(ticks(monkeypatch, waiting=1, seconds_each=0.7)) == [0, 0.7, 1.4, 2.1, 2.8]
 
 
-def test_upkeep_yields_while_ticks_are_long_but_never_stops():
-    shard = pace_of()
-    for work, upkeep in (0.3, 1), (0.6, 0.125), (0.1, 1):
+def test_maintenance_yields_while_ticks_are_long_but_never_stops():
+    shard = scheduler_of()
+    for work, maintenance in (0.3, 1), (0.6, 0.125), (0.1, 1):
         for _ in range(10):
             shard.ticked(work)
-        assert shard.upkeep == upkeep
+        assert shard.maintenance == maintenance

@@ -88,7 +88,7 @@ def test_events_go_in_and_lists_come_out_with_no_secret_logged(secured, listener
 
     async def work():
         async with Worker(settings) as worker:
-            await worker.settled()
+            await worker.idle()
 
     asyncio.run(work())
     with open_tail(settings, video="s01e02") as tail:
@@ -113,11 +113,11 @@ def test_events_go_in_and_lists_come_out_with_no_secret_logged(secured, listener
 )
 def test_a_refusal_is_not_retried_and_names_its_cause(secured, listener, kafka, cause):
     stop = threading.Event()
-    patience = threading.Timer(10, stop.set)
-    patience.start()
+    timeouts = threading.Timer(10, stop.set)
+    timeouts.start()
     with pytest.raises(CowatchError, match=cause):
         wait_for_broker(secured(listener, **kafka), stop)
-    patience.cancel()
+    timeouts.cancel()
 
 
 @pytest.mark.parametrize(("listener", "kafka"), [("SASL_PLAINTEXT", LOGIN), ("SASL_SSL", {})])

@@ -1,4 +1,4 @@
-"""The catalogue, and an operator's orders."""
+"""The catalogue, and an operator's commands."""
 
 import asyncio
 import json
@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks._service import audience, differences, published, unbroken, wait_for
 from stream_app import Recommender
 from stream_app.cli import main
 from stream_app.events import EventBatch
 from stream_app.storage import kept_versions
-from stream_app.streaming.ingest.consumer import Delivery, Feed
+from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.merge import NO_EVENTS
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
 from stream_app.streaming.tools.erase import erase
 from stream_app.streaming.worker import Worker
+from tests.streaming.harness import audience, differences, published, unbroken, wait_for
 
 TOKEN = "sixteen-characters"
 
@@ -41,7 +41,7 @@ def anywhere(service):
 
 def rebuild(service, **changes):
     service.state.rename(service.folder / f"state-{time.time_ns()}")
-    return service.settle(**changes)
+    return service.run_until_idle(**changes)
 
 
 def post(worker, path, body):
@@ -73,7 +73,7 @@ def test_a_takedown_outlives_compaction_plays_and_a_rebuild_until_it_is_lifted(s
     service.send(audience(1000, videos=25, end=1.7e9))
     describe(service, "v1", {"title": "One"})
     describe(service, "v1", None)
-    service.settle()
+    service.run_until_idle()
     assert all(
         record.value is None or b'"v1"' not in record.value for record in service.records("recommendations")
     )
@@ -86,7 +86,7 @@ def test_a_takedown_outlives_compaction_plays_and_a_rebuild_until_it_is_lifted(s
     assert "v1" not in anywhere(service)
 
     describe(service, "v1", {"available": True})
-    service.settle()
+    service.run_until_idle()
     assert "v1" in anywhere(service)
     assert rebuild(service).up_next("v0", publisher="p0")[0].video_id == "v1"
 
@@ -95,7 +95,7 @@ def test_a_takedown_does_not_wait_for_a_backlog_even_in_lists_that_an_earlier_mo
     service, monkeypatch
 ):
     service.send(audience(1000, videos=25))
-    service.settle()
+    service.run_until_idle()
     service.state.rename(service.folder / "lost")
 
     def never(self, offsets):
@@ -107,7 +107,7 @@ def test_a_takedown_does_not_wait_for_a_backlog_even_in_lists_that_an_earlier_mo
             await asyncio.to_thread(describe, service, "v1", {"unsafe": True})
             await asyncio.to_thread(wait_for, lambda: "v1" not in anywhere(service), 30, 0.2)
 
-    monkeypatch.setattr(Feed, "read", never)
+    monkeypatch.setattr(EventConsumer, "read", never)
     asyncio.run(run())
 
 
@@ -140,14 +140,14 @@ def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cow
     service, events = make_service(), audience(2000, videos=25, publishers=2, end=time.time() - 60)
     service.send(events)
     describe(service, "unwatched", {"title": "Unwatched"}, publisher="p1")
-    assert service.settle().history("u0", "p0")
+    assert service.run_until_idle().history("u0", "p0")
     before = kept_versions(service.state)[-1].version
 
     elsewhere = ["--state", service.folder / "none"]  # as from a machine that has only the broker
     cowatch(service, "erase", "--publisher", "p1", *elsewhere)
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0", *elsewhere)
     assert not any(b"u0" in each.key + each.value for each in service.records("control"))
-    for model in (service.settle(), Recommender.load(service.state, before), rebuild(service)):
+    for model in (service.run_until_idle(), Recommender.load(service.state, before), rebuild(service)):
         assert not model.history("u0", "p0")
         assert model.history("u2", "p0")
         assert not model.videos("p1")
@@ -156,11 +156,11 @@ def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cow
 
 def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_count(service, cowatch):
     service.send(audience(500, videos=25, publishers=2, end=time.time() + 280))
-    assert service.settle().history("u0", "p0")
+    assert service.run_until_idle().history("u0", "p0")
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
     cowatch(service, "erase", "--publisher", "p1")
     service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
-    for model in (service.settle(), rebuild(service)):
+    for model in (service.run_until_idle(), rebuild(service)):
         assert model.history("u2", "p0")
         assert model.history("u0", "p0") == ["again"]
         assert model.videos("p1") == ["anew"]
@@ -173,26 +173,26 @@ def test_a_replay_of_the_topic_heeds_erasures_and_takedowns(service, cowatch, ca
     )
     service.send(events)
     describe(service, "v1", {"available": False})
-    service.settle()
+    service.run_until_idle()
     cowatch(service, "erase", "--publisher", "p2")
     assert "no publisher 'p2'" in caplog.text
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
     cowatch(service, "erase", "--publisher", "p1")
     service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
     cowatch(service, "replay", "--topic", service.topics.events, "--state", replayed)
-    for model in (Recommender.load(replayed), service.settle(state=str(replayed))):
+    for model in (Recommender.load(replayed), service.run_until_idle(state=str(replayed))):
         assert model.history("u0", "p0") == ["again"]
         assert model.videos("p1") == ["anew"]
         assert "v1" not in [each.video_id for each in model.up_next("v0", publisher="p0")]
         assert model.up_next("v2", publisher="p0")[0].video_id == "v3"
 
 
-def test_an_order_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):
+def test_a_command_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):
     service.send(audience(500, videos=25))
-    service.settle()
+    service.run_until_idle()
     version, typo = kept_versions(service.state)[-1].version, f"{service.tree['name']}x"
-    for order in (["freeze", "p0"], ["republish"], ["erase", "--publisher", "p0"], ["rollback", version]):
-        assert f"under the name {typo}" in cowatch(service, *order, "--name", typo, fails=True)
+    for command in (["freeze", "p0"], ["republish"], ["erase", "--publisher", "p0"], ["rollback", version]):
+        assert f"under the name {typo}" in cowatch(service, *command, "--name", typo, fails=True)
     assert f"no topic {typo}" in cowatch(service, "tail", "--once", "--name", typo, fails=True)
     with admin_client(service.settings()) as admin:
         assert not [topic for topic in admin.list_topics() if topic.startswith(typo)]
@@ -202,20 +202,22 @@ def test_an_order_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(
 def test_only_its_own_workers_roll_back_or_reshard_a_state(make_service, cowatch):
     production, trial = make_service(), make_service()
     production.send(audience(500, videos=25))
-    production.settle()
+    production.run_until_idle()
     version = kept_versions(production.state)[-1].version
-    trial.settle(state=str(trial.folder / "trial"))
-    for order in (["rollback", version], ["reshard", 2]):
-        arguments = [*order, "--name", trial.tree["name"]]
-        assert f"take orders from {production.topics.control}" in cowatch(production, *arguments, fails=True)
-    assert not trial.records("control") and len(trial.extent("shards").ends) == 1
+    trial.run_until_idle(state=str(trial.folder / "trial"))
+    for command in (["rollback", version], ["reshard", 2]):
+        arguments = [*command, "--name", trial.tree["name"]]
+        assert f"take commands from {production.topics.control}" in cowatch(
+            production, *arguments, fails=True
+        )
+    assert not trial.records("control") and len(trial.watermarks("shards").ends) == 1
 
 
 def test_a_trial_heeds_what_was_erased_in_production(service, cowatch):
-    service.tree["topics"]["control"] = control = f"{service.tree['name']}-orders"
+    service.tree["topics"]["control"] = control = f"{service.tree['name']}-commands"
     service.send(audience(500, videos=25, publishers=2, end=time.time() - 60))
     erase(service.settings(name=None, state=None), "p1", [], time.time(), offline=False)
-    model = service.settle()
+    model = service.run_until_idle()
     with admin_client(service.settings()) as admin:
         admin.delete_topics([control, Topics.of(service.settings()).control])
     assert model.videos("p0")
@@ -224,19 +226,19 @@ def test_a_trial_heeds_what_was_erased_in_production(service, cowatch):
 
 def test_frozen_lists_stand_still_but_for_takedowns_and_move_when_thawed(service, cowatch):
     service.send(audience(1000, videos=25, end=1.7e9))
-    service.settle()
+    service.run_until_idle()
     before = service.lists()
     cowatch(service, "freeze", "p0")
     service.send(audience(3000, videos=50, seed=1))
-    service.settle()
+    service.run_until_idle()
     assert before.items() <= service.lists().items()
 
     describe(service, "v1", {"available": False})
-    service.settle()
+    service.run_until_idle()
     assert "v1" not in anywhere(service)
     assert service.lists()["p0", "v24"][0] == "v0"
     cowatch(service, "freeze", "p0", "--thaw")
-    service.settle()
+    service.run_until_idle()
     assert service.lists()["p0", "v24"][0] == "v25"
 
 
@@ -245,7 +247,7 @@ def test_a_running_worker_rolls_back_without_the_bad_events_and_keeps_takedowns(
     good, later = audience(1000, videos=25, end=1.7e9), audience(1000, videos=25, end=1.7e9 + 2000, seed=1)
     bad = audience(1000, videos=60, end=1.7e9 + 1000, seed=2)
     service.send(good)
-    service.settle()
+    service.run_until_idle()
     version = kept_versions(service.state)[-1].version
     service.send(EventBatch.join([bad, later]))
     describe(service, "v1", None)
@@ -259,7 +261,7 @@ def test_a_running_worker_rolls_back_without_the_bad_events_and_keeps_takedowns(
     worker.stop()
     assert worker.log.count("rolled back to version") == 1
     expected = unbroken(service.settings(), EventBatch.join([good, later]))
-    for model in (service.settle(), rebuild(service)):
+    for model in (service.run_until_idle(), rebuild(service)):
         assert not differences(model, expected)
     assert service.lists() == published(model)
     assert len(service.lists()) == 24
@@ -268,12 +270,12 @@ def test_a_running_worker_rolls_back_without_the_bad_events_and_keeps_takedowns(
 
 def test_republish_sends_every_list_once_more(service, cowatch):
     service.send(audience(1000, videos=25))
-    service.settle()
-    written = service.extent("recommendations").ends[0]
+    service.run_until_idle()
+    written = service.watermarks("recommendations").ends[0]
     cowatch(service, "republish")
     for _ in range(2):  # the second start has nothing to write
-        service.settle()
-        assert service.extent("recommendations").ends[0] == written + 25
+        service.run_until_idle()
+        assert service.watermarks("recommendations").ends[0] == written + 25
 
 
 @pytest.mark.parametrize(
@@ -287,7 +289,7 @@ def test_republish_sends_every_list_once_more(service, cowatch):
         (["rollback", "1", "--skip-from", "2020-01-02", "--skip-until", "2020-01-01"], "must be earlier"),
     ],
 )
-def test_a_mistaken_order_is_refused_with_its_cause(tmp_path, arguments, words):
+def test_a_mistaken_command_is_refused_with_its_cause(tmp_path, arguments, words):
     result = CliRunner().invoke(main, [*arguments, "--state", str(tmp_path)])
     assert result.exit_code
     assert words in result.output
