@@ -11,14 +11,14 @@ from benchmarks._logs import LOGS, events_of
 from benchmarks.harness import Row, data_folder, is_quick, report
 from stream_app import Recommender, Settings
 from stream_app.evaluation.backtest import backtest
-from stream_app.evaluation.report import LEADS, Report
+from stream_app.evaluation.report.schema import LEADS, BacktestReport
 
 STAGES = ["cowatch", "no-embeddings", "embeddings-only"]
 SITTING = 1800  # seconds; the longest pause in the cases that the published figures count
 GCE_GNN = (54.22, 19.04)
 
 
-def figures(result: Report, row: str) -> list[float]:
+def figures(result: BacktestReport, row: str) -> list[float]:
     return [result.rows[row].measures[measure].value for measure in LEADS]
 
 

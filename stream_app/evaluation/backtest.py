@@ -10,15 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.contenders import ROWS, Contenders, choose_rows
-from stream_app.evaluation.measures import Judge
-from stream_app.evaluation.own_lists import serve_own
-from stream_app.evaluation.plays import Plays
-from stream_app.evaluation.protocols import choose_protocol, cut_log, require_enough
-from stream_app.evaluation.report import Report
-from stream_app.evaluation.summary import Entry, summarise
-from stream_app.evaluation.trial import Protocol
+from stream_app.evaluation.metrics.measures import Scorer
+from stream_app.evaluation.models.own_lists import serve_own
+from stream_app.evaluation.models.rows import ROWS, Models, choose_rows
+from stream_app.evaluation.protocols.plays import Plays
+from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import Protocol
+from stream_app.evaluation.protocols.splitting import choose_protocol, require_enough, split_log
+from stream_app.evaluation.report.schema import BacktestReport
+from stream_app.evaluation.report.summary import Entry, summarise
 from stream_app.events import CatalogRecord, EventLog, catalog_of, match_catalog, read_events
 from stream_app.settings import MAX_LIST_SIZE, Settings
 
@@ -38,7 +38,7 @@ def backtest(
     catalog: Any = (),
     textbook_tick: float | None = None,
     title: str = "",
-) -> Report:
+) -> BacktestReport:
     """`events` and `test` are each a file, a data frame or an open `EventLog`.
 
     `catalog` is a file, a data frame or a list of records.
@@ -60,7 +60,7 @@ def backtest(
     if lists and protocol == "held-out":
         raise CowatchError("--lists cannot be scored on held-out viewers, whom they may have learned from")
     catalog = catalog_of(catalog)
-    split = split.isoformat() if isinstance(split, date) else split
+    split_at = split.isoformat() if isinstance(split, date) else split
 
     with ExitStack() as stack:
         logs = [
@@ -72,21 +72,21 @@ def backtest(
         plays = Plays.read(*(log.batches() for log in logs), listed=listed)
         catalog = _as_when_played(catalog, plays)
         max_gap = first.model.max_gap if max_gap is None else max_gap
-        trial = cut_log(plays, protocol, split, logs[0].count, max_gap, first.seed)
-        require_enough(trial, first.tick)
+        cases = split_log(plays, protocol, split_at, logs[0].count, max_gap, first.seed)
+        require_enough(cases, first.tick)
 
-        judge, asks = Judge(trial), Asks.of(trial, k)
+        scorer, queries = Scorer(cases), Queries.of(cases, k)
         # The user's lists go first, so that a fault in them shows before the long work.
         own = {
             f"lists: {path}": Entry(
-                "baseline", *serve_own(Path(path), trial, asks, first.tick, catalog, trust=trust_lists)
+                "baseline", *serve_own(Path(path), cases, queries, first.tick, catalog, trust=trust_lists)
             )
             for path in lists
         }
-        contenders = Contenders(judge, asks, configs, catalog, logs[0].batches, textbook_tick)
-        entries = dict(contenders.run(chosen)) | own
+        models = Models(scorer, queries, configs, catalog, logs[0].batches, textbook_tick)
+        entries = dict(models.run(chosen)) | own
         return summarise(
-            judge,
+            scorer,
             entries,
             catalog,
             first,

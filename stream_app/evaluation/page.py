@@ -5,9 +5,9 @@ from math import ceil, floor, log10
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stream_app.evaluation.breakdowns import TITLES
-from stream_app.evaluation.measures import MEASURES, Figure
-from stream_app.evaluation.report import LEADS, Report, Slice
+from stream_app.evaluation.metrics.breakdowns import TITLES
+from stream_app.evaluation.metrics.measures import MEASURES, Figure
+from stream_app.evaluation.report.schema import LEADS, BacktestReport, Slice
 from stream_app.evaluation.wording import duration_text, moment_text
 
 GRID_LINES = 5  # on an axis, at most about
@@ -45,9 +45,9 @@ def _course(periods: list[Slice], row: str, measure: str) -> list[Figure]:
     return [Figure(f.value, f.value, f.value) if f.margin is None else f for f in figures]
 
 
-def render_page(report: Report) -> str:
+def render_page(report: BacktestReport) -> str:
     templates = Environment(
-        loader=PackageLoader("stream_app.evaluation"),
+        loader=PackageLoader("stream_app.evaluation.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -69,7 +69,7 @@ class VariantResult(msgspec.Struct, frozen=True):
     measures: dict[str, Measure]
 
 
-class Report(msgspec.Struct, frozen=True):
+class ExperimentReport(msgspec.Struct, frozen=True):
     experiment: str
     control: str
     watch_time_unit: Literal["seconds", "videos"]
@@ -84,10 +84,10 @@ def analyse(
     impressions: Iterable[Impression],
     events: Iterable[EventBatch],
     catalog: Sequence[CatalogRecord] = (),
-) -> Report:
+) -> ExperimentReport:
     """Neither input need be in order. The catalogue's durations put watch time in seconds."""
     require_experiment(settings)
-    return judge(settings, join_outcomes(settings, impressions, events, catalog))
+    return compare_variants(settings, join_outcomes(settings, impressions, events, catalog))
 
 
 def require_experiment(settings: ExperimentSettings) -> None:
@@ -95,7 +95,7 @@ def require_experiment(settings: ExperimentSettings) -> None:
         raise CowatchError("the settings have no [experiment]: pass the --config that it ran with")
 
 
-def judge(settings: ExperimentSettings, outcomes: Outcomes) -> Report:
+def compare_variants(settings: ExperimentSettings, outcomes: Outcomes) -> ExperimentReport:
     members = {name: outcomes.viewers["variant"] == index for index, name in enumerate(settings.variants)}
     sizes = np.array([rows.sum() for rows in members.values()])
     weights = np.array([variant.weight for variant in settings.variants.values()])
@@ -119,7 +119,9 @@ def judge(settings: ExperimentSettings, outcomes: Outcomes) -> Report:
         variants[name] = VariantResult(int(rows.sum()), float(due), impressions, measures)
     unit: Literal["seconds", "videos"] = "seconds" if outcomes.in_seconds else "videos"
     warnings = _warnings(outcomes, mismatch)
-    return Report(settings.name or "", settings.control, unit, ratio_p, mismatch, variants, warnings)
+    return ExperimentReport(
+        settings.name or "", settings.control, unit, ratio_p, mismatch, variants, warnings
+    )
 
 
 def _estimate(outcomes: Outcomes, rows: NDArray[np.bool_], sample: int) -> dict[str, Estimate]:

@@ -11,11 +11,11 @@ from click.testing import CliRunner
 from stream_app import CowatchError
 from stream_app.cli import main
 from stream_app.engine import Engine
-from stream_app.evaluation import protocols
 from stream_app.evaluation.backtest import backtest
-from stream_app.evaluation.contenders import ROWS
-from stream_app.evaluation.plays import Plays
-from stream_app.evaluation.trial import LookAheadError
+from stream_app.evaluation.models.rows import ROWS
+from stream_app.evaluation.protocols import splitting
+from stream_app.evaluation.protocols.plays import Plays
+from stream_app.evaluation.protocols.split import LookAheadError
 from stream_app.events import CatalogRecord, read_events
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings
@@ -78,7 +78,7 @@ def test_backtest_and_the_independent_scorer_agree(data, tmp_path):
         assert value(ours, "cowatch", measure) == pytest.approx(figure, abs=1e-12)
         assert value(ours, f"lists: {lists}", measure) == pytest.approx(figure, abs=1e-12)
         assert by_default.rows["cowatch"][measure].value == pytest.approx(figure, abs=1e-12)
-        # Ours fill short lists from trending as it is when asked, so they may be a little stronger.
+        # Ours fill short lists from trending as it is when queried, so they may be a little stronger.
         for method in ("trending", "transitions", "sequential-rules", "co-occurrence"):
             assert -0.002 < value(ours, method, measure) - theirs[method][measure] < 0.015
 
@@ -223,24 +223,24 @@ def test_another_publisher_with_the_same_ids_changes_no_baseline():
 def test_diginetica_gives_the_cases_of_the_papers(data):
     test = data / "diginetica/test.csv.gz"
     with read_events(test, HOURLY.events) as log:
-        trial = protocols.with_test_file(Plays.read([], log.batches()), 0, DAY)
-    assert len(trial) == 60_858
-    assert np.mean(trial.source == trial.target) == pytest.approx(0.09, abs=0.005)
+        split = splitting.with_test_file(Plays.read([], log.batches()), 0, DAY)
+    assert len(split) == 60_858
+    assert np.mean(split.source == split.target) == pytest.approx(0.09, abs=0.005)
 
 
 def test_a_test_file_is_asked_prefix_by_prefix_with_repeats(monkeypatch):
     def recorded(recommender, history, **options):
-        asked.append((history, options))
+        queried.append((history, options))
         return real(recommender, history, **options)
 
-    asked, real = [], Recommender.recommend
+    queried, real = [], Recommender.recommend
     monkeypatch.setattr(Recommender, "recommend", recorded)
     visit = ["s0e1", "s0e1", "s0e2", "s0e1"]
     events = [(f"t{n}", video, START + 99 * DAY + n) for n in range(40) for video in visit]
     test = pd.DataFrame(events, columns=["viewer_id", "video_id", "timestamp"])
-    assert backtest(audience(), HOURLY, test=test, rows=["cowatch"]).cases == len(asked) == 120
+    assert backtest(audience(), HOURLY, test=test, rows=["cowatch"]).cases == len(queried) == 120
     options = {"k": 20, "publisher": "default", "exclude_watched": False}
-    assert asked[:3] == [(visit[:length], options) for length in (1, 2, 3)]
+    assert queried[:3] == [(visit[:length], options) for length in (1, 2, 3)]
 
 
 def test_config_files_stand_side_by_side(log, tmp_path):

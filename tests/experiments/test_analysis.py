@@ -6,7 +6,7 @@ import pytest
 from stream_app import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.experiments import Experiment, Impression
-from stream_app.experiments.analysis import analyse, judge
+from stream_app.experiments.analysis import analyse, compare_variants
 from stream_app.experiments.outcomes import Outcomes, join_outcomes
 from stream_app.settings import load_settings
 
@@ -195,6 +195,6 @@ def equal_variants(rng, weights, count=1500):
 )
 def test_equal_variants_raise_false_alarms_no_more_often_than_stated(weights, least):
     rng, settings = np.random.default_rng(0), trial(**weights)
-    reports = (judge(settings, equal_variants(rng, list(weights.values()))) for _ in range(400))
+    reports = (compare_variants(settings, equal_variants(rng, list(weights.values()))) for _ in range(400))
     alarms = [bool({"better", "worse"} & set(verdicts(report).values())) for report in reports]
     assert least <= np.mean(alarms) <= 0.06

@@ -17,31 +17,31 @@ def running_leaders(
     const int32_t[::1] cell_video,
     const int32_t[::1] cells,
     const double[::1] log_weights,
-    const int32_t[::1] asked_rows,
-    const int64_t[::1] asked_after,
+    const int32_t[::1] query_rows,
+    const int64_t[::1] query_after,
     Py_ssize_t rows,
     Py_ssize_t k,
 ):
-    answers = np.full((asked_rows.shape[0], k), -1, np.int32)
-    cdef int32_t[:, ::1] answer = answers
+    lists = np.full((query_rows.shape[0], k), -1, np.int32)
+    cdef int32_t[:, ::1] out = lists
     cdef int32_t[:, ::1] leaders = np.empty((rows, k), np.int32)  # cells, heaviest first
     cdef int32_t[::1] sizes = np.zeros(rows, np.int32)
     cdef double[::1] total = np.full(cell_row.shape[0], -np.inf)
-    cdef Py_ssize_t ask, place, added = 0
+    cdef Py_ssize_t query, place, added = 0
     cdef int32_t row, cell
 
     with nogil:
-        for ask in range(asked_rows.shape[0]):
-            while added < asked_after[ask]:
+        for query in range(query_rows.shape[0]):
+            while added < query_after[query]:
                 cell = cells[added]
                 row = cell_row[cell]
                 total[cell] = log_add(total[cell], log_weights[added])
                 sizes[row] = promote(&leaders[row, 0], sizes[row], k, cell, &total[0])
                 added += 1
-            row = asked_rows[ask]
+            row = query_rows[query]
             for place in range(sizes[row]):
-                answer[ask, place] = cell_video[leaders[row, place]]
-    return answers
+                out[query, place] = cell_video[leaders[row, place]]
+    return lists
 
 
 cdef inline int32_t promote(

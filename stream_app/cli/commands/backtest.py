@@ -57,7 +57,7 @@ def command(
 
     from stream_app.evaluation.backtest import backtest
     from stream_app.evaluation.page import render_page
-    from stream_app.evaluation.terminal import print_report
+    from stream_app.evaluation.report.terminal import print_report
     from stream_app.settings import load_settings
 
     def take(*names: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from stream_app.events import CatalogRecord
-    from stream_app.experiments.analysis import Report
+    from stream_app.experiments.analysis import ExperimentReport
     from stream_app.settings import Settings
 
 NOT_SHARES = ("watch_time", "plays")
@@ -85,7 +85,7 @@ def _catalog_topic(settings: "Settings") -> "Iterator[CatalogRecord]":
             yield decode_catalog(key, value)
 
 
-def _print(report: "Report") -> None:
+def _print(report: "ExperimentReport") -> None:
     from stream_app.cli.tables import print_table
 
     click.echo(f"Experiment {report.experiment}, against {report.control}\n")
@@ -103,7 +103,7 @@ def _print(report: "Report") -> None:
         click.echo(f"Warning: {warning}")
 
 
-def _rows(report: "Report") -> "Iterator[tuple[str, ...]]":
+def _rows(report: "ExperimentReport") -> "Iterator[tuple[str, ...]]":
     titles = {"watch_time": f"{report.watch_time_unit} watched / viewer", "plays": "plays / viewer"}
     for key, control in report.variants[report.control].measures.items():
         title = titles.get(key, key.replace("_", " ")) + " *" * control.guardrail

@@ -8,13 +8,13 @@ from typing import get_args
 from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.baselines import Answer, Baselines
-from stream_app.evaluation.counting import Method
-from stream_app.evaluation.engine_lists import EngineRun
-from stream_app.evaluation.measures import Judge
-from stream_app.evaluation.summary import Entry
-from stream_app.evaluation.trial import Protocol
+from stream_app.evaluation.metrics.measures import Scorer
+from stream_app.evaluation.models.baselines import Baselines, ModelLists
+from stream_app.evaluation.models.counting import Method
+from stream_app.evaluation.models.engine import EngineRun
+from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import Protocol
+from stream_app.evaluation.report.summary import Entry
 from stream_app.evaluation.wording import duration_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.settings import Settings
@@ -47,9 +47,9 @@ def choose_rows(names: Iterable[str] | None, protocol: Protocol) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Contenders:
-    judge: Judge
-    asks: Asks
+class Models:
+    scorer: Scorer
+    queries: Queries
     configs: Mapping[str, Settings]
     catalog: Sequence[CatalogRecord]
     batches: Callable[[], Iterable[EventBatch]]
@@ -61,7 +61,7 @@ class Contenders:
             for name, settings in self.configs.items():
                 yield name, Entry("engine", *self._engine(name, settings, self.catalog))
         if "history" in rows:
-            lists = self._run("history", first, self.catalog).recommended(self.asks.k)
+            lists = self._run("history", first, self.catalog).recommended(self.queries.k)
             yield "history", Entry("engine", lists, "recommend(), from the viewer's history")
         if "cowatch" in rows and self.catalog:
             lists = self._engine("no-catalog", first, ()).lists
@@ -71,30 +71,32 @@ class Contenders:
             if name in rows:
                 yield name, Entry("ablation", self._engine(name, settings, self.catalog).lists, note)
 
-        baselines = Baselines(self.judge, self.asks, first.tick)
-        answers: dict[str, Callable[[], Answer]] = {
+        baselines = Baselines(self.scorer, self.queries, first.tick)
+        makers: dict[str, Callable[[], ModelLists]] = {
             "popular": baselines.popular,
             "trending": baselines.trending,
             **{method: partial(baselines.linked, method) for method in get_args(Method)},
             "nightly": baselines.nightly,
             "textbook": partial(baselines.textbook, self.textbook_tick, first.seed),
         }
-        for name, answer in answers.items():
+        for name, make in makers.items():
             if name in rows:
-                yield name, Entry("baseline", *answer())
+                yield name, Entry("baseline", *make())
 
-    def _engine(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> Answer:
-        k = self.asks.k
-        if not self.judge.trial.by_lists:
-            return Answer(self._run(name, settings, catalog).recommended(k), "recommend(), from the history")
+    def _engine(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> ModelLists:
+        k = self.queries.k
+        if not self.scorer.split.by_lists:
+            return ModelLists(
+                self._run(name, settings, catalog).recommended(k), "recommend(), from the history"
+            )
         note = f"published lists, tick of {duration_text(settings.tick)}"
         if settings.model.list_size < k:
             settings = replace(settings, model=replace(settings.model, list_size=k))
             note += f", list_size raised to {k}"
-        return Answer(self._run(name, settings, catalog).published(self.asks), note)
+        return ModelLists(self._run(name, settings, catalog).published(self.queries), note)
 
     def _run(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> EngineRun:
-        return EngineRun(name, settings, catalog, self.judge.trial, self.batches)
+        return EngineRun(name, settings, catalog, self.scorer.split, self.batches)
 
 
 def _ablations(settings: Settings) -> dict[str, tuple[Settings, str]]:

@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_app.evaluation.plays import NONE, Codes, Floats, Mask, Plays, Rows
-from stream_app.evaluation.trial import Trial
+from stream_app.evaluation.protocols.plays import NONE, Codes, Floats, Mask, Plays, Rows
+from stream_app.evaluation.protocols.split import Split
 from stream_app.intervals import Estimate, ratio_of_sums
 
 MEASURES = {
@@ -43,17 +43,17 @@ class Figure(msgspec.Struct, frozen=True):
         return max(self.value - self.low, self.high - self.value)
 
 
-class Group:
-    """Some of a trial's cases."""
+class CaseGroup:
+    """Some of a split's cases."""
 
-    def __init__(self, trial: Trial, cases: Rows) -> None:
+    def __init__(self, split: Split, cases: Rows) -> None:
         self.cases = cases
-        viewers, self.owner = np.unique(trial.viewer[cases], return_inverse=True)
+        viewers, self.owner = np.unique(split.viewer[cases], return_inverse=True)
         self.viewers = len(viewers)
-        self.videos = np.count_nonzero(np.isin(trial.plays.videos.publisher, trial.publisher[cases]))
+        self.videos = np.count_nonzero(np.isin(split.plays.videos.publisher, split.publisher[cases]))
 
     def mean(self, values: Floats) -> Estimate:
-        """Of one value for each case of the trial, leaving out NaNs."""
+        """Of one value for each case of the split, leaving out NaNs."""
         values = values[self.cases]
         known = ~np.isnan(values)
         totals = np.bincount(self.owner, np.where(known, values, 0))
@@ -76,35 +76,35 @@ class Group:
         )
 
 
-class Judge:
-    """Scores lists, [cases, k], on one trial."""
+class Scorer:
+    """Scores lists, [cases, k], on one split."""
 
-    def __init__(self, trial: Trial) -> None:
-        self.trial = trial
-        self.everyone = Group(trial, np.arange(len(trial)))
-        self.popular, self._surprise = _popularity(trial.plays)
-        running = np.r_[0, np.cumsum(self.popular[trial.trail])]
-        self._popular_targets = (running[trial.stop] - running[trial.at]) / (trial.stop - trial.at)
+    def __init__(self, split: Split) -> None:
+        self.split = split
+        self.everyone = CaseGroup(split, np.arange(len(split)))
+        self.popular, self._surprise = _popularity(split.plays)
+        running = np.r_[0, np.cumsum(self.popular[split.trail])]
+        self._popular_targets = (running[split.stop] - running[split.at]) / (split.stop - split.at)
 
     def ndcg(self, lists: Codes) -> Floats:
-        return self._ndcg(self.trial.hits(lists))
+        return self._ndcg(self.split.hits(lists))
 
     def by_case(self, lists: Codes) -> dict[str, Floats]:
         """Every measure but coverage, which no single case has."""
-        hits, listed = self.trial.hits(lists), lists != NONE
+        hits, listed = self.split.hits(lists), lists != NONE
         found = hits.sum(axis=1)
         length = np.where(listed.any(axis=1), listed.sum(axis=1), np.nan)
         return {
             "hit_rate": np.minimum(found, 1.0),
             "mrr": np.minimum(found, 1.0) / (hits.argmax(axis=1) + 1),
             "ndcg": self._ndcg(hits),
-            "recall": found / (self.trial.stop - self.trial.at),
+            "recall": found / (self.split.stop - self.split.at),
             "precision": found / lists.shape[1],
             "novelty": self._surprise[lists].sum(axis=1, where=listed) / length,
             "popularity_bias": (self.popular[lists] & listed).sum(axis=1) / length - self._popular_targets,
         }
 
-    def figures(self, lists: Codes, groups: list[Group]) -> list[dict[str, Figure]]:
+    def figures(self, lists: Codes, groups: list[CaseGroup]) -> list[dict[str, Figure]]:
         values = self.by_case(lists)
         bounds = {"novelty": (0.0, math.inf), "popularity_bias": (-1.0, 1.0)}
         return [
@@ -120,12 +120,12 @@ class Judge:
 
     def _ndcg(self, hits: Mask) -> Floats:
         gain = 1 / np.log2(np.arange(hits.shape[1]) + 2)
-        possible = np.minimum(self.trial.stop - self.trial.at, len(gain))
+        possible = np.minimum(self.split.stop - self.split.at, len(gain))
         return hits @ gain / np.cumsum(gain)[possible - 1]
 
 
 def _popularity(plays: Plays) -> tuple[Mask, Floats]:
-    """Which videos are popular, and each one's surprise in bits, over the whole log: only judges see it."""
+    """Which videos are popular, and each one's surprise in bits, over the whole log: no model sees this."""
     publisher = plays.videos.publisher
     views = np.bincount(plays.video[plays.views], minlength=len(publisher))
     sizes = np.bincount(publisher)

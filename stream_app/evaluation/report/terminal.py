@@ -8,22 +8,22 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from stream_app.evaluation.breakdowns import TITLES
-from stream_app.evaluation.measures import MEASURES, Figure
-from stream_app.evaluation.report import LEADS, Report, Slice
+from stream_app.evaluation.metrics.breakdowns import TITLES
+from stream_app.evaluation.metrics.measures import MEASURES, Figure
+from stream_app.evaluation.report.schema import LEADS, BacktestReport, Slice
 from stream_app.events.report import printable
 
 MAX_SLICES = 10  # of a breakdown; the page and the JSON have them all
 FULL_WIDTH = 145  # columns that all measures take with their intervals
 
 
-def print_report(report: Report) -> None:
+def print_report(report: BacktestReport) -> None:
     console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
     for part in _parts(report, wide=console.width >= FULL_WIDTH):
         console.print(part)
 
 
-def _parts(report: Report, *, wide: bool) -> Iterator[RenderableType]:
+def _parts(report: BacktestReport, *, wide: bool) -> Iterator[RenderableType]:
     yield _text(f"{report.source}: {report.events:,} events, {report.videos:,} videos", "bold")
     yield _text(f"Cases: {report.setting()}")
     yield Text(f"Top {report.k}, with 95% intervals over {report.viewers:,} viewers.\n")
@@ -44,7 +44,7 @@ def _parts(report: Report, *, wide: bool) -> Iterator[RenderableType]:
     yield from map(_text, report.verdicts())
 
 
-def _breakdown(report: Report, title: str, slices: list[Slice]) -> Table:
+def _breakdown(report: BacktestReport, title: str, slices: list[Slice]) -> Table:
     """Hit rate and MRR of the rows that are compared."""
     shown = report.compared()
     table = _table(f"{title}: hit rate / MRR", "cases", *shown)

@@ -1,4 +1,4 @@
-"""The production engine on trial: it is fed the training events, and watched for look-ahead."""
+"""Replays the training events through the production engine, and checks it for look-ahead."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.engine import Engine
-from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.audit import Audit
-from stream_app.evaluation.plays import NONE, Codes, VideoCodes
-from stream_app.evaluation.served import Published, serve
-from stream_app.evaluation.trial import LookAheadError, Trial
+from stream_app.evaluation.models.audit import Audit
+from stream_app.evaluation.models.published import Published, serve
+from stream_app.evaluation.protocols.plays import NONE, Codes, VideoCodes
+from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import LookAheadError, Split
 from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord, EventBatch
 from stream_app.model import hash_ids, hash_pairs
@@ -34,51 +34,51 @@ class EngineRun:
     name: str
     settings: Settings
     catalog: Sequence[CatalogRecord]
-    trial: Trial
+    split: Split
     batches: Callable[[], Iterable[EventBatch]]  # the whole log
 
-    def published(self, asks: Asks) -> Codes:
+    def published(self, queries: Queries) -> Codes:
         """What each case finds on the output topic."""
         ticks = self._replay(Engine(self.settings, histories=False))
-        return serve(self._audit().passed(_gather(ticks, self.trial.plays.videos)), asks)
+        return serve(self._audit().passed(_gather(ticks, self.split.plays.videos)), queries)
 
     def recommended(self, k: int) -> Codes:
-        """What `Recommender.recommend` answers to each case's history."""
-        trial, tick = self.trial, self.settings.tick
+        """What `Recommender.recommend` returns for each case's history."""
+        split, tick = self.split, self.settings.tick
         engine = Engine(self.settings)
         recommender = Recommender(engine)
-        lists = np.full((len(trial), k), NONE, np.int32)
-        if trial.protocol == "stream":
+        lists = np.full((len(split), k), NONE, np.int32)
+        if split.protocol == "stream":
             for as_of in (done.as_of for done in self._replay(engine) if done.as_of is not None):
                 # The engine will learn nothing more before the end of the tick that holds the next event.
-                following = trial.plays.time[np.searchsorted(trial.plays.time, as_of) :][:1]
+                following = split.plays.time[np.searchsorted(split.plays.time, as_of) :][:1]
                 until = (following[0] // tick + 1) * tick if len(following) else np.inf
-                for case in range(*np.searchsorted(trial.time, [as_of, until])):
-                    self._answer(recommender, case, lists[case])
+                for case in range(*np.searchsorted(split.time, [as_of, until])):
+                    self._recommend(recommender, case, lists[case])
         else:
             for _ in self._replay(engine):
                 pass
-            with progress_bar(self.name, len(trial), "cases") as bar:
-                for case in range(len(trial)):
-                    self._answer(recommender, case, lists[case])
+            with progress_bar(self.name, len(split), "cases") as bar:
+                for case in range(len(split)):
+                    self._recommend(recommender, case, lists[case])
                     bar.update()
-        self._audit().check(lists, trial.moment)
+        self._audit().check(lists, split.moment)
         return lists
 
-    def _answer(self, recommender: Recommender, case: int, places: Codes) -> None:
-        trial, videos, k = self.trial, self.trial.plays.videos, len(places)
-        publisher, history = videos.publishers[trial.publisher[case]], videos.ids(trial.history(case))
+    def _recommend(self, recommender: Recommender, case: int, places: Codes) -> None:
+        split, videos, k = self.split, self.split.plays.videos, len(places)
+        publisher, history = videos.publishers[split.publisher[case]], videos.ids(split.history(case))
         # These cases are moves to another video, which may be one watched before.
-        moves_on = trial.by_lists
-        answer = recommender.recommend(
-            history, k=k + moves_on, publisher=publisher, exclude_watched=trial.protocol == "held-out"
+        moves_on = split.by_lists
+        listed = recommender.recommend(
+            history, k=k + moves_on, publisher=publisher, exclude_watched=split.protocol == "held-out"
         )
-        ids = (item.video_id for item in answer if not (moves_on and item.video_id == history[-1]))
+        ids = (item.video_id for item in listed if not (moves_on and item.video_id == history[-1]))
         found = videos.find(publisher, islice(ids, k))
         places[:] = found + [NONE] * (k - len(found))
 
     def _replay(self, engine: Engine) -> Iterator[Tick]:
-        times = self.trial.learned.time
+        times = self.split.learned.time
         engine.apply_catalog(self.catalog)
         for tick in engine.replay(self._training_batches()):
             # The newest event that the engine has taken must lie before the tick's end.
@@ -91,9 +91,9 @@ class EngineRun:
 
     def _training_batches(self) -> Iterator[EventBatch]:
         row = 0
-        with progress_bar(self.name, len(self.trial.learned)) as bar:
+        with progress_bar(self.name, len(self.split.learned)) as bar:
             for batch in self.batches():
-                training = self.trial.training[row : row + len(batch)]
+                training = self.split.training[row : row + len(batch)]
                 row += len(batch)
                 kept = batch if training.all() else batch[np.flatnonzero(training)]
                 for part in slices(len(kept), _EVENTS_PER_UPDATE):
@@ -101,7 +101,7 @@ class EngineRun:
                     bar.update(len(kept.timestamp[part]))
 
     def _audit(self) -> Audit:
-        return Audit(self.name, self.trial.learned, self.catalog)
+        return Audit(self.name, self.split.learned, self.catalog)
 
 
 def _gather(ticks: Iterable[Tick], videos: VideoCodes) -> Iterator[Published]:

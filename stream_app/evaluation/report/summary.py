@@ -5,11 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.evaluation.breakdowns import divide
-from stream_app.evaluation.measures import Figure, Group, Judge
-from stream_app.evaluation.plays import NONE, Codes
-from stream_app.evaluation.report import LEADS, Kind, Lead, Report, Row, Sample, Slice, Video, best_baseline
-from stream_app.evaluation.trial import GIVEN, Trial
+from stream_app.evaluation.metrics.breakdowns import divide
+from stream_app.evaluation.metrics.measures import CaseGroup, Figure, Scorer
+from stream_app.evaluation.protocols.plays import NONE, Codes
+from stream_app.evaluation.protocols.split import GIVEN, Split
+from stream_app.evaluation.report.schema import (
+    LEADS,
+    BacktestReport,
+    Kind,
+    Lead,
+    ReportRow,
+    Sample,
+    Slice,
+    Video,
+    best_baseline,
+)
 from stream_app.events import CatalogRecord
 from stream_app.settings import Settings
 
@@ -23,70 +33,70 @@ class Entry(NamedTuple):
 
 
 def summarise(
-    judge: Judge,
+    scorer: Scorer,
     entries: Mapping[str, Entry],
     catalog: Sequence[CatalogRecord],
     settings: Settings,
     *,
     source: str,
     rejected: int,
-) -> Report:
-    trial = judge.trial
+) -> BacktestReport:
+    split = scorer.split
     breakdowns: dict[str, list[Slice]] = {}
-    slices, groups = [], [judge.everyone]
-    for breakdown, parts in divide(trial, judge.popular).items():
+    slices, groups = [], [scorer.everyone]
+    for breakdown, parts in divide(split, scorer.popular).items():
         for name, cases in parts:
-            groups.append(Group(trial, cases))
+            groups.append(CaseGroup(split, cases))
             slices.append(Slice(name, len(cases), groups[-1].viewers, {}))
             breakdowns.setdefault(breakdown, []).append(slices[-1])
 
     rows = {}
     for name, entry in entries.items():
-        overall, *by_slice = judge.figures(entry.lists, groups)
-        rows[name] = Row(entry.kind, entry.note, overall, {})
+        overall, *by_slice = scorer.figures(entry.lists, groups)
+        rows[name] = ReportRow(entry.kind, entry.note, overall, {})
         for part, figures in zip(slices, by_slice, strict=True):
             part.rows[name] = figures
-    _add_leads(judge, entries, rows)
+    _add_leads(scorer, entries, rows)
 
-    return Report(
+    return BacktestReport(
         source=source,
-        protocol=trial.protocol,
+        protocol=split.protocol,
         k=next(iter(entries.values())).lists.shape[1],
         tick=settings.tick,
-        max_gap=trial.max_gap,
-        events=len(trial.plays),
+        max_gap=split.max_gap,
+        events=len(split.plays),
         rejected=rejected,
-        publishers=len(trial.plays.videos.publishers),
-        videos=len(trial.plays.videos),
-        cases=len(trial),
-        viewers=judge.everyone.viewers,
-        first_case=float(trial.time.min()),
-        last_case=float(trial.time.max()),
+        publishers=len(split.plays.videos.publishers),
+        videos=len(split.plays.videos),
+        cases=len(split),
+        viewers=scorer.everyone.viewers,
+        first_case=float(split.time.min()),
+        last_case=float(split.time.max()),
         rows=rows,
         breakdowns=breakdowns,
-        samples=_samples(trial, entries, catalog, settings.seed),
+        samples=_samples(split, entries, catalog, settings.seed),
     )
 
 
-def _add_leads(judge: Judge, entries: Mapping[str, Entry], rows: Mapping[str, Row]) -> None:
+def _add_leads(scorer: Scorer, entries: Mapping[str, Entry], rows: Mapping[str, ReportRow]) -> None:
     bars = {
-        measure: (best, judge.by_case(entries[best].lists)[measure])
+        measure: (best, scorer.by_case(entries[best].lists)[measure])
         for measure in LEADS
         if (best := best_baseline(rows, measure))
     }
     for name, entry in entries.items():
-        values = judge.by_case(entry.lists)
+        values = scorer.by_case(entry.lists)
         for measure, (best, bar) in bars.items():
             if name != best:
-                difference = judge.everyone.mean(values[measure] - bar)
+                difference = scorer.everyone.mean(values[measure] - bar)
                 relative = difference.value / float(bar.mean()) if bar.any() else None
                 rows[name].leads[measure] = Lead(best, Figure.of(difference, -1.0), relative)
 
 
 def _samples(
-    trial: Trial, entries: Mapping[str, Entry], catalog: Sequence[CatalogRecord], seed: int
+    split: Split, entries: Mapping[str, Entry], catalog: Sequence[CatalogRecord], seed: int
 ) -> list[Sample]:
-    videos = trial.plays.videos
+    videos = split.plays.videos
     titles = {(record.publisher_id, record.video_id): record.title or None for record in catalog}
 
     def named(codes: Codes, targets: Sequence[int] = ()) -> list[Video]:
@@ -94,13 +104,13 @@ def _samples(
         return [Video(key[1], titles.get(key), code in targets) for code, key in keys]
 
     samples = []
-    for case in np.sort(np.random.default_rng(seed).permutation(len(trial))[:SAMPLES]).tolist():
-        targets = trial.trail[trial.at[case] : trial.stop[case]]
+    for case in np.sort(np.random.default_rng(seed).permutation(len(split))[:SAMPLES]).tolist():
+        targets = split.trail[split.at[case] : split.stop[case]]
         samples.append(
             Sample(
-                publisher=videos.publishers[trial.publisher[case]],
-                time=float(trial.time[case]),
-                watched=named(trial.history(case)[-GIVEN:]),
+                publisher=videos.publishers[split.publisher[case]],
+                time=float(split.time[case]),
+                watched=named(split.history(case)[-GIVEN:]),
                 targets=named(targets),
                 lists={name: named(entry.lists[case], targets.tolist()) for name, entry in entries.items()},
             )

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import numpy as np
 from scipy import sparse
 
-from stream_app.evaluation.plays import NONE, SITTING, Codes, Floats, Plays
-from stream_app.evaluation.served import Published
+from stream_app.evaluation.models.published import Published
+from stream_app.evaluation.protocols.plays import NONE, SITTING, Codes, Floats, Plays
 from stream_app.progress import progress_bar
 
 WALKS, WALK_LENGTH, DIMENSIONS, WINDOW, EPOCHS = 10, 10, 64, 5, 2

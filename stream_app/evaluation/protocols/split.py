@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.plays import Codes, Floats, Mask, Plays, Rows
+from stream_app.evaluation.protocols.plays import Codes, Floats, Mask, Plays, Rows
 
 Protocol = Literal["stream", "time-split", "test-file", "held-out"]
 
@@ -20,7 +20,7 @@ class LookAheadError(CowatchError):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Split:
     """Cases, and the events that a recommender may learn from.
 
     `trail` is a run of videos, viewer after viewer. Case i knows `trail[start[i]:at[i]]`, and its

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.evaluation import protocols
-from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.counting import Counting
-from stream_app.evaluation.plays import NONE, Plays
-from stream_app.evaluation.served import Published, serve
+from stream_app.evaluation.models.counting import Counting
+from stream_app.evaluation.models.published import Published, serve
+from stream_app.evaluation.protocols import splitting
+from stream_app.evaluation.protocols.plays import NONE, Plays
+from stream_app.evaluation.protocols.queries import Queries
 from stream_app.events import EventBatch
 from walker_ext.graph.baselines import fill_lists, running_leaders
 
@@ -51,17 +51,19 @@ def test_filling_adds_neither_a_repeat_nor_a_banned_video(own, filler, banned):
 
 
 @given(st.integers(0, 2**32), st.integers(1, 5))
-def test_each_ask_gets_the_newest_list_that_is_not_after_it(seed, chunks):
+def test_each_query_gets_the_newest_list_that_is_not_after_it(seed, chunks):
     random = np.random.default_rng(seed)
-    asks = Asks(int32(random.integers(4, size=25)), np.sort(random.integers(20, size=25)) * 1.0, 2, 2, 1)
+    queries = Queries(
+        int32(random.integers(4, size=25)), np.sort(random.integers(20, size=25)) * 1.0, 2, 2, 1
+    )
     video, as_of = int32(random.integers(5, size=30)), random.integers(22, size=30) * 1.0
     neighbors = int32(range(90)).reshape(30, 3)
     parts = np.array_split(np.arange(30), chunks)
 
-    served = serve((Published(video[p], as_of[p], neighbors[p]) for p in parts), asks)
+    served = serve((Published(video[p], as_of[p], neighbors[p]) for p in parts), queries)
 
-    for answer, asked, moment in zip(served.tolist(), asks.video, asks.moment, strict=True):
-        usable = [(as_of[n], n) for n in range(30) if video[n] == asked and as_of[n] <= moment]
+    for answer, queried, moment in zip(served.tolist(), queries.video, queries.moment, strict=True):
+        usable = [(as_of[n], n) for n in range(30) if video[n] == queried and as_of[n] <= moment]
         assert answer == (neighbors[max(usable)[1], :2].tolist() if usable else [NONE, NONE])
 
 
@@ -78,8 +80,8 @@ def test_a_baseline_lists_what_a_recount_before_the_tick_gives(method):
         (f"p{random.integers(2)}", f"u{random.integers(6)}", f"v{random.integers(9)}", t) for t in times
     ]
     plays, tick, max_gap = plays_of(events), 600, 4000
-    trial = protocols.along_stream(plays, 200, max_gap)
-    half_life, lists = list(Counting(trial, Asks.of(trial, 3), tick).linked(method))[2]
+    split = splitting.along_stream(plays, 200, max_gap)
+    half_life, lists = list(Counting(split, Queries.of(split, 3), tick).linked(method))[2]
 
     links, trails = [], defaultdict(lambda: ([], -np.inf))
     for publisher, viewer, video, time in events:
@@ -93,7 +95,7 @@ def test_a_baseline_lists_what_a_recount_before_the_tick_gives(method):
             trail.append((video, 1))
         trails[publisher, viewer] = trail, time
 
-    for source, time, found in zip(trial.source, trial.time, lists, strict=True):
+    for source, time, found in zip(split.source, split.time, lists, strict=True):
         totals = Counter()
         for publisher, a, b, when, weight in links:
             if (publisher, a) == plays.videos.keys[source] and when < time // tick * tick:

@@ -43,7 +43,7 @@ class VideoCodes:
 
 
 @dataclass(frozen=True)
-class Trails:
+class LogTrails:
     """Each viewer's plays in order, one viewer after another."""
 
     rows: Rows  # of the log
@@ -97,7 +97,7 @@ class Plays:
         names = ("viewer", "video", "time", "progress", "heartbeat")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
-    def trails(self, max_gap: float, *, repeats: bool = False) -> Trails:
+    def trails(self, max_gap: float, *, repeats: bool = False) -> LogTrails:
         """Consecutive events of one video are one play, unless `repeats`."""
         rows = np.flatnonzero(self.viewer != NONE)
         rows = rows[np.argsort(self.viewer[rows], kind="stable")]
@@ -110,7 +110,7 @@ class Plays:
         new = ~self.heartbeat[rows] if repeats else np.diff(self.video[rows], prepend=NONE) != 0
         kept = first | new
         place = np.arange(np.count_nonzero(kept))
-        return Trails(rows[kept], gap[kept], place - np.maximum.accumulate(place * first[kept]))
+        return LogTrails(rows[kept], gap[kept], place - np.maximum.accumulate(place * first[kept]))
 
     @cached_property
     def views(self) -> Rows:

@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from stream_app.evaluation.measures import MEASURES, Figure
-from stream_app.evaluation.trial import GIVEN, Protocol
+from stream_app.evaluation.metrics.measures import MEASURES, Figure
+from stream_app.evaluation.protocols.split import GIVEN, Protocol
 from stream_app.evaluation.wording import duration_text, moment_text
 
 Kind = Literal["engine", "ablation", "baseline"]
@@ -35,7 +35,7 @@ class Lead(msgspec.Struct, frozen=True):
         return f"{share}{self.difference.value:+.4f} ± {self.difference.margin:.4f}"
 
 
-class Row(msgspec.Struct, frozen=True):
+class ReportRow(msgspec.Struct, frozen=True):
     """One recommender over all cases."""
 
     kind: Kind
@@ -69,7 +69,7 @@ class Sample(msgspec.Struct, frozen=True):
     lists: dict[str, list[Video]]
 
 
-class Report(msgspec.Struct, frozen=True, kw_only=True):
+class BacktestReport(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     protocol: Protocol
     k: int
@@ -83,7 +83,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     viewers: int  # who have a case
     first_case: float
     last_case: float
-    rows: dict[str, Row]
+    rows: dict[str, ReportRow]
     breakdowns: dict[str, list[Slice]]
     samples: list[Sample]
 
@@ -119,6 +119,6 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys(ours + best)) or list(self.rows)
 
 
-def best_baseline(rows: Mapping[str, Row], measure: str) -> str | None:
+def best_baseline(rows: Mapping[str, ReportRow], measure: str) -> str | None:
     baselines = (name for name, row in rows.items() if row.kind == "baseline")
     return max(baselines, key=lambda name: rows[name].measures[measure].value or 0, default=None)

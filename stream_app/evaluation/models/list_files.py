@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.plays import NONE, Codes, Floats, VideoCodes
-from stream_app.evaluation.served import Published
+from stream_app.evaluation.models.published import Published
+from stream_app.evaluation.protocols.plays import NONE, Codes, Floats, VideoCodes
 from stream_app.events import DEFAULT_PUBLISHER, Layout, Names, TableChunk, read_table, to_ids, to_numbers
 from stream_app.events.catalog.messages import to_list
 from stream_app.events.times import to_times

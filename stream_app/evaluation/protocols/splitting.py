@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.plays import NONE, Mask, Plays, Trails
-from stream_app.evaluation.trial import GIVEN, LookAheadError, Protocol, Trial
+from stream_app.evaluation.protocols.plays import NONE, LogTrails, Mask, Plays
+from stream_app.evaluation.protocols.split import GIVEN, LookAheadError, Protocol, Split
 from stream_app.evaluation.wording import duration_text
 from stream_app.events import parse_time
 
@@ -28,30 +28,30 @@ def choose_protocol(protocol: Protocol | None, has_test: bool, has_split: bool) 
     return protocol
 
 
-def cut_log(
-    plays: Plays, protocol: Protocol, split: float | str | None, training: int, max_gap: float, seed: int
-) -> Trial:
+def split_log(
+    plays: Plays, protocol: Protocol, split_at: float | str | None, training: int, max_gap: float, seed: int
+) -> Split:
     """`training` is the number of events in the first file."""
     if protocol == "held-out":
         return hold_out_viewers(plays, max_gap, seed)
     if protocol == "test-file":
         return with_test_file(plays, training, max_gap)
     cut = along_stream if protocol == "stream" else split_by_time
-    return cut(plays, _first_test_row(plays, 0.5 if split is None else split), max_gap)
+    return cut(plays, _first_test_row(plays, 0.5 if split_at is None else split_at), max_gap)
 
 
-def along_stream(plays: Plays, first: int, max_gap: float) -> Trial:
+def along_stream(plays: Plays, first: int, max_gap: float) -> Split:
     """Test, then train: from row `first` on, each move to another video is predicted before it is learned."""
     return _next_plays("stream", plays, np.ones(len(plays), bool), plays.trails(max_gap), first, max_gap)
 
 
-def split_by_time(plays: Plays, first: int, max_gap: float) -> Trial:
+def split_by_time(plays: Plays, first: int, max_gap: float) -> Split:
     """The same cases, for a model that stops learning before the time of row `first`."""
     training = plays.time < (plays.time[first] if first < len(plays) else np.inf)
     return _next_plays("time-split", plays, training, plays.trails(max_gap), first, max_gap)
 
 
-def with_test_file(plays: Plays, first: int, max_gap: float) -> Trial:
+def with_test_file(plays: Plays, first: int, max_gap: float) -> Split:
     """Rows from `first` on are the test file. Each prefix of a viewer's events there predicts the next."""
     training = np.arange(len(plays)) < first
     _require_unlearned(plays, first)
@@ -59,7 +59,7 @@ def with_test_file(plays: Plays, first: int, max_gap: float) -> Trial:
     return _next_plays("test-file", plays, training, trails, first, max_gap)
 
 
-def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Trial:
+def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Split:
     """Some viewers are never learned from. Their first ten liked videos predict their other liked ones."""
     rows = np.flatnonzero((plays.viewer != NONE) & ~(plays.progress < LIKED_PROGRESS))
     pairs = plays.viewer[rows].astype(np.int64) * len(plays.videos) + plays.video[rows]
@@ -71,7 +71,7 @@ def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Trial:
     held = np.sort(np.random.default_rng(seed).permutation(eligible)[: round(HELD_OUT_SHARE * len(eligible))])
     start, time = starts[held], plays.time[rows]
     at = start + GIVEN
-    return Trial(
+    return Split(
         protocol="held-out",
         plays=plays,
         training=~np.isin(plays.viewer, viewers[held]),
@@ -86,20 +86,20 @@ def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Trial:
     )
 
 
-def _first_test_row(plays: Plays, split: float | str) -> int:
+def _first_test_row(plays: Plays, split_at: float | str) -> int:
     """A number below 1 is a share of the events; anything else is a time."""
     try:
-        share = float(split)
+        share = float(split_at)
     except ValueError:
         share = np.nan
     if 0 <= share < 1:
         return int(share * len(plays))
     try:
-        moment = parse_time(str(split))
+        moment = parse_time(str(split_at))
     except CowatchError as error:
         raise CowatchError(f"--split takes a share of the events below 1, or a time: {error}") from None
     if len(plays) and not plays.time[0] <= moment <= plays.time[-1]:
-        raise CowatchError(f"--split {split} is neither a share below 1 nor a time within the log")
+        raise CowatchError(f"--split {split_at} is neither a share below 1 nor a time within the log")
     return int(np.searchsorted(plays.time, moment))
 
 
@@ -113,12 +113,12 @@ def _require_unlearned(plays: Plays, first: int) -> None:
 
 
 def _next_plays(
-    protocol: Protocol, plays: Plays, training: Mask, trails: Trails, first: int, max_gap: float
-) -> Trial:
+    protocol: Protocol, plays: Plays, training: Mask, trails: LogTrails, first: int, max_gap: float
+) -> Split:
     at = np.flatnonzero((trails.depth > 0) & (trails.rows >= first))
     at = at[np.argsort(trails.rows[at])]
     rows = trails.rows[at]
-    return Trial(
+    return Split(
         protocol=protocol,
         plays=plays,
         training=training,
@@ -133,23 +133,23 @@ def _next_plays(
     )
 
 
-def require_enough(trial: Trial, tick: float) -> None:
-    """Refuse a trial whose figures would mean nothing."""
-    viewers = len(np.unique(trial.viewer))
-    if trial.protocol == "held-out":
+def require_enough(split: Split, tick: float) -> None:
+    """Refuse a split whose figures would mean nothing."""
+    viewers = len(np.unique(split.viewer))
+    if split.protocol == "held-out":
         if viewers < MIN_VIEWERS:
             raise CowatchError(
                 f"the log is too short to judge: holding out {MIN_VIEWERS} viewers takes "
                 f"{MIN_VIEWERS / HELD_OUT_SHARE:.0f} who each liked more than {GIVEN} videos"
             )
-    elif len(trial) < MIN_CASES or viewers < MIN_VIEWERS:
+    elif len(split) < MIN_CASES or viewers < MIN_VIEWERS:
         raise CowatchError(
             f"the log is too short to judge: in its test part, {viewers:,} viewers go from one video to the "
-            f"next {len(trial):,} times. A backtest needs {MIN_CASES} such cases from {MIN_VIEWERS} viewers"
+            f"next {len(split):,} times. A backtest needs {MIN_CASES} such cases from {MIN_VIEWERS} viewers"
         )
-    if not len(trial.learned):
+    if not len(split.learned):
         raise CowatchError("the log is too short to judge: no event comes before the cases, to learn from")
-    if (trial.learned.time[0] // tick + 1) * tick > trial.moment.max():
+    if (split.learned.time[0] // tick + 1) * tick > split.moment.max():
         raise CowatchError(
             f"the log is too short to judge: it ends before its first tick of {duration_text(tick)} does"
         )

@@ -1,7 +1,7 @@
 import numpy as np
 
-from stream_app.evaluation.plays import Plays
-from stream_app.evaluation.textbook import Textbook
+from stream_app.evaluation.models.textbook import Textbook
+from stream_app.evaluation.protocols.plays import Plays
 from stream_app.events import EventBatch
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stream_app.evaluation.plays import Codes, Floats, Plays
-from stream_app.evaluation.served import Published
-from stream_app.evaluation.trial import LookAheadError
+from stream_app.evaluation.models.published import Published
+from stream_app.evaluation.protocols.plays import Codes, Floats, Plays
+from stream_app.evaluation.protocols.split import LookAheadError
 from stream_app.evaluation.wording import moment_text
 from stream_app.events import CatalogRecord
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from stream_app.evaluation.asks import Asks
-from stream_app.evaluation.plays import DAY, HOUR, NONE, SITTING, Codes, Floats
-from stream_app.evaluation.trial import Trial
+from stream_app.evaluation.protocols.plays import DAY, HOUR, NONE, SITTING, Codes, Floats
+from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import Split
 from walker_ext.graph.baselines import fill_lists, running_leaders
 
 Method = Literal["transitions", "sequential-rules", "co-occurrence"]
@@ -52,30 +52,30 @@ class _Counters:
 class Counting:
     """Gives each case a list from the events before the last refresh. Counters are kept per publisher."""
 
-    def __init__(self, trial: Trial, asks: Asks, refresh: float) -> None:
-        self._trial, self._plays, self._asks = trial, trial.learned, asks
-        self._cutoffs = np.floor(asks.moment / refresh) * refresh
+    def __init__(self, split: Split, queries: Queries, refresh: float) -> None:
+        self._split, self._plays, self._queries = split, split.learned, queries
+        self._cutoffs = np.floor(queries.moment / refresh) * refresh
 
     def most_watched(self, half_life: float) -> Codes:
         """The publisher's top videos, whatever the viewer just watched."""
-        return self._filled(np.full((len(self._trial), self._asks.k), NONE, np.int32), half_life)
+        return self._filled(np.full((len(self._split), self._queries.k), NONE, np.int32), half_life)
 
     def linked(self, method: Method) -> Iterator[tuple[float, Codes]]:
         """The lists at each half-life. Short ones are filled from trending."""
-        asks, links = self._asks, self._links(method)
+        queries, links = self._queries, self._links(method)
         # Like the engine's topic, counters hold no list for a video that nobody has played.
-        unseen = (self._plays.first_played()[asks.video] >= self._cutoffs) & self._trial.by_lists
+        unseen = (self._plays.first_played()[queries.video] >= self._cutoffs) & self._split.by_lists
         for half_life in HALF_LIVES:
-            lists = asks.combine(links.leaders(asks.video, self._cutoffs, half_life, asks.depth))
+            lists = queries.combine(links.leaders(queries.video, self._cutoffs, half_life, queries.depth))
             lists = self._filled(lists, half_life)
-            lists[unseen[:: asks.per_case]] = NONE
+            lists[unseen[:: queries.per_case]] = NONE
             yield half_life, lists
 
     def _filled(self, lists: Codes, half_life: float) -> Codes:
-        k, each = self._asks.k, self._asks.per_case
-        trending = self._views.leaders(self._trial.publisher, self._cutoffs[::each], half_life, k + each)
-        asked = self._asks.video.reshape(-1, each)
-        fill_lists(lists, trending, np.full_like(asked, NONE) if self._trial.repeats else asked)
+        k, each = self._queries.k, self._queries.per_case
+        trending = self._views.leaders(self._split.publisher, self._cutoffs[::each], half_life, k + each)
+        queried = self._queries.video.reshape(-1, each)
+        fill_lists(lists, trending, np.full_like(queried, NONE) if self._split.repeats else queried)
         return lists
 
     @cached_property
@@ -103,8 +103,8 @@ class Counting:
 
     def _pairs(self, window: int) -> tuple[Codes, Floats]:
         """The rows [A, B] of every A-then-B within `window` plays, in B's order, and its log weight."""
-        plays, repeats = self._plays, self._trial.repeats
-        trails = plays.trails(self._trial.max_gap, repeats=repeats)
+        plays, repeats = self._plays, self._split.repeats
+        trails = plays.trails(self._split.max_gap, repeats=repeats)
         rows = trails.rows.astype(np.int32)
         # The engine's own discount for a long pause, so that it is no advantage of ours.
         closeness = np.sqrt(SITTING / np.maximum(trails.gap, SITTING))

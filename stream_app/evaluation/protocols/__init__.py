@@ -1,0 +1,1 @@
+"""Protocols: which events of a log may be learned, and which must be predicted."""
