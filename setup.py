@@ -16,6 +16,7 @@ FLAGS = [
     "-Wno-psabi",
     "-Wno-attributes",
     "-Wno-sign-compare",
+    "-Wno-unused-function",
 ]
 DIRECTIVES = {
     "language_level": 3,

@@ -10,14 +10,16 @@ import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch
+from stream_app.model.embeddings.imported import load_vectors, padded_dimensions, settings_for
 from stream_app.model.embeddings.index import Indexes
 from stream_app.model.embeddings.online import Embeddings
 from stream_app.model.graph import Graph
 from stream_app.model.ids import Slots, hash_id
+from stream_app.model.plays import PlayQueue
 from stream_app.model.ranking.lists import Lists, Removal, Stamp, Tick
 from stream_app.model.ranking.ranker import Ranker
-from stream_app.model.ranking.requests import Requests
 from stream_app.model.ranking.schedule import Schedule
+from stream_app.model.reader import ModelReader
 from stream_app.model.state.capacity import Capacity
 from stream_app.model.state.memory import Array, Memory, Prefixed, slices
 from stream_app.model.state.publishers import Stats
@@ -37,31 +39,42 @@ _NONE = np.empty(0, np.int32)
 class Engine:
     """The models of one shard's publishers.
 
-    One thread at a time calls its methods. Others may read it meanwhile, through a Recommender.
+    One thread at a time calls its methods. Others may read it meanwhile, through `reader`.
     """
 
-    def __init__(self, settings: Settings, *, histories: bool = True) -> None:
+    def __init__(self, settings: Settings, *, histories: bool = True, dimensions: int | None = None) -> None:
         """Without `histories` the history ranker is not trained, which changes no published list."""
         self.settings = settings = checked(settings)
         self.version = "1"
         self.events = 0
         self.skipped = 0  # events that were erased, in a skipped range, or covered by a replayed file
-        self._lessons: float = self._budget_for(settings.tick)  # the rankers' budget, in lists
 
         self._threads = threads = Threads(settings.threads)
         longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
-        self.memory = memory = Memory(settings.limits, _dimensions(settings))
-        self.lock = memory.lock
-        self.indexes = Indexes(memory, longest, settings.seed, threads)
-        self.capacity = Capacity(memory, settings, self.indexes, self.flush)
-        self.videos, self.catalog = self.capacity.videos, self.capacity.catalog
-        self.trails = Trails(memory, self.capacity, self.flush)
+        self.memory = memory = Memory(settings.limits, dimensions or _dimensions(settings))
         self.graph = Graph(memory, threads)
-        self.requests = Requests(memory, self.capacity.publishers)
+        self._ranker = Ranker(memory, longest, threads, histories=histories)
+        self._plays = PlayQueue(memory, self._ranker, self.graph, threads, self._budget_for(settings.tick))
+        self.indexes = Indexes(memory, longest, settings.seed, threads)
+        self.capacity = Capacity(memory, settings, self.indexes, self._plays.flush)
+        self.videos, self.catalog = self.capacity.videos, self.capacity.catalog
+        self.trails = Trails(memory, self.capacity, self._plays.flush)
         self._admission = Admission()
         self._schedule = Schedule(memory)
         self._embeddings = Embeddings(memory, settings.embeddings, threads)
-        self._ranker = Ranker(memory, longest, threads, histories=histories)
+        self.reader = ModelReader(memory, self.capacity, self.graph, self.trails)
+
+    @classmethod
+    def of_vectors(cls, ids: Sequence[str], vectors: Array, counts: Array) -> Self:
+        """A model of the default publisher with no graph, whose lists are by the cosine of these vectors."""
+        engine = cls(settings_for(len(ids)), dimensions=padded_dimensions(vectors))
+        load_vectors(engine.memory, engine.videos, ids, vectors, counts)
+        return engine
+
+    @property
+    def next_change(self) -> float:
+        """When a tick next has work, though no event comes: -inf if it has some now, and inf if never."""
+        return -math.inf if self.waiting else self.catalog.next_change()
 
     @property
     def waiting(self) -> int:
@@ -88,11 +101,11 @@ class Engine:
         """Learn from what came since the last tick, and give the lists that changed.
 
         `now` is the wall clock, for availability windows. The work is bounded by `limits.lists_per_second`
-        times `seconds`, the tick by default. What can wait, the rankers' lessons and HNSW's searches, gets
+        times `seconds`, the tick by default. What can wait, the rankers' training and HNSW's searches, gets
         the part `maintenance` of its share. Lists carry their publisher's latest event time, or `as_of`.
         """
         budget = self._budget_for(self.settings.tick if seconds is None else seconds)
-        self._lessons = maintenance * budget
+        self._plays.training_budget = maintenance * budget
         self.catalog.advance(now, max(1, budget // 3))
         self.videos.recall()
         self.flush()
@@ -107,12 +120,17 @@ class Engine:
         return tick
 
     def flush(self) -> None:
-        """Count the queued plays now. The rankers first try to predict them, as they cannot afterwards."""
-        if self.memory.tables.plays:
-            self._ranker.learn(self._lessons)
-            self._threads.start_chores()  # counting keeps only one thread busy
-            self.graph.count()
-            self.memory.pack_if_sparse()
+        """Count the queued plays now."""
+        self._plays.flush()
+
+    def follow_clock(self, now: float) -> None:
+        """Open and shut the availability windows that are due, for a model that no tick keeps up to date."""
+        with self.memory.lock:
+            self.catalog.advance(now)
+
+    def order_trending(self) -> None:
+        """Bring trending up to date, for a model that never ticks."""
+        self._schedule.update_trending()
 
     def replay(self, batches: Iterable[EventBatch]) -> Iterator[Tick]:
         """Take in events in time order, with a tick at each multiple of `settings.tick` that has work.
@@ -190,7 +208,7 @@ class Engine:
         held = [name for name in publishers if name in there.slots]
         if len(held) + len(self.capacity.publishers.slots) > self.settings.limits.publishers:
             raise CowatchError("a shard would have more publishers than limits.publishers allows: raise it")
-        with self.lock:
+        with self.memory.lock:
             copy_publishers(
                 other.memory, self.memory, [(there.slots[n], self.capacity.admit_publisher(n)) for n in held]
             )
@@ -205,7 +223,7 @@ class Engine:
     def at_rest(self) -> AbstractContextManager[object]:
         """Within it no other thread is at work on the model, so that the process can be forked."""
         self._threads.finish_chores()
-        return self.lock
+        return self.memory.lock
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """All that `restore` needs. The arrays are views, good until the engine changes."""
@@ -266,7 +284,7 @@ class Engine:
         while next_event is None or number < next_event:
             end = (number + 1) * length
             yield self.tick(end, as_of=end)
-            change = -math.inf if self.waiting else self.catalog.next_change()
+            change = self.next_change
             if change > end and (next_event is None or change == math.inf):
                 return
             number = number + 1 if change <= end else math.ceil(change / length) - 1

@@ -1,8 +1,8 @@
 """Asks a model for recommendations: a saved one, one fitted to a log, or one that a worker is updating."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence, Sized
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -10,19 +10,18 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from stream_app import evidence, storage
+from stream_app import storage
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, catalog_of, read_events
-from stream_app.evidence import Explanation, Links
 from stream_app.messages import Neighbor
-from stream_app.model.graph import CHANNELS
-from stream_app.model.ids import Slots
-from stream_app.model.ranking.requests import MAX_HISTORY, Request
+from stream_app.model.evidence import Explanation, Links
+from stream_app.model.ranking.requests import MAX_HISTORY, ListRequest
+from stream_app.model.reader import ModelReader
+from stream_app.model.rules import Rules
 from stream_app.model.state.publishers import SCORINGS, Stats
 from stream_app.replay import replay
-from stream_app.settings import Scoring, Settings
-from walker_ext.state import tables
+from stream_app.settings import Limits, Scoring, Settings
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -30,8 +29,6 @@ if TYPE_CHECKING:
 
 Id = str | int  # 7 and "7" are one video
 Context = Mapping[str, str] | None
-
-_OWN_SCORING = -1
 
 
 class Recommender:
@@ -69,9 +66,17 @@ class Recommender:
     def _standing_alone(cls, *engines: Engine) -> Self:
         model = cls(*engines)
         model._keeps_time = True
-        for engine in engines:
-            engine.catalog.advance(time.time())
         return model
+
+    @classmethod
+    def of_vectors(cls, vectors: "KeyedVectors", catalog: Sequence[CatalogRecord] = ()) -> Self:
+        """Serve gensim's vectors as the default publisher. Lists are by cosine, and trending by frequency."""
+        ids = [str(key) for key in vectors.index_to_key]
+        engine = Engine.of_vectors(ids, vectors.vectors, vectors.expandos.get("count", np.ones(len(ids))))
+        known = {(DEFAULT_PUBLISHER, video) for video in ids}
+        engine.apply_catalog([each for each in catalog if (each.publisher_id, each.video_id) in known])
+        engine.order_trending()
+        return cls._standing_alone(engine)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Leave a state folder that `load`, `cowatch serve` and a worker can start from."""
@@ -85,12 +90,13 @@ class Recommender:
     def version(self) -> str:
         return max((engine.version for engine in self._engines), key=int, default="")
 
-    def publishers(self) -> list[str]:
-        return sorted(name for engine in self._engines for name in list(engine.capacity.publishers.slots))
+    def version_of(self, publisher: str) -> str:
+        """That of the shard that holds the publisher."""
+        engine = self._engine_of(publisher)
+        return engine.version if engine else self.version
 
-    def engine(self, publisher: str) -> Engine | None:
-        """The shard that holds the publisher."""
-        return next((one for one in self._engines if publisher in one.capacity.publishers.slots), None)
+    def publishers(self) -> list[str]:
+        return sorted(name for engine in self._engines for name in engine.reader.publishers())
 
     def stats(self, publisher: str | None = None) -> Stats:
         each = (astuple(engine.stats(publisher)) for engine in self._engines)
@@ -104,10 +110,8 @@ class Recommender:
         exclude_watched: bool = True,
         *,
         viewer: Id | None = None,
-        context: Context = None,
-        tags: Sequence[str] = (),
-        exclude_tags: Sequence[str] = (),
         scoring: Scoring | Literal["trending"] | None = None,
+        **rules: Any,
     ) -> list[Neighbor]:
         """The best k for a viewer who watched `history`, oldest first, after the kept trail of `viewer`."""
         if isinstance(history, str) or not isinstance(history, Sized):
@@ -116,168 +120,105 @@ class Recommender:
             raise CowatchError(f"a history may hold {MAX_HISTORY} videos at most, not {len(history)}")
         if scoring is not None and scoring not in SCORINGS:
             raise CowatchError(f"scoring must be one of {', '.join(SCORINGS)}, not {scoring!r}")
-        request = Request(k, context, tags, exclude_tags)
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-            watched = _find(engine, publisher, history)
-            if viewer is not None:
-                watched = np.concatenate([engine.trails.watched(publisher, str(viewer)), watched])
-            order = _OWN_SCORING if scoring is None else SCORINGS[scoring]
-            return engine.requests.answer(
-                publisher, watched, request, order, personal=True, exclude_watched=exclude_watched
-            )
+        order = None if scoring is None else SCORINGS[scoring]
+        request = ListRequest(
+            "recommend", publisher, _ids(history), k, Rules(**rules), _id(viewer), exclude_watched, order
+        )
+        return self._reader(publisher).rank(request)
 
     def up_next(
         self, video: Id, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any
     ) -> list[Neighbor]:
-        """One video's list, as it would be published now. `rules`: `context`, `tags` and `exclude_tags`."""
-        return self._list([video], publisher, Request(k, **rules), _OWN_SCORING)
+        """One video's list, as it would be published now."""
+        return self._reader(publisher).rank(
+            ListRequest("up-next", publisher, [str(video)], k, Rules(**rules))
+        )
 
     def similar(
         self, video: Id, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any
     ) -> list[Neighbor]:
         """Videos like this one, whichever is watched first."""
-        return self._list([video], publisher, Request(k, **rules), tables.Scoring.BY_SIMILARITY)
+        return self._reader(publisher).rank(
+            ListRequest("similar", publisher, [str(video)], k, Rules(**rules))
+        )
 
     def trending(self, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any) -> list[Neighbor]:
-        return self._list([], publisher, Request(k, **rules), tables.Scoring.BY_TRENDING)
+        return self._reader(publisher).rank(ListRequest("trending", publisher, [], k, Rules(**rules)))
 
     def explain(self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER) -> Explanation:
         """The evidence for showing b after a."""
-        with self._requiring(publisher) as engine:
-            self._require_videos([a, b], publisher)
-            pair = _find(engine, publisher, [a, b])
-            k = engine.settings.model_for(publisher).list_size
-            return evidence.explain(engine, pair, self.up_next(a, k, publisher))
+        reader = self._reader(publisher)
+        request = ListRequest("up-next", publisher, [str(a)], reader.list_size(publisher), Rules())
+        return reader.explain(request, str(b))
 
     def links(self, video: Id, publisher: str = DEFAULT_PUBLISHER) -> Links:
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return Links([], [])
-            return evidence.links_of(engine, _available(engine, publisher, [video]))
+        return self._reader(publisher).links(publisher, str(video))
 
     def history(self, viewer: Id, publisher: str = DEFAULT_PUBLISHER) -> list[str]:
         """A viewer's last plays, oldest first."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-            return engine.videos.names(engine.trails.watched(publisher, str(viewer)))
+        return self._reader(publisher).history(publisher, str(viewer))
 
     def videos(self, publisher: str = DEFAULT_PUBLISHER, limit: int | None = None) -> list[str]:
         """The available videos, most watched first."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-            members = engine.videos.members(publisher)
-        return evidence.most_watched(engine, publisher, members, limit)
+        return self._reader(publisher).most_watched(publisher, limit)
 
     def records(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Of those that are known and available; one with no record gets a bare one."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-            ids = engine.videos.names(_available(engine, publisher, videos))
-        return [
-            engine.catalog.record(publisher, v) or CatalogRecord(publisher_id=publisher, video_id=v)
-            for v in ids
-        ]
+        return self._reader(publisher).records(publisher, _ids(videos))
 
     def search(self, text: str, limit: int = 20, publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Available videos, by title."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-        return engine.catalog.search(publisher, text, limit)
+        return self._reader(publisher).search(publisher, text, limit)
 
     def published(
         self, publisher: str = DEFAULT_PUBLISHER, videos: Sequence[Id] | None = None
     ) -> dict[str, list[str]]:
         """The lists as they were last published, of all videos or of some."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return {}
-            if videos is None:
-                return evidence.published(engine, engine.videos.members(publisher))
-            return evidence.published(engine, _available(engine, publisher, videos))
+        return self._reader(publisher).published(publisher, None if videos is None else _ids(videos))
 
     def coverage(self, publisher: str = DEFAULT_PUBLISHER) -> float:
         """The share of available videos that are in some published list."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return 0.0
-            members = engine.videos.members(publisher)
-        return evidence.coverage(engine, members)
+        return self._reader(publisher).coverage(publisher)
 
     def graph(
         self, publisher: str = DEFAULT_PUBLISHER, *, half_life: str = "1 year", channel: str = "next"
     ) -> "tuple[csr_array, list[str]]":
         """Decayed counts, with row A and column B for A→B, and the ids of the rows and columns."""
-        for value, known in (half_life, evidence.HALF_LIFE_NAMES), (channel, CHANNELS):
-            if value not in known:
-                raise CowatchError(f"{value!r} is not one of: {', '.join(known)}")
-        with self._requiring(publisher) as engine:
-            videos = engine.videos.members(publisher)
-            return evidence.graph_of(engine, videos, half_life, channel), engine.videos.names(videos)
+        return self._reader(publisher).graph(publisher, half_life, channel)
 
     def vectors(self, publisher: str = DEFAULT_PUBLISHER) -> "KeyedVectors":
         """A copy of the available videos' input vectors, whose cosines say what is similar."""
         from gensim.models import KeyedVectors
 
-        with self._reading(publisher):
-            ids = self.videos(publisher)
-            found = self.vectors_of(ids, publisher)
+        ids = self.videos(publisher)
+        found = self.vectors_of(ids, publisher)
         vectors = KeyedVectors(found.shape[1])
         vectors.add_vectors(ids, found)
         return vectors
 
     def vectors_of(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> NDArray[np.float32]:
         """[videos, dimensions]; zeros for an unknown video."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return np.zeros((len(videos), 0), np.float32)
-            slots = _find(engine, publisher, videos)
-            return engine.memory.arrays["inputs"][slots] * (slots >= 0)[:, None]
+        return self._reader(publisher).vectors(publisher, _ids(videos))
 
-    @contextmanager
-    def _reading(self, publisher: str) -> Iterator[Engine | None]:
-        """The publisher's shard, held still."""
-        engine = self.engine(publisher)
-        if engine is None:
-            yield None
-            return
-        with engine.lock:
-            if self._keeps_time and engine.catalog.next_change() <= time.time():
-                engine.catalog.advance(time.time())
-            yield engine if publisher in engine.capacity.publishers.slots else None
+    def _engine_of(self, publisher: str) -> Engine | None:
+        return next((engine for engine in self._engines if engine.reader.holds(publisher)), None)
 
-    @contextmanager
-    def _requiring(self, publisher: str) -> Iterator[Engine]:
-        """`_reading`, for an answer that cannot be empty."""
-        with self._reading(publisher) as engine:
-            if engine is None:
-                raise CowatchError(f"the model has no publisher {publisher!r}")
-            yield engine
-
-    def _require_videos(self, videos: Sequence[Id], publisher: str) -> None:
-        for video in videos:
-            if not self.records([video], publisher):
-                raise CowatchError(f"{publisher!r} has no available video {str(video)!r}")
-
-    def _list(self, videos: list[Id], publisher: str, request: Request, scoring: int) -> list[Neighbor]:
-        with self._reading(publisher) as engine:
-            if engine is None:
-                return []
-            slots = _available(engine, publisher, videos)
-            return engine.requests.answer(
-                publisher, slots, request, scoring, personal=False, exclude_watched=True
-            )
+    def _reader(self, publisher: str) -> ModelReader:
+        """That of the publisher's shard, or one that knows no publisher."""
+        engine = self._engine_of(publisher) or _empty_engine()
+        if self._keeps_time:
+            engine.follow_clock(time.time())
+        return engine.reader
 
 
-def _find(engine: Engine, publisher: str, videos: Sequence[Id]) -> Slots:
-    return engine.videos.find(publisher, [str(video) for video in videos])
+@cache
+def _empty_engine() -> Engine:
+    return Engine(Settings(limits=Limits(publishers=1, videos=16, viewers=1)))
 
 
-def _available(engine: Engine, publisher: str, videos: Sequence[Id]) -> Slots:
-    slots = _find(engine, publisher, videos)
-    return slots[engine.videos.are_available(slots)]
+def _id(viewer: Id | None) -> str | None:
+    return None if viewer is None else str(viewer)
+
+
+def _ids(videos: Sequence[Id]) -> list[str]:
+    return list(map(str, videos))

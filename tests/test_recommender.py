@@ -1,5 +1,9 @@
+import gc
+import multiprocessing
 import pickle
+import threading
 import time
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -147,3 +151,38 @@ def test_a_loaded_model_stops_offering_a_video_when_its_window_shuts(tmp_path, m
     assert ids(model.recommend(["a"])) == ["b", "c"]
     monkeypatch.setattr(time, "time", lambda: closing + 1)
     assert ids(model.recommend(["a"])) == ["c"]
+
+
+def test_a_model_is_freed_without_the_garbage_collector():
+    engine = replayed(browsing(0), tick=600, model={"index": "hnsw"})[0]
+    engine.apply_catalog([CatalogRecord(video_id="v1", title="Harbour S01E01")])
+    model, tables = Recommender(engine), weakref.ref(engine.memory)
+    assert model.recommend(["v1"])
+    gc.disable()
+    try:
+        del engine, model
+        assert tables() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_while_another_thread_asks_can_ask_too():
+    model, stop = Recommender(learned(browsing(0))), threading.Event()
+
+    def keep_asking():
+        while not stop.is_set():
+            model.recommend(["v1"])
+
+    asker = threading.Thread(target=keep_asking)
+    asker.start()
+    try:
+        for _ in range(10):
+            child = multiprocessing.get_context("fork").Process(target=model.recommend, args=[["v1"]])
+            child.start()
+            child.join(20)
+            child.kill()
+            assert child.exitcode == 0
+    finally:
+        stop.set()
+        asker.join()

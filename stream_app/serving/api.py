@@ -11,9 +11,9 @@ import msgspec
 
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, decode_catalog
-from stream_app.evidence import Explanation
 from stream_app.experiments import Experiment
 from stream_app.messages import Neighbor, join_key
+from stream_app.model.evidence import Explanation
 from stream_app.recommender import Recommender
 from stream_app.serving import requests, responses
 from stream_app.serving.access import Grant
@@ -61,7 +61,7 @@ def recommendations(
         tags=request.tag,
         exclude_tags=request.exclude_tag,
     )
-    version = _version(model, publisher)
+    version = model.version_of(publisher)
     if not (variant and viewer):
         return responses.ListResponse(version, neighbors)
     impression = variant.impression(publisher, viewer, neighbors, version, time.time())
@@ -139,7 +139,7 @@ def activity(api: ApiContext, grant: Grant, request: requests.PublisherRequest) 
     stats = model.stats(publisher)
     return responses.ActivityResponse(
         time=time.time(),
-        version=_version(model, publisher),
+        version=model.version_of(publisher),
         events=stats.events,
         videos=stats.videos,
         edges=stats.edges,
@@ -206,12 +206,7 @@ def _list(
         tags=request.tag,
         exclude_tags=request.exclude_tag,
     )
-    return responses.ListResponse(_version(model, request.publisher), neighbors)
-
-
-def _version(model: Recommender, publisher: str) -> str:
-    engine = model.engine(publisher)
-    return engine.version if engine else model.version
+    return responses.ListResponse(model.version_of(request.publisher), neighbors)
 
 
 def _titles(records: Iterable[CatalogRecord]) -> responses.TitlesResponse:

@@ -1,7 +1,6 @@
 import pytest
 
-from stream_app import Recommender
-from stream_app.storage import Store
+from stream_app.storage import Store, load_shards
 from tests.engine.plays import DAY, browsing, links, replayed
 
 BUSY = browsing(0, events=30_000, videos=1500, viewers=2000)  # ticks large enough to be shared
@@ -28,6 +27,6 @@ def test_a_forked_snapshot_holds_the_vectors_that_were_put_off(tmp_path):
     store = Store(tmp_path, 0, engine.settings.snapshots)
     with store.lock():
         store.begin_save(engine, {}).wait()
-    saved = Recommender.load(tmp_path).engine("default")
+    (saved,) = load_shards(tmp_path)
     (index,) = saved.indexes.approximate.values()
     assert len(index) == (saved.memory.used("videos")["label"] > 0).sum() > 100

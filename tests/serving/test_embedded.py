@@ -3,7 +3,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from stream_app.events import CatalogRecord
-from stream_app.serving.embedded import EmbeddedModel
+from stream_app.recommender import Recommender
 from stream_app.serving.saved import Standalone
 
 IDS = [f"s01e{number:02}" for number in range(1, 31)]
@@ -19,19 +19,21 @@ def vectors():
 
 
 def test_lists_agree_with_gensim_and_trending_is_by_frequency(serve, vectors):
-    client = serve(Standalone(EmbeddedModel(vectors)))
+    client = serve(Standalone(Recommender.of_vectors(vectors)))
     for history in IDS[:1], IDS[:3]:
         ids, cosines = zip(*vectors.most_similar(history, topn=20), strict=True)
         reply = client.get("/v1/recommendations", watched=[*history, "unknown"])
         assert reply.ids == list(ids)
-        assert [each["score"] for each in reply.json["neighbors"]] == pytest.approx(cosines, abs=1e-4)
+        assert [each["score"] for each in reply.json["neighbors"]] == pytest.approx(
+            np.maximum(cosines, 0), abs=1e-4
+        )
     assert client.get("/v1/trending", k=3).ids == IDS[:-4:-1]
     cosine = client.get("/v1/explain", video=IDS[0], neighbor=IDS[1]).json["embedding_cosine"]
     assert cosine == pytest.approx(vectors.similarity(IDS[0], IDS[1]), abs=1e-5)
 
 
 def test_every_read_answers_and_only_for_the_default_publisher(serve, vectors, examples):
-    client = serve(Standalone(EmbeddedModel(vectors)))
+    client = serve(Standalone(Recommender.of_vectors(vectors)))
     for (method, path), ask in examples.items():
         if method == "GET":
             assert ask(client, "default").status == 200, path
@@ -45,7 +47,7 @@ def test_the_rules_in_the_file_of_titles_hold(serve, vectors):
         CatalogRecord(video_id="s01e29", countries=("US",)),
         CatalogRecord(video_id="s01e28", tags=("Drama",)),
     ]
-    client = serve(Standalone(EmbeddedModel(vectors, records)))
+    client = serve(Standalone(Recommender.of_vectors(vectors, records)))
     assert client.get("/v1/trending", k=1).ids == client.get("/v1/trending", tag="drama").ids == ["s01e28"]
     assert client.get("/v1/trending", k=2, country="us", exclude_tag="drama").ids == ["s01e29", "s01e27"]
     assert client.get("/v1/search", q="pulled").ids == []

@@ -226,7 +226,7 @@ def differences(model: Recommender, expected: Recommender) -> list[str]:
         return [f"publishers {model.publishers()}, not {expected.publishers()}"]
     found = []
     for publisher in expected.publishers():
-        got, wanted = (each.engine(publisher).stats(publisher).events for each in (model, expected))
+        got, wanted = (each.stats(publisher).events for each in (model, expected))
         if got != wanted:
             found.append(f"{publisher}: {got} events, not {wanted}")
         links, wanted = _links(model, publisher), _links(expected, publisher)

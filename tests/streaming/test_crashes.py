@@ -114,7 +114,7 @@ def test_a_full_disk_keeps_the_last_snapshot_and_the_worker_goes_on(make_service
     service.send(events[2000:])
     worker.wait_until_it_says("was not saved", times=2)
     assert worker.metrics()["cowatch_events_total"] == 4000
-    assert Recommender.load(service.state).engine("p0").events == 2000
+    assert Recommender.load(service.state).stats().events == 2000
 
     resource.prlimit(worker.child.pid, resource.RLIMIT_FSIZE, room)
     service.wait_until_saved()
@@ -143,7 +143,7 @@ def test_a_recreated_output_topic_is_filled_and_a_recreated_events_topic_stops_t
     assert "was deleted and created again" in worker.log.splitlines()[-1]
     assert "Traceback" not in worker.log
     service.send(audience(100, videos=30, seed=2), service.producer())
-    assert service.run_until_idle(worker={"accept_gap": True}).engine("p0").events == 1600
+    assert service.run_until_idle(worker={"accept_gap": True}).stats().events == 1600
 
 
 def test_partitions_that_are_added_are_read_from_their_start(service):

@@ -117,7 +117,7 @@ def test_under_overload_the_backlog_stays_in_the_topic_and_the_worker_says_so(mo
             flowing.set()
             await worker.idle()
             assert backlog > 100_000
-            assert worker.recommender.engine("p0").events == len(events)
+            assert worker.recommender.stats().events == len(events)
 
     asyncio.run(run())
     assert "lags by" in caplog.text

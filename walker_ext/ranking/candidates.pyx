@@ -1,14 +1,16 @@
 """Retrieval: the few dozen videos, of all that a publisher has, that are worth ranking."""
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.math cimport sqrtf
+from libc.stdint cimport int32_t, uint32_t
 
 from walker_ext.graph.links cimport MAX_LINKS, blend_of, mix_row
 from walker_ext.state.heap cimport heads, slots_of, weights_of
 from walker_ext.graph.popularity cimport totals_of
 from walker_ext.selection cimport MAX_SCORES, select_best
-from walker_ext.simd cimport prefetch, prefetch_bytes
+from walker_ext.simd cimport dot, prefetch, prefetch_bytes
 from walker_ext.state.tables cimport *
-from walker_ext.ranking.workspace cimport BARRED, MAX_CANDIDATES, MAX_SEEN, MET, Hashes, place_of
+from walker_ext.ranking.workspace cimport BARRED, MAX_CANDIDATES, MAX_SEEN, MET, place_of
+from walker_ext.ranking.rules cimport passes
 
 
 cdef enum:
@@ -19,25 +21,8 @@ cdef enum:
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count
 
 
-cdef inline bint has_any(const State* s, Span row, Hashes wanted) noexcept nogil:
-    cdef const uint64_t* held = <const uint64_t*>heads(s, row)
-    cdef int32_t i, j
-    for i in range(<int32_t>row.length):
-        for j in range(wanted.length):
-            if held[i] == wanted.values[j]:
-                return True
-    return False
-
-
 cdef inline bint admits(const State* s, const Query* query, const Video* video) noexcept nogil:
-    if video.id.flags & UNAVAILABLE:
-        return False
-    if not query.by_request:
-        return True
-    cdef Span countries = video.rows[<int>COUNTRIES], tags = video.rows[<int>TAGS]
-    return ((not countries.length or has_any(s, countries, Hashes(&query.country, 1)))
-            and (not query.wanted_tags.length or has_any(s, tags, query.wanted_tags))
-            and not has_any(s, tags, query.unwanted_tags))
+    return not video.id.flags & UNAVAILABLE and (not query.rules or passes(s, query.rules, video))
 
 
 cdef inline int32_t meet(Workspace* w, int32_t slot) noexcept nogil:
@@ -149,6 +134,32 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
     offer_two_steps(s, query, w, first_seen, breadth * TWO_STEPS_AWAY)
 
 
+cdef inline void offer_by_cosine(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """The nearest to the mean of the history, with their scores. Vectors have length 1. O(videos)."""
+    cdef Span members = query.publisher.rows[<int>MEMBERS]
+    cdef size_t d = s.dimensions, i
+    cdef float* mean = w.hidden[0]
+    cdef float cosine, length
+    cdef int32_t slot, at, back
+    for i in range(d):
+        mean[i] = 0
+        for back in range(query.depth):
+            mean[i] += s.inputs[query.history[back] * d + i]
+    length = sqrtf(dot(mean, mean, d)) or 1
+    for i in range(members.length):
+        slot = slots_of(s, members)[i]
+        cosine = dot(mean, s.inputs + slot * d, d) / length
+        if w.n >= query.size and cosine <= w.scores[w.n - 1]:
+            continue
+        if place_of(w, slot) == MET and admits(s, query, s.videos + slot):
+            w.n += w.n < query.size
+            at = w.n - 1
+            while at and w.scores[at - 1] < cosine:
+                w.scores[at], w.candidates[at] = w.scores[at - 1], w.candidates[at - 1]
+                at -= 1
+            w.scores[at], w.candidates[at], w.reasons[w.n - 1] = cosine, slot, SIMILAR
+
+
 cdef inline void offer_frozen(const State* s, const Query* query, Workspace* w, int shown) noexcept nogil:
     """The list as published. Other published lists fill its gaps, so nothing since the freeze gets in."""
     cdef int32_t c = 0
@@ -173,7 +184,7 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
         w.blend = blend_of(s, newest, &w.totals.now)
         bar(w, query.history, not query.personal)
         bar(w, slots_of(s, newest.rows[<int>BLOCKED]), newest.rows[<int>BLOCKED].length)
-        if not is_similar:
+        if not is_similar and query.scoring != BY_COSINE:
             offer_row(s, query, w, newest.rows[<int>PINNED], IS_PINNED)
     if publisher.flags & FROZEN:
         offer_frozen(s, query, w, <int>SHOWN + is_similar)
@@ -181,6 +192,9 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
     if publisher.flags & FROZEN:
         return
 
+    if query.depth and query.scoring == BY_COSINE:
+        offer_by_cosine(s, query, w)
+        return
     if query.depth and query.scoring != BY_TRENDING:
         if query.scoring != BY_EMBEDDINGS:
             offer_neighbours(s, query, w, breadth)
@@ -189,7 +203,7 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>NEAR], EMBEDDING)
             if query.scoring != BY_EMBEDDINGS:
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>ALIKE], METADATA)
-        if query.scoring == BY_EMBEDDINGS and not query.by_request:
+        if query.scoring == BY_EMBEDDINGS and not query.rules:
             return
     offer_row(s, query, w, publisher.rows[<int>TRENDING], IS_TRENDING,
               max(w.n + breadth * POPULAR, query.size))

@@ -3,5 +3,5 @@ from walker_ext.state.tables cimport State
 from walker_ext.ranking.workspace cimport Query, Workspace
 
 
-cdef vectorized describe(const State* s, const Query* query, Workspace* w) noexcept nogil
+cdef vectorized extract_features(const State* s, const Query* query, Workspace* w) noexcept nogil
 cdef vectorized compress(Workspace* w, int features) noexcept nogil

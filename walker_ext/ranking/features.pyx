@@ -9,7 +9,10 @@ from walker_ext.graph.links cimport PRIOR_MASS, Blend, blend_of, keep_direction,
 from walker_ext.state.heap cimport links_of, slots_of, weights_of
 from walker_ext.simd cimport LANES, bits_float, dot, float_bits
 from walker_ext.state.tables cimport *
+from walker_ext.ranking.feature_table cimport *
 from walker_ext.ranking.workspace cimport *
+
+from walker_ext.ranking.feature_table import SCALINGS
 
 
 cdef enum:
@@ -19,31 +22,11 @@ cdef enum:
 cdef float RECENCY = 0.7  # each video of a history counts this much of the one after it
 cdef float AUDIENCE_PRIOR = 10  # plays' worth of belief that a video's audience is like its publisher's
 
-# A feature with a unit goes to the ranker as gain * log(1 + value / unit); the others go as they are.
-cdef float per_unit[<int>FEATURES]
+cdef float per_unit[<int>FEATURES]  # 0 for a feature that is not scaled
 cdef float gain[<int>FEATURES]
 
-for first, count, unit, factor in [
-    (COUNT, SCALES * CHANNELS, 0.5, 1),
-    (MIX, SCALES, 0.005, 1),
-    (MASS, SCALES, 10, 0.5),
-    (VIEW_SHARE, 2 * VIEW_SCALES, 0.003, 1),
-    (ONWARD, 1, 0.005, 1),
-    (EVIDENCE, 2, 0.001, 1),
-    (RESEMBLANCE, 1, 0.1, 1),
-    (AGE, 2, 3600, 0.25),
-    (VIEWS, 1, 1, 0.5),
-    (ENTRY_RATE, 1, 0.1, 1),
-    (SOURCE_AGE, 1, 3600, 0.25),
-    (RECENT_MIX, 4, 0.005, 1),
-    (LINKED_FROM, 2, 0.5, 1),
-    (HISTORY_TWO_HOP, 1, 0.001, 1),
-    (OWN_PLAYS, 1, 0.5, 1),
-    (REPEAT_RATE, 1, 0.05, 1),
-    (DEPTH, 2, 1, 1),
-]:
-    for feature in range(first, first + count):
-        per_unit[feature], gain[feature] = 1 / <float>unit, factor
+for number, scaling in enumerate(SCALINGS):
+    per_unit[number], gain[number] = 1 / scaling["unit"] if scaling["unit"] else 0, scaling["gain"]
 
 
 cdef inline float quick_log(float x) noexcept nogil:
@@ -68,7 +51,7 @@ cdef inline int32_t match(const State* s, const Workspace* w, Span row, int32_t*
     return n
 
 
-cdef inline void describe_links(const State* s, Workspace* w, const Video* source) noexcept nogil:
+cdef inline void extract_links(const State* s, Workspace* w, const Video* source) noexcept nogil:
     cdef const Link* links = links_of(s, source)
     cdef const Link* link
     cdef Blend blend = w.blend
@@ -87,8 +70,8 @@ cdef inline void describe_links(const State* s, Workspace* w, const Video* sourc
             w.features[<int>MASS + scale][c] = blend.mass[scale]
 
 
-cdef inline void describe_resemblance(const State* s, Workspace* w, const Video* source,
-                                      float weight) noexcept nogil:
+cdef inline void extract_resemblance(const State* s, Workspace* w, const Video* source,
+                                     float weight) noexcept nogil:
     cdef Span row = source.rows[<int>ALIKE]
     cdef float* resemblance = w.features[<int>RESEMBLANCE]
     cdef int32_t i, c
@@ -102,7 +85,7 @@ cdef inline float age_of(const Query* query, const Video* video) noexcept nogil:
     return query.publisher.clock - video.born if video.born else 0
 
 
-cdef inline void describe_videos(const State* s, const Query* query, Workspace* w) noexcept nogil:
+cdef inline void extract_videos(const State* s, const Query* query, Workspace* w) noexcept nogil:
     cdef const Video* video
     cdef const float* fade
     cdef int32_t c, scale
@@ -124,8 +107,8 @@ cdef inline void describe_videos(const State* s, const Query* query, Workspace* 
         w.features[<int>TWO_HOP][c] = w.two_hop[w.marks[w.candidates[c]]]
 
 
-cdef inline void describe_vectors(const State* s, Workspace* w, const float* source,
-                                  Feature affinity) noexcept nogil:
+cdef inline void extract_vectors(const State* s, Workspace* w, const float* source,
+                                 Feature affinity) noexcept nogil:
     """The directional score, and in the next feature the cosine of the inputs."""
     cdef size_t d = s.dimensions, slot
     cdef float squares[MAX_CANDIDATES]
@@ -141,8 +124,8 @@ cdef inline void describe_vectors(const State* s, Workspace* w, const float* sou
         cosine[c] *= <float>2 / sqrtf(own * squares[c] + <float>1e-12)
 
 
-cdef inline void describe_earlier_links(const State* s, Workspace* w, const Video* source, int32_t back,
-                                        float weight) noexcept nogil:
+cdef inline void extract_earlier_links(const State* s, Workspace* w, const Video* source, int32_t back,
+                                       float weight) noexcept nogil:
     cdef Blend blend = blend_of(s, source, &w.totals.now)
     cdef const Link* link
     cdef int32_t entries[MAX_CANDIDATES + 1]
@@ -160,7 +143,7 @@ cdef inline void describe_earlier_links(const State* s, Workspace* w, const Vide
         w.features[<int>HISTORY_COUNT][c] += weight * slow * blend.mass[SLOW]
 
 
-cdef inline void describe_history(const State* s, const Query* query, Workspace* w) noexcept nogil:
+cdef inline void extract_history(const State* s, const Query* query, Workspace* w) noexcept nogil:
     cdef float taste[MAX_DIMENSIONS]
     cdef const Video* video
     cdef int32_t back, nearer, c, i, slot, returns = 0
@@ -178,15 +161,15 @@ cdef inline void describe_history(const State* s, const Query* query, Workspace*
             w.features[<int>OWN_RECENCY][c] = max(w.features[<int>OWN_RECENCY][c], 2 * weight * (back > 0))
             w.features[<int>IS_LAST][c] += 2 * (back == 0)
         if back and not is_return:
-            describe_earlier_links(s, w, s.videos + slot, back, weight)
-            describe_resemblance(s, w, s.videos + slot, weight)
+            extract_earlier_links(s, w, s.videos + slot, back, weight)
+            extract_resemblance(s, w, s.videos + slot, weight)
         for i in range(s.dimensions):
             taste[i] += sqrtf(weight) * s.inputs[<size_t>slot * s.dimensions + i]
         weights += sqrtf(weight)
         weight *= RECENCY
     for i in range(s.dimensions):
         taste[i] /= weights
-    describe_vectors(s, w, taste, HISTORY_AFFINITY)
+    extract_vectors(s, w, taste, HISTORY_AFFINITY)
     for c in range(w.n):
         video = s.videos + w.candidates[c]
         w.features[<int>HISTORY_TWO_HOP][c] = w.history_two_hop[w.marks[w.candidates[c]]]
@@ -219,8 +202,8 @@ cdef inline float audience_share(const State* s, Span row, uint32_t facet, float
     return (own + AUDIENCE_PRIOR * prior) / (everyone + AUDIENCE_PRIOR)
 
 
-cdef inline void describe_audience(const State* s, const Query* query, Workspace* w,
-                                   int facet) noexcept nogil:
+cdef inline void extract_audience(const State* s, const Query* query, Workspace* w,
+                                  int facet) noexcept nogil:
     cdef uint32_t wanted = query.facets[facet]
     cdef float usual = audience_share(s, query.publisher.rows[<int>PUBLISHER_AUDIENCE], wanted, 0.1)
     cdef int32_t c
@@ -257,24 +240,24 @@ cdef inline void weigh_by_hand(const Query* query, Workspace* w) noexcept nogil:
         prior[c] += w.features[<int>AUDIENCE_LIFT][c] + w.features[<int>AUDIENCE_LIFT + 1][c]
 
 
-cdef vectorized describe(const State* s, const Query* query, Workspace* w) noexcept nogil:
+cdef vectorized extract_features(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Fill the features of gathered candidates, each in its natural unit. The query has a history."""
     cdef const Video* newest = s.videos + query.history[0]
     cdef int32_t feature, c, facet
     for feature in range(FEATURES if query.personal else LIST_FEATURES):
         memset(w.features[feature], 0, 4 * padded(w))
-    describe_videos(s, query, w)
-    describe_links(s, w, newest)
-    describe_resemblance(s, w, newest, 1)
-    describe_vectors(s, w, s.inputs + <size_t>query.history[0] * s.dimensions, AFFINITY)
+    extract_videos(s, query, w)
+    extract_links(s, w, newest)
+    extract_resemblance(s, w, newest, 1)
+    extract_vectors(s, w, s.inputs + <size_t>query.history[0] * s.dimensions, AFFINITY)
     for c in range(w.n):
         w.features[<int>SOURCE_AGE][c] = age_of(query, newest)
     if query.personal:
-        describe_history(s, query, w)
+        extract_history(s, query, w)
         forget_own_traces(s, query, w)
         for facet in range(FACETS):
             if query.facets[facet]:
-                describe_audience(s, query, w, facet)
+                extract_audience(s, query, w, facet)
     weigh_by_hand(query, w)
 
 

@@ -20,7 +20,7 @@ cdef inline int32_t row_length(Network network) noexcept nogil:
 
 
 cdef inline Network averaged(Network network) noexcept nogil:
-    """What lists are ranked by: it is steadier than the weights, and a few odd lessons cannot upset it."""
+    """What lists are ranked by: it is steadier than the weights, and a few odd examples cannot upset it."""
     network.weights += 2 * weight_count(network)
     return network
 

@@ -5,7 +5,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from walker_ext.simd cimport bits_float, dot, draw, half_lanes, lanes, load, splat, total
-from walker_ext.ranking.workspace cimport FEATURES, MAX_CANDIDATES, MAX_HIDDEN, PRIOR
+from walker_ext.ranking.feature_table cimport FEATURES, PRIOR
+from walker_ext.ranking.workspace cimport MAX_CANDIDATES, MAX_HIDDEN
 
 
 cdef enum:

@@ -1,9 +1,24 @@
+from typing import Protocol
+
 import numpy as np
 from numpy.typing import NDArray
 
-from walker_ext.state.tables import Kind, Tables
+from walker_ext.ranking.rules import CompiledRules
+from walker_ext.state.tables import Kind, Scoring, Tables
 
 WORKSPACE_BYTES: int
+
+class Request(Protocol):
+    @property
+    def publisher(self) -> int: ...
+    @property
+    def watched(self) -> NDArray[np.int32]: ...
+    @property
+    def personal(self) -> bool: ...
+    @property
+    def exclude_watched(self) -> bool: ...
+    @property
+    def scoring(self) -> Scoring | None: ...
 
 def rank_lists(
     tables: Tables,
@@ -23,21 +38,10 @@ def keep_changed(
 ) -> None: ...
 def last_features(memory: NDArray[np.uint8]) -> dict[int, list[float]]: ...
 def rank_request(
-    tables: Tables,
-    memory: NDArray[np.uint8],
-    publisher: int,
-    watched: NDArray[np.int32],
-    personal: bool,
-    exclude_watched: bool,
-    scoring: int,
-    facets: tuple[int, int],
-    country: int,
-    wanted_tags: bytes,
-    unwanted_tags: bytes,
-    picks: NDArray[np.void],
+    tables: Tables, memory: NDArray[np.uint8], request: Request, rules: CompiledRules, picks: NDArray[np.void]
 ) -> int: ...
-def prepare_lessons(tables: Tables, histories: bool) -> int: ...
-def choose_lessons(
-    tables: Tables, list_share: float, history_share: float, lessons: NDArray[np.int32]
+def prepare_examples(tables: Tables, histories: bool) -> int: ...
+def choose_examples(
+    tables: Tables, list_share: float, history_share: float, examples: NDArray[np.int32]
 ) -> int: ...
-def learn(tables: Tables, memory: NDArray[np.uint8], lessons: NDArray[np.int32]) -> None: ...
+def learn(tables: Tables, memory: NDArray[np.uint8], examples: NDArray[np.int32]) -> None: ...

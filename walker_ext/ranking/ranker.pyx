@@ -1,11 +1,11 @@
-"""Retrieve, describe, score and order: for published lists, for requests, and to learn from."""
+"""Retrieve, extract features, score and order: for published lists, for requests, and to learn from."""
 
 from libc.math cimport sqrtf
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from walker_ext.ranking.candidates cimport clear, gather
-from walker_ext.ranking.features cimport compress, describe
+from walker_ext.ranking.features cimport compress, extract_features
 from walker_ext.graph.links cimport prefetch_coming
 from walker_ext.state.heap cimport heads, resize, slots_of
 from walker_ext.ranking.network cimport Network, averaged, backward, forward, initialize, row_length, softmax
@@ -13,6 +13,8 @@ from walker_ext.graph.popularity cimport popularity
 from walker_ext.selection cimport select_best
 from walker_ext.simd cimport LANES, vectorized
 from walker_ext.state.tables cimport *
+from walker_ext.ranking.feature_table cimport *
+from walker_ext.ranking.rules cimport CompiledRules
 from walker_ext.ranking.workspace cimport *
 
 
@@ -88,7 +90,9 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
         for c in range(w.n):
             w.scores[c] = popularity(s, &w.totals, &s.videos[w.candidates[c]].tally)
         return
-    describe(s, query, w)
+    if query.scoring == BY_COSINE:
+        return  # retrieval has scored them
+    extract_features(s, query, w)
     if query.scoring == BY_SIMILARITY:
         score_similarity(s, query, w)
         return
@@ -172,20 +176,14 @@ def last_features(uint8_t[::1] memory):
     return {w.candidates[c]: [w.features[f][c] for f in range(<int>LIST_FEATURES)] for c in range(w.n)}
 
 
-cdef inline Hashes hashes_of(bytes values):
-    return Hashes(<const uint64_t*><const char*>values, len(values) // 8)
+def rank_request(Tables tables, uint8_t[::1] memory, request, CompiledRules rules, Pick[::1] picks):
+    """Fill `picks`, and return how many there are. `request` is a `SlotRequest`.
 
-
-def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const int32_t[::1] watched,
-                 bint personal, bint exclude_watched, int32_t scoring, tuple facets, uint64_t country,
-                 bytes wanted_tags, bytes unwanted_tags, Pick[::1] picks):
-    """Fill `picks` for a history (oldest first, -1 for an unknown video), and return how many there are.
-
-    A `scoring` of -1 is the publisher's own. Tags are packed hashes. This keeps the GIL: getting it back from
-    a busy thread would take far longer than the work.
+    This keeps the GIL: getting it back from a busy thread would take far longer than the work.
     """
     cdef const State* s = &tables.state
-    cdef Query query = query_for(s, publisher)
+    cdef Query query = query_for(s, request.publisher)
+    cdef const int32_t[::1] watched = request.watched
     cdef int32_t length
     cdef Py_ssize_t i
     for i in range(watched.shape[0] - 1, -1, -1):
@@ -194,17 +192,17 @@ def rank_request(Tables tables, uint8_t[::1] memory, int32_t publisher, const in
         elif watched[i] >= 0 and query.depth < HISTORY:
             query.history[query.depth], query.times[query.depth] = watched[i], 1
             query.depth += 1
-    if exclude_watched and watched.shape[0]:
+    if request.exclude_watched and watched.shape[0]:
         query.excluded, query.exclusions = &watched[0], watched.shape[0]
-    query.personal, query.size, query.by_request = personal and query.depth, picks.shape[0], True
-    query.scoring = query.scoring if scoring < 0 else scoring
-    query.facets, query.country = facets, country
-    query.wanted_tags, query.unwanted_tags = hashes_of(wanted_tags), hashes_of(unwanted_tags)
+    query.personal, query.size = request.personal and query.depth, picks.shape[0]
+    if request.scoring is not None and (query.scoring != BY_COSINE or request.scoring == BY_TRENDING):
+        query.scoring = request.scoring
+    query.rules, query.facets = &rules.filter, rules.filter.facets
     answer(s, &query, <Workspace*>&memory[0], &picks[0], &length)
     return length
 
 
-cdef inline void study(const State* s, const Query* query, Workspace* w, const Play* play) noexcept nogil:
+cdef inline void train_step(const State* s, const Query* query, Workspace* w, const Play* play) noexcept nogil:
     """One listwise softmax step towards a viewer's play, or towards all queued plays from the same source."""
     cdef Network network = network_of(s, query.publisher, query.personal)
     cdef float errors[MAX_CANDIDATES]
@@ -221,18 +219,18 @@ cdef inline void study(const State* s, const Query* query, Workspace* w, const P
             weights += weight
         play = s.plays + play.previous_lesson - 1 if play.previous_lesson and not query.personal else NULL
     if weights:
-        describe(s, query, w)
+        extract_features(s, query, w)
         compress(w, network.features)
         forward(network, w)
         softmax(w.scores, w.n)
-        weight = 1 / sqrtf(max(weights, 1))  # a crowd from one source is not as many separate lessons
+        weight = 1 / sqrtf(max(weights, 1))  # a crowd from one source is not so many examples
         for c in range(w.n):
             errors[c] = weight * (errors[c] + weights * w.scores[c])
         backward(network, w, errors)
     clear(w)
 
 
-cdef inline bint is_lesson(const State* s, const Play* play) noexcept nogil:
+cdef inline bint is_example(const State* s, const Play* play) noexcept nogil:
     """Not in a backlog that rivals all that the graph knows, which would teach a ranker to distrust it."""
     cdef const Publisher* publisher = s.publishers + play.publisher
     return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER
@@ -250,7 +248,7 @@ cdef inline void give_rankers(State* s, Publisher* publisher, bint histories) no
             initialize(network_of(s, publisher, personal))
 
 
-def prepare_lessons(Tables tables, bint histories):
+def prepare_examples(Tables tables, bint histories):
     """Chain the queued plays by source, and give publishers the rankers they lack. Returns the sources."""
     cdef State* s = &tables.state
     cdef Play* play
@@ -258,7 +256,7 @@ def prepare_lessons(Tables tables, bint histories):
     with nogil:
         for i in range(s.header.plays):
             play = s.plays + i
-            if not is_lesson(s, play):
+            if not is_example(s, play):
                 continue
             give_rankers(s, s.publishers + play.publisher, histories)
             if play.weight > 0 and play.strength[0]:
@@ -268,7 +266,7 @@ def prepare_lessons(Tables tables, bint histories):
     return sources
 
 
-def choose_lessons(Tables tables, float list_share, float history_share, int32_t[::1] lessons):
+def choose_examples(Tables tables, float list_share, float history_share, int32_t[::1] examples):
     """Write twice each chosen play's position, plus one if it is for the history ranker. Returns how many.
 
     The shares are the parts of the sources and of the plays that there is time for.
@@ -281,7 +279,7 @@ def choose_lessons(Tables tables, float list_share, float history_share, int32_t
     with nogil:
         for i in range(s.header.plays):
             play = s.plays + i
-            if not is_lesson(s, play):
+            if not is_example(s, play):
                 continue
             publisher = s.publishers + play.publisher
             if s.videos[play.before[0]].lesson == i + 1:
@@ -289,16 +287,16 @@ def choose_lessons(Tables tables, float list_share, float history_share, int32_t
                 credit += list_share
                 if credit >= 1:
                     credit -= 1
-                    lessons[n], n = 2 * i, n + 1
+                    examples[n], n = 2 * i, n + 1
             if publisher.rows[<int>HISTORY_NETWORK].length:
                 publisher.lessons += history_share
             if publisher.lessons >= 1:
                 publisher.lessons -= 1
-                lessons[n], n = 2 * i + 1, n + 1
+                examples[n], n = 2 * i + 1, n + 1
     return n
 
 
-def learn(Tables tables, uint8_t[::1] memory, const int32_t[::1] lessons):
+def learn(Tables tables, uint8_t[::1] memory, const int32_t[::1] examples):
     """Train the rankers on queued plays, which the graph has not counted yet: as if they were to come.
 
     Threads may do so at once. One then at times overwrites another's step (Hogwild; Recht et al. 2011).
@@ -308,10 +306,10 @@ def learn(Tables tables, uint8_t[::1] memory, const int32_t[::1] lessons):
     cdef Query query
     cdef Py_ssize_t i
     with nogil:
-        for i in range(lessons.shape[0]):
-            play = s.plays + lessons[i] // 2
+        for i in range(examples.shape[0]):
+            play = s.plays + examples[i] // 2
             query = query_after(s, play.before[0])
-            if lessons[i] % 2:
+            if examples[i] % 2:
                 query.personal, query.depth, query.facets = True, play.depth, play.facets
                 query.history, query.times = play.before, play.times
-            study(s, &query, <Workspace*>&memory[0], play)
+            train_step(s, &query, <Workspace*>&memory[0], play)

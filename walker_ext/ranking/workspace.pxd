@@ -1,10 +1,12 @@
 """One request for a list, and the scratch memory in which it is answered."""
 
-from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t
 
 from walker_ext.graph.links cimport Blend
 from walker_ext.graph.popularity cimport Totals
-from walker_ext.state.tables cimport CHANNELS, FACETS, HISTORY, SCALES, VIEW_SCALES, Publisher
+from walker_ext.ranking.feature_table cimport FEATURES
+from walker_ext.ranking.rules cimport Filter
+from walker_ext.state.tables cimport FACETS, HISTORY, Publisher
 
 
 cdef enum:
@@ -15,48 +17,6 @@ cdef enum:
     MET = -1
     BARRED = -2
 
-cdef enum Feature:
-    PRIOR  # what an untrained ranker goes by
-    COUNT  # by scale and channel
-    MIX = COUNT + SCALES * CHANNELS  # the link's part of its row; these four by scale
-    MASS = MIX + SCALES
-    VIEW_SHARE = MASS + SCALES
-    ARRIVAL_SHARE = VIEW_SHARE + VIEW_SCALES
-    ONWARD = ARRIVAL_SHARE + VIEW_SCALES
-    EVIDENCE  # the prior, without regard to direction
-    TWO_HOP
-    RESEMBLANCE
-    AGE
-    IDLE
-    VIEWS
-    ENTRY_RATE  # the part of its plays that begin a visit
-    SOURCE_AGE
-    SAMPLING_BIAS  # what the affinity is relative to
-    AFFINITY
-    COSINE
-    LIST_FEATURES
-    RECENT_MIX = LIST_FEATURES  # the history ranker also has these
-    FLAT_MIX
-    SECOND_MIX
-    BEST_MIX
-    LINKED_FROM
-    HISTORY_COUNT
-    HISTORY_TWO_HOP
-    HISTORY_AFFINITY
-    HISTORY_COSINE
-    OWN_PLAYS  # from here on, features that do not depend on whether the viewer's plays have been counted
-    OWN_RECENCY
-    IS_LAST
-    REPEAT_RATE
-    DEPTH
-    RETURNS
-    AUDIENCE_LIFT  # by facet
-    FEATURES = AUDIENCE_LIFT + FACETS
-
-
-ctypedef struct Hashes:
-    const uint64_t* values
-    int32_t length
 
 ctypedef struct Query:
     const Publisher* publisher
@@ -69,10 +29,7 @@ ctypedef struct Query:
     const int32_t* excluded
     int32_t exclusions
     uint32_t facets[FACETS]
-    bint by_request  # the rules below apply; a published list leaves them to its reader
-    uint64_t country
-    Hashes wanted_tags
-    Hashes unwanted_tags
+    const Filter* rules  # NULL for a published list
 
 ctypedef struct Workspace:
     Totals totals

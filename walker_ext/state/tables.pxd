@@ -79,6 +79,7 @@ cpdef enum Scoring:
     BY_EMBEDDINGS
     BY_TRENDING
     BY_SIMILARITY
+    BY_COSINE  # for vectors from `cowatch embed`, which come with no graph
 
 cpdef enum Reason:
     WATCHED_NEXT

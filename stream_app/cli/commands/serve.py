@@ -47,11 +47,11 @@ def command(
     if model:
         from stream_app.events import read_catalog
         from stream_app.offline import load_vectors
-        from stream_app.serving.embedded import EmbeddedModel
+        from stream_app.recommender import Recommender
 
         records = read_catalog(titles, columns=columns, delimiter=delimiter) if titles else []
         backend = Standalone(
-            EmbeddedModel(load_vectors(model), records), impression_file(settings, impressions)
+            Recommender.of_vectors(load_vectors(model), records), impression_file(settings, impressions)
         )
     else:
         backend = SavedState(settings, impression_file(settings, impressions))

@@ -32,12 +32,12 @@ class Ranker:
         """From the queued plays, before the graph counts them. `budget` is in lists."""
         tables = self._memory.tables
         with self._memory.lock:
-            sources = ranking.prepare_lessons(tables, self._histories)
+            sources = ranking.prepare_examples(tables, self._histories)
         history_share = min(_HISTORY_SHARE, budget / _LISTS_PER_HISTORY / tables.plays) * self._histories
-        list_share, lessons = min(1.0, budget / max(sources, 1)), np.empty(2 * tables.plays, np.int32)
+        list_share, examples = min(1.0, budget / max(sources, 1)), np.empty(2 * tables.plays, np.int32)
         self._threads.share(
-            ranking.choose_lessons(tables, list_share, history_share, lessons),
-            lambda part, thread: ranking.learn(tables, self._workspaces[thread], lessons[part]),
+            ranking.choose_examples(tables, list_share, history_share, examples),
+            lambda part, thread: ranking.learn(tables, self._workspaces[thread], examples[part]),
         )
 
     def rank(self, kind: Kind, sources: Slots, *, changed_only: bool = True) -> Ranked:

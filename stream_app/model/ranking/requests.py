@@ -1,20 +1,21 @@
 """Lists made on request, for a history, a video or nobody."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.messages import Neighbor
-from stream_app.model.ids import Slots, hash_facet, hash_id, hash_labels
+from stream_app.model.ids import Slots
 from stream_app.model.ranking.ranker import workspace
+from stream_app.model.rules import Rules
 from stream_app.model.state.memory import Memory
-from stream_app.model.state.publishers import Publishers
 from walker_ext.ranking.ranker import rank_request
 from walker_ext.ranking.render import render_neighbors
-from walker_ext.state.tables import PICK
+from walker_ext.state.tables import PICK, Scoring
 
 MAX_K = 500
 MAX_HISTORY = 20_000
@@ -22,58 +23,42 @@ MAX_HISTORY = 20_000
 _decode_neighbors = msgspec.json.Decoder(list[Neighbor]).decode
 
 
-@dataclass(slots=True)
-class Request:
-    """What narrows any list."""
+@dataclass(frozen=True, slots=True)
+class ListRequest:
+    """Which list is wanted. `videos` is the history, oldest first, or else the one video or none."""
 
+    kind: Literal["recommend", "up-next", "similar", "trending"]
+    publisher: str
+    videos: Sequence[str]
     k: int
-    context: Mapping[str, str] | None = None
-    tags: Sequence[str] = ()
-    exclude_tags: Sequence[str] = ()
+    rules: Rules
+    viewer: str | None = None
+    exclude_watched: bool = True
+    scoring: Scoring | None = None  # by default the publisher's own
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= MAX_K:
             raise CowatchError(f"k must be a whole number from 1 to {MAX_K}, not {self.k!r}")
-        if self.context and not isinstance(self.context, Mapping):
-            raise CowatchError('context must be a dict, such as {"country": "US"}')
-        if isinstance(self.tags, str) or isinstance(self.exclude_tags, str):
-            raise CowatchError("tags must be a list, not one text")
 
 
-class Requests:
+class SlotRequest(NamedTuple):
+    """A request with its ids looked up."""
+
+    publisher: int
+    watched: Slots  # oldest first; -1 for an unknown video
+    personal: bool  # for a viewer, not for a video
+    exclude_watched: bool
+    scoring: Scoring | None
+
+
+class RequestRanker:
     """Callers hold the memory's lock, which also guards the one workspace."""
 
-    def __init__(self, memory: Memory, publishers: Publishers) -> None:
-        self._publishers = publishers
+    def __init__(self, memory: Memory) -> None:
         self._tables = memory.tables
         self._workspace = workspace(memory)
         self._picks = np.empty(MAX_K, PICK)
 
-    def answer(
-        self,
-        publisher: str,
-        watched: Slots,
-        request: Request,
-        scoring: int,
-        *,
-        personal: bool,
-        exclude_watched: bool,
-    ) -> list[Neighbor]:
-        """A `scoring` of -1 is the publisher's own."""
-        context = request.context or {}
-        country, device = str(context.get("country") or ""), str(context.get("device") or "")
-        length = rank_request(
-            self._tables,
-            self._workspace,
-            self._publishers.slots[publisher],
-            watched,
-            personal,
-            exclude_watched,
-            scoring,
-            (hash_facet(country, 0), hash_facet(device, 1)),
-            hash_id(country.casefold()),
-            hash_labels(request.tags),
-            hash_labels(request.exclude_tags),
-            self._picks[: request.k],
-        )
+    def rank(self, request: SlotRequest, rules: Rules, k: int) -> list[Neighbor]:
+        length = rank_request(self._tables, self._workspace, request, rules.compile(), self._picks[:k])
         return _decode_neighbors(render_neighbors(self._tables, self._picks, length))

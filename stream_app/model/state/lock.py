@@ -1,6 +1,8 @@
 """The lock between the one thread that changes a model and those that read it."""
 
+import os
 import threading
+import weakref
 
 
 class FairLock:
@@ -15,6 +17,7 @@ class FairLock:
         self._lock = threading.Lock()
         self._holder: int | None = None
         self._depth = 0
+        _locks.add(self)
 
     def acquire(self, timeout: float = -1) -> bool:
         """False if that took longer than `timeout` seconds."""
@@ -40,3 +43,18 @@ class FairLock:
             self._lock.release()
 
     __exit__ = release
+
+    def forget_other_threads(self) -> None:
+        """In a forked child, which has only the thread that forked. The others would never let go."""
+        self._gate = threading.Lock()
+        if self._holder != threading.get_ident():
+            self._lock, self._holder, self._depth = threading.Lock(), None, 0
+
+
+def _after_fork() -> None:
+    for lock in _locks:
+        lock.forget_other_threads()
+
+
+_locks: weakref.WeakSet[FairLock] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,5 +1,6 @@
 """The videos of a shard: their slots and ids, and the rules that a catalogue puts on them."""
 
+import weakref
 from collections.abc import Callable, Sequence
 
 import msgspec
@@ -26,7 +27,7 @@ class Videos:
         self._memory = memory
         self._tables = memory.tables
         self._publishers = publishers
-        self._make_room = make_room
+        self._make_room = weakref.WeakMethod(make_room)  # its owner owns us, and a cycle would keep both
         self._flags, self._owners = memory.videos["id"]["flags"], memory.videos["id"]["publisher"]
         self._moves = reserve(len(memory.videos), np.int32)  # zero between uses
         self.recalled: set[int] = set()  # the lists that hold these must be published again
@@ -42,7 +43,8 @@ class Videos:
         """Make those that are missing, which may evict others. They get a list at the next tick."""
         keys, slots, done = hash_ids(ids), np.empty(len(ids), np.int32), 0
         while done < len(ids):
-            self._make_room(publisher)
+            if make_room := self._make_room():
+                make_room(publisher)
             with self._memory.lock:
                 owner, rest = self._publishers.slots[publisher], slice(done, done + _SLICE)
                 added = slice(done, done + kernel.add_videos(self._tables, owner, keys[rest], slots[rest]))

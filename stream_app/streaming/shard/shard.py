@@ -136,7 +136,7 @@ class Shard:
         read[self._context.topics.events] = self.offsets
         if not all(reached(offsets, watermarks[topic].ends) for topic, offsets in read.items()):
             return False
-        busy = self._unticked or self.engine.waiting or self.engine.catalog.next_change() <= time.time()
+        busy = self._unticked or self.engine.next_change <= time.time()
         if busy or self._reconciling or not self.scheduler.caught_up:
             return False
         self._writer.flush()

@@ -113,7 +113,7 @@ def test_a_worker_that_stops_hands_over_at_once_and_one_that_reopens_frees_the_o
             assert not worker.recommender.publishers()
             await asyncio.to_thread(owner.stop)
             await asyncio.to_thread(wait_for, lambda: worker.recommender.publishers(), 30)
-            old = weakref.ref(worker.recommender.engine("p0"))
+            old = weakref.ref(worker.recommender._engine_of("p0"))
             await asyncio.to_thread(cowatch, service, "rollback", kept_versions(service.state)[-1].version)
             await asyncio.to_thread(wait_for, lambda: not old() and worker.recommender.publishers(), 30)
 

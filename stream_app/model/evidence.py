@@ -1,0 +1,116 @@
+"""What the graph and the vectors say about videos, in plain types. Callers hold the model's lock."""
+
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from stream_app.messages import Neighbor
+from stream_app.model.graph import CHANNELS, Graph
+from stream_app.model.ids import Slots
+from stream_app.model.state.memory import Memory
+from stream_app.model.state.videos import Videos
+from walker_ext.state.tables import VideoRow
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+HALF_LIFE_NAMES = ("15 minutes", "1 day", "1 year")
+
+
+class Explanation(msgspec.Struct, frozen=True, kw_only=True):
+    """The evidence for showing `neighbor` after `video`. Counts are decayed, and keyed by half-life."""
+
+    video: str
+    neighbor: str
+    rank: int | None  # from 1, in the video's list as it would be now; None if it is not in it
+    score: float | None
+    reason: str | None
+    watched_next: dict[str, float]  # the neighbour straight after the video
+    watched_before: dict[str, float]  # straight before it
+    watched_later: dict[str, float]  # 2 to 8 plays after it
+    watched_earlier: dict[str, float]
+    two_steps: dict[str, float]  # the videos by which viewers get there in two steps, and each path's weight
+    embedding_score: float  # input(video) . output(neighbour): above 0 if it follows more than is usual
+    embedding_cosine: float
+    metadata_similarity: float
+
+
+class Links(msgspec.Struct, frozen=True):
+    """Decayed counts of what was watched straight after a video, and straight before it. Strongest first."""
+
+    outgoing: list[tuple[str, float]]
+    incoming: list[tuple[str, float]]
+
+
+class Evidence:
+    def __init__(self, memory: Memory, videos: Videos, graph: Graph) -> None:
+        self._memory, self._videos, self._graph = memory, videos, graph
+
+    def explain(self, pair: Slots, neighbors: list[Neighbor]) -> Explanation:
+        """`neighbors` is the list of the first of the pair."""
+        (video, neighbor), (a, b) = self._videos.names(pair), pair.tolist()
+        _, targets, counts = self._graph.links(pair[:1])
+        link = counts[targets == b].sum(axis=0).T.tolist()
+        by_channel = {
+            f"watched_{c}": dict(zip(HALF_LIFE_NAMES, v, strict=True))
+            for c, v in zip(CHANNELS, link, strict=True)
+        }
+        rank, listed = next(
+            ((i, n) for i, n in enumerate(neighbors, 1) if n.video_id == neighbor), (None, None)
+        )
+
+        weights_of = self._memory.read_weights
+        paths = {
+            via: weight * weights_of(via, VideoRow.TOP).get(b, 0)
+            for via, weight in weights_of(a, VideoRow.TOP).items()
+        }
+        vias = np.array(sorted((via for via in paths if paths[via]), key=lambda via: -paths[via]), np.int32)
+        vias = vias[self._videos.are_available(vias)]
+        inputs, outputs = self._memory.arrays["inputs"], self._memory.arrays["outputs"]
+        return Explanation(
+            video=video,
+            neighbor=neighbor,
+            rank=rank,
+            score=listed.score if listed else None,
+            reason=listed.reason if listed else None,
+            **by_channel,
+            two_steps=dict(zip(self._videos.names(vias), map(paths.__getitem__, vias.tolist()), strict=True)),
+            embedding_score=float(inputs[a] @ outputs[b]),
+            embedding_cosine=float(
+                inputs[a] @ inputs[b] / (np.linalg.norm(inputs[pair], axis=1).prod() or 1)
+            ),
+            metadata_similarity=weights_of(a, VideoRow.ALIKE).get(b, 0.0),
+        )
+
+    def links(self, video: Slots) -> Links:
+        _, targets, counts = self._graph.links(video)
+
+        def strongest(channel: str) -> list[tuple[str, float]]:
+            weights = counts[:, -1, CHANNELS.index(channel)] * self._videos.are_available(targets)
+            best = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+            return list(zip(self._videos.names(targets[best]), weights[best].tolist(), strict=True))
+
+        return Links(strongest("next"), strongest("before"))
+
+    def matrix(self, videos: Slots, half_life: str, channel: str) -> "csr_array":
+        """`videos` are all those of one publisher."""
+        from scipy.sparse import csr_array
+
+        lengths, targets, counts = self._graph.links(videos)
+        columns = np.zeros(videos.max(initial=0) + 1, np.int32)
+        columns[videos] = np.arange(len(videos))
+        weights = counts[:, HALF_LIFE_NAMES.index(half_life), CHANNELS.index(channel)]
+        offsets = np.concatenate([[0], lengths.cumsum(dtype=np.int64)])
+        matrix = csr_array((weights.copy(), columns[targets], offsets), shape=(len(videos), len(videos)))
+        matrix.eliminate_zeros()
+        matrix.sort_indices()
+        return matrix
+
+    def published(self, videos: Slots) -> dict[str, list[str]]:
+        """The last list of each of those videos that has one."""
+        joined, lengths = self._memory.read_rows(videos, VideoRow.SHOWN)
+        neighbors = iter(self._videos.names(joined))
+        sources = zip(self._videos.names(videos), lengths.tolist(), strict=True)
+        return {video: list(islice(neighbors, length)) for video, length in sources if length}
