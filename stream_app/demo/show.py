@@ -76,7 +76,8 @@ class _Show:
         for batch in events.batches():
             for start in range(0, len(batch), FILE_CHUNK):
                 chunk = batch[start : start + FILE_CHUNK]
-                plays.update(zip(chunk.publisher, chunk.video, strict=True))
+                played = chunk.plays()
+                plays.update(zip(played.publisher, played.video, strict=True))
                 await asyncio.to_thread(self._stage.sender.send_events, chunk)
                 screen.plays += len(chunk)
                 if screen.plays > settled_at + step or screen.plays == events.count:

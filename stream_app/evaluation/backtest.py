@@ -72,7 +72,7 @@ def backtest(
         plays = Plays.read(*(log.batches() for log in logs), listed=listed)
         catalog = _as_when_played(catalog, plays)
         max_gap = first.model.max_gap if max_gap is None else max_gap
-        cases = split_log(plays, protocol, split_at, logs[0].count, max_gap, first.seed)
+        cases = split_log(plays, protocol, split_at, logs[0].play_count, max_gap, first.seed)
         require_enough(cases, first.tick)
 
         scorer, queries = Scorer(cases), Queries.of(cases, k)

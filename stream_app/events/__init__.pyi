@@ -7,10 +7,12 @@ from .files.history import read_events
 from .files.log import EventLog
 from .files.ratings import Ratings, read_ratings
 from .files.table import Source, name_of, read_table
+from .ids import placeholder_viewers
 from .layout import Layout, Names
-from .mapping import placeholder_viewers
-from .messages.decoder import EventDecoder, Rejection
+from .mapping import Rejection
+from .messages.decoder import EventDecoder
 from .messages.encoder import encode_events
+from .objects import events_of
 from .report import ReadReport, printable
 from .times import format_time, parse_time, to_times
 from .values import to_ids, to_numbers
@@ -32,6 +34,7 @@ __all__ = [
     "decode_catalog",
     "encode_catalog",
     "encode_events",
+    "events_of",
     "format_time",
     "match_catalog",
     "name_of",

@@ -1,7 +1,7 @@
-"""Watch events, in columns."""
+"""Events, in columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import reduce
 from operator import iadd, itemgetter
 from typing import Any, Self
@@ -9,61 +9,56 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-DEFAULT_PUBLISHER = "default"
-
-_UNKNOWN: dict[str, Any] = {
-    "timestamp": np.float64("nan"),
-    "progress": np.float32("nan"),
-    "autoplay": np.False_,
-}
+from stream_app.events.schema import COLUMNS, EventColumns
+from stream_app.events.schema import DEFAULT_PUBLISHER as DEFAULT_PUBLISHER
+from walker_ext.viewers.event import EventType
 
 
 @dataclass(frozen=True, slots=True)
-class EventBatch:
-    """Valid events, in the order in which they count. An optional column is None when no event has it."""
-
-    publisher: Sequence[str]
-    viewer: Sequence[str]  # "" for a placeholder: the play counts as a view and links nothing
-    video: Sequence[str]
-    timestamp: NDArray[np.float64]  # epoch seconds
-    progress: NDArray[np.float32] | None = None  # 0 to 1, NaN where unknown
-    autoplay: NDArray[np.bool_] | None = None
-    play: Sequence[str] | None = None  # "" where unknown, here and below
-    country: Sequence[str] | None = None
-    device: Sequence[str] | None = None
-    variant: Sequence[str] | None = None
+class EventBatch(EventColumns):
+    """Valid events, in the order in which they count."""
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
         """One or more batches, one after the other."""
-        columns: list[Any] = []
-        for field in fields(cls):
-            parts = [getattr(batch, field.name) for batch in batches]
-            if all(part is None for part in parts):
-                columns.append(None)
+        columns: dict[str, Any] = {}
+        for name, field in COLUMNS.items():
+            if all(getattr(batch, name) is None for batch in batches):
                 continue
-            unknown = _UNKNOWN.get(field.name, "")
-            parts = [
-                [unknown] * len(b) if part is None else part for b, part in zip(batches, parts, strict=True)
-            ]
-            if isinstance(unknown, str):
-                columns.append(reduce(iadd, parts, []))
-            else:
-                columns.append(np.concatenate([np.asarray(part, unknown.dtype) for part in parts]))
-        return cls(*columns)
+            parts = [batch.filled(name) for batch in batches]
+            dtype = field.kind.dtype
+            columns[name] = np.concatenate(parts, dtype=dtype) if dtype else reduce(iadd, parts, [])
+        return cls(**columns)
 
     def __len__(self) -> int:
         return len(self.timestamp)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
         """The events in a slice, or at an array of positions."""
-        columns = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(_pick(column, rows) for column in columns))
+        return type(self)(**{name: _pick(column, rows) for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Any]:
+        """Those that any event has, by name."""
+        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+
+    def filled(self, name: str) -> Any:
+        """A column, even one that no event has."""
+        kind = COLUMNS[name].kind
+        if (column := getattr(self, name)) is not None:
+            return column
+        return np.full(len(self), kind.unknown, kind.dtype) if kind.dtype else [kind.unknown] * len(self)
+
+    def is_play(self) -> NDArray[np.bool_]:
+        return self.filled("type") == EventType.PLAY_EVENT
+
+    def plays(self) -> Self:
+        """Just the plays. A batch that holds nothing else is not copied."""
+        if self.type is None or not self.type.any():
+            return self
+        return self[np.flatnonzero(self.is_play())]
 
 
 def _pick(column: Any, rows: slice | NDArray[np.intp]) -> Any:
-    if column is None:
-        return None
     if isinstance(rows, slice) or isinstance(column, np.ndarray):
         return column[rows]
     # In one loop in C, where cache misses overlap. `itemgetter` gives no tuple for fewer than two.

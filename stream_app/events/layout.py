@@ -31,6 +31,7 @@ class Layout:
     required: tuple[str, ...]
     order: tuple[str, ...] = ()  # of the columns of a file that has no header
     unread: Collection[str] = ()  # fields that `--columns` may name, but that this reader has no use for
+    instead: Sources = field(default_factory=dict)  # by required field: others, of which one will do
     mapped: Sources = field(default_factory=dict)  # from the settings: a table may lack these
     named: Sources = field(default_factory=dict)  # from `--columns`: it may not
     header: tuple[str, ...] = ()  # from `--columns`: names in order
@@ -60,16 +61,20 @@ class Layout:
         standard = () if path is None else (path or name,)
         return tuple(dict.fromkeys(self.named.get(name, self.mapped.get(name, ()) + standard)))
 
+    def in_messages(self) -> Sources:
+        """Where each field is looked for in messages, for which nothing is guessed."""
+        return {name: self.paths(name) for name in self.fields if name not in self.unread}
+
     def recognises(self, row: Sequence[str]) -> int:
         """For how many of the required fields this row has a name. It tells a header from other rows."""
         return sum(
-            bool(self._given(name, row) or self._usual(name, row) or _called(self.fields[name].also, row))
+            any(self._is_named(one, row) for one in (name, *self.instead.get(name, ())))
             for name in self.required
         )
 
     def familiar(self, row: Sequence[str]) -> int:
         """For how many of all the fields this row has a name."""
-        return replace(self, required=tuple(self.fields)).recognises(row)
+        return sum(self._is_named(name, row) for name in self.fields)
 
     def in_path(self, partitions: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
         """The parts of a file's path that give an optional field which the file itself lacks."""
@@ -98,9 +103,11 @@ class Layout:
                 found[name] += tuple(_called(self.fields[name].also, free))
             elif not columns and name not in self.named:
                 found[name] = self._guess(name, table, free)
-        if missing := [
-            one for one in self.required if not found[one] and (complete or one not in self.mapped)
-        ]:
+        present = {
+            name for name, columns in found.items() if columns or (not complete and name in self.mapped)
+        }
+        present |= {name for name, others in self.instead.items() if any(map(found.get, others))}
+        if missing := [name for name in self.required if name not in present]:
             advice = self._how_to_name(missing, complete)
             raise CowatchError(
                 f"{table} has no column for {' or '.join(missing)}. {_listing(names)}. {advice}"
@@ -117,6 +124,9 @@ class Layout:
         in_order = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
         pairs = ",".join(f"{name}=NAME" for name in missing)
         return f"Pass --columns {pairs}{in_order if complete else ''}"
+
+    def _is_named(self, name: str, row: Sequence[str]) -> bool:
+        return bool(self._given(name, row) or self._usual(name, row) or _called(self.fields[name].also, row))
 
     def _given(self, name: str, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, (locate(path, names) for path in self.paths(name)))))

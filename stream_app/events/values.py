@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from operator import ne
 from typing import Any
+from uuid import UUID
 
+import msgspec
 import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
@@ -23,15 +26,39 @@ NO_VALUE = frozenset({"", "null", "none", "nil", "undefined", "nan", "n/a", "#n/
 TRUE = frozenset({"true", "t", "yes", "y", "1", "1.0", "on"})
 FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "off"})
 
+_BUILTINS = {str, int, bool, dict, type(None), type(UNSET)}
 _SURROGATE = re.compile("[\ud800-\udfff]")  # also what a byte that is not UTF-8 is read as
 _FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in ".,%+-"}  # `float` itself reads the digits of any script
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+")  # but for 1,234, which could be either
 # Thousands and a fraction, or several groups of thousands: 1,234.5 or 1.234,5 or 1 234 567.
 _GROUPED = re.compile(r"(\d{1,3}([,. '\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+# Of a list that Python or PostgreSQL wrote: in single quotes, in double quotes, or bare.
+_ITEM = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"((?:[^"\\]|\\.)*+)"?|([^,\s][^,]*)""", re.DOTALL)
 
 
 def is_blank(cell: Any) -> bool:
     return cell is None or cell is UNSET or (isinstance(cell, str) and cell.strip().lower() in NO_VALUE)
+
+
+def to_builtins(column: Column) -> Column:
+    """Python's own types for numpy's and for UUIDs, and None for whatever marks a missing value."""
+    kinds = set(map(type, column))
+    if kinds <= _BUILTINS or (kinds <= _BUILTINS | {float} and not any(map(ne, column, column))):
+        return column
+    return list(map(_to_builtin, column))
+
+
+def _to_builtin(cell: Any) -> Any:
+    if isinstance(cell, np.datetime64):
+        return cell.astype("datetime64[us]").item()
+    if isinstance(cell, (np.generic, np.ndarray)):
+        cell = cell.tolist()
+    if isinstance(cell, (list, tuple)):
+        return to_builtins(cell)
+    if isinstance(cell, UUID):
+        return str(cell)
+    missing = type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and math.isnan(cell))
+    return None if missing else cell
 
 
 def to_ids(column: Column) -> tuple[Sequence[str], Faults]:
@@ -63,6 +90,23 @@ def to_ids(column: Column) -> tuple[Sequence[str], Faults]:
 def to_text(cell: Any) -> str:
     """A cell of prose. What is not UTF-8 becomes U+FFFD."""
     return "" if cell is None or cell is UNSET else _SURROGATE.sub("\ufffd", str(cell))
+
+
+def to_list(cell: Any) -> list[Any]:
+    """A list, a list as JSON or Python writes it, or text with one of `|`, `;` and `,` between its items."""
+    if isinstance(cell, (list, tuple)):
+        return list(cell)
+    if not isinstance(cell, str):
+        return [] if is_blank(cell) else [cell]
+    text = cell.strip()
+    if text[:1] + text[-1:] in ("[]", "{}"):
+        try:
+            return msgspec.json.decode(text, type=list[Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return [
+                re.sub(r"\\(['\"\\])", r"\1", "".join(item).strip()) for item in _ITEM.findall(text[1:-1])
+            ]
+    return [item.strip() for item in text.split(next((mark for mark in "|;" if mark in text), ","))]
 
 
 def to_numbers(column: Column) -> NDArray[np.float64]:

@@ -3,27 +3,28 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from stream_app.events.batch import DEFAULT_PUBLISHER
+from stream_app.events.schema import DEFAULT_PUBLISHER, MAX_SHOWN
+from stream_app.events.values import MAX_ID_LENGTH
 from stream_app.messages import join_key
-from stream_app.model.ranking.requests import MAX_K
 
-Id = Annotated[str, Meta(min_length=1, max_length=1024)]
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 
 
 class Impression(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """A list that was shown to a viewer in an experiment."""
+    """A list that was shown to a viewer in an experiment. It is also a valid `impression` event."""
 
+    type: Literal["impression"] = "impression"
     experiment: Id
     variant: Id
     publisher_id: Id = DEFAULT_PUBLISHER
     viewer_id: Id
     timestamp: Annotated[float, Meta(ge=0, le=1e11, description="Epoch seconds.")]
-    videos: Annotated[list[Id], Meta(max_length=MAX_K, description="As shown, first to last.")]
+    videos: Annotated[list[Id], Meta(max_length=MAX_SHOWN, description="As shown, first to last.")]
     version: str = ""  # of the model
 
 

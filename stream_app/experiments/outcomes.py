@@ -126,7 +126,7 @@ def join_outcomes(
         if not publishers:
             raise CowatchError(f"there is no impression of the experiment {settings.name!r}")
         for batch in events:
-            _add_events(database, batch, publishers)
+            _add_events(database, batch.plays(), publishers)
         if known:
             videos = _keys([publisher for publisher, _ in known], [video for _, video in known])
             _insert(database, "durations", video=videos, duration=np.array(list(known.values())))
@@ -170,16 +170,15 @@ def _add_impressions(database: DuckDBPyConnection, chunk: list[Impression], name
 
 def _add_events(database: DuckDBPyConnection, batch: EventBatch, publishers: set[str]) -> None:
     batch = batch[np.flatnonzero([publisher in publishers for publisher in batch.publisher])]
-    count = len(batch)
     _insert(
         database,
         "events",
         viewer=_keys(batch.publisher, batch.viewer),
         video=_keys(batch.publisher, batch.video),
-        play=np.zeros(count, np.uint64) if batch.play is None else hash_ids(batch.play),
+        play=hash_ids(batch.filled("play")),
         time=batch.timestamp,
-        progress=np.full(count, np.nan) if batch.progress is None else batch.progress,  # NaN arrives as NULL
-        autoplay=np.zeros(count, bool) if batch.autoplay is None else batch.autoplay,
+        progress=batch.filled("progress"),  # NaN arrives as NULL
+        autoplay=batch.filled("autoplay"),
     )
 
 

@@ -11,14 +11,18 @@ from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import DocumentReader
 from stream_app.events.files.structured import MAX_LINE
 from stream_app.events.files.table import Source, name_of, read_table
-from stream_app.events.layout import Layout, Names, Sources
+from stream_app.events.layout import Layout, Names, plain
 from stream_app.events.report import ReadReport
 from stream_app.events.times import to_times
-from stream_app.events.values import to_ids
+from stream_app.events.values import is_blank, to_ids
 from stream_app.experiments.impressions import Impression
 
 REQUIRED = ("experiment", "variant", "viewer_id", "timestamp", "videos")
-LAYOUT = Layout({name: Names() for name in (*REQUIRED, "publisher_id")}, REQUIRED)
+LAYOUT = Layout(
+    {name: Names() for name in (*REQUIRED, "publisher_id", "type", "video_id")},
+    REQUIRED,
+    mapped={"variant": ("variant", "context.variant")},
+)
 
 
 def read_impressions(source: Source, columns: str | None = None) -> Iterator[Impression]:
@@ -36,8 +40,8 @@ def decode_impressions(
     topic: str, messages: Iterable[Sequence[tuple[Any, bytes | None]]]
 ) -> Iterator[Impression]:
     """From chunks of a topic's keys and values."""
-    reader = DocumentReader(LAYOUT.fields, MAX_LINE)
-    sources: Sources = {name: (name,) for name in LAYOUT.fields}
+    sources = LAYOUT.in_messages()
+    reader = DocumentReader(sum(sources.values(), ()), MAX_LINE)
 
     def chunks() -> Iterator[TableChunk]:
         read = 0
@@ -57,6 +61,15 @@ def _impressions(name: str, chunks: Iterable[TableChunk], report: ReadReport) ->
         columns["publisher_id"] = [given or DEFAULT_PUBLISHER for given in to_ids(cells["publisher_id"])[0]]
         columns["timestamp"] = to_times(cells["timestamp"]).tolist()
         for row, videos in enumerate(cells["videos"]):
+            kind, played = cells["type"][row], not is_blank(cells["video_id"][row])
+            # Among events are plays, and impressions that are part of no experiment.
+            if is_blank(kind):
+                is_other = played and is_blank(videos)
+            else:
+                is_other = plain(str(kind)) != "impression" or not columns["experiment"][row]
+            if is_other:
+                report.left_out["other events"] += 1
+                continue
             fields = {field: column[row] for field, column in columns.items()}
             try:
                 impression = msgspec.convert(fields | {"videos": _ids(videos)}, Impression)

@@ -1,9 +1,10 @@
 """How events are read from topics and files."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, defstruct, field
 
+from stream_app.events.schema import EVENT_FIELDS
 from stream_app.settings._section import Section
 
 # A dotted path such as "properties.asset_id", or several, of which the first that has a value counts.
@@ -11,38 +12,38 @@ Paths = str | tuple[str, ...]
 
 _TIME_FORMAT = r"^(auto|(milli|micro|nano)?seconds|spreadsheet|(day|month)-first|.*%.*)$"
 
+if TYPE_CHECKING:
+    _FieldPaths = Section
+else:  # a key for each field of an event
+    _KEYS = [
+        (name, Annotated[Paths | None, Meta(description=f.about)], None) for name, f in EVENT_FIELDS.items()
+    ]
+    _FieldPaths = defstruct(
+        "_FieldPaths", _KEYS, bases=(Section,), module=__name__, frozen=True, kw_only=True
+    )
 
-class EventSettings(Section, frozen=True):
+
+class EventSettings(_FieldPaths, frozen=True, kw_only=True):
     """How events are read from topics and files. A field is a dotted path, or a list of fallbacks."""
 
     secrets = ("schema_registry_password",)
 
     preset: Annotated[
         Literal["segment", "snowplow"] | None,
-        Meta(description="A ready mapping. The keys below override it."),
+        Meta(description="A ready mapping. The other keys override it."),
     ] = None
-    viewer_id: Annotated[Paths | None, Meta(description="Who watched.")] = None
-    video_id: Annotated[Paths | None, Meta(description="What was watched.")] = None
-    timestamp: Annotated[Paths | None, Meta(description="When.")] = None
-    publisher_id: Annotated[Paths | None, Meta(description="Whose video it is.")] = None
-    progress: Annotated[Paths | None, Meta(description="How much was watched.")] = None
     progress_scale: Annotated[
         Annotated[float, Meta(gt=0, le=1e12)] | None,
         Meta(description="The `progress` of a whole video: 100 for percent, 128 for 128ths."),
     ] = None
-    duration: Annotated[
-        Paths | None, Meta(description="The video's length, where `progress` is a position in the same unit.")
-    ] = None
-    play_id: Annotated[Paths | None, Meta(description="What the events of one play share.")] = None
-    country: Annotated[Paths | None, Meta(description="The viewer's country.")] = None
-    device: Annotated[Paths | None, Meta(description="The viewer's kind of device.")] = None
-    autoplay: Annotated[Paths | None, Meta(description="True where the player chose the video.")] = None
-    variant: Annotated[Paths | None, Meta(description="The variant that led to the play.")] = None
-    ad: Annotated[Paths | None, Meta(description="Set, and not false, on ads, which are left out.")] = None
-    type: Annotated[Paths | None, Meta(description="The event's type.")] = None
     types: Annotated[
-        tuple[str, ...] | None, Meta(description="The types that count. Others are left out. Unset: all.")
+        tuple[str, ...] | None,
+        Meta(description="The types that are plays. Others are left out, but for feedback. Unset: all."),
     ] = None
+    feedback: Annotated[
+        dict[str, Literal["like", "dislike", "forget", "impression", "identify"]],
+        Meta(description='Your own names for the types of feedback, such as `{thumbs_up = "like"}`.'),
+    ] = field(default_factory=dict)
     placeholders: Annotated[
         tuple[str, ...], Meta(description="More viewer ids that stand for nobody, such as `guest`.")
     ] = ()
@@ -72,7 +73,10 @@ class EventSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.schema_registry_password and not self.schema_registry_user:
             raise ValueError("schema_registry_password needs schema_registry_user")
-        if self.type and not (self.types or self.preset):
-            raise ValueError("`type` is set, but not the `types` that count")
         if self.types == ():
-            raise ValueError("`types` is empty, so no event would count")
+            raise ValueError("`types` is empty, so no play would count")
+
+    def paths(self, name: str) -> tuple[str, ...] | None:
+        """Where a field of an event is found, or None if that is not set."""
+        paths = getattr(self, name)
+        return (paths,) if isinstance(paths, str) else paths

@@ -370,3 +370,18 @@ def test_ids_and_titles_stay_text_in_the_terminal_and_in_a_browser(tmp_path, pro
         assert page.locator("#measures tbody tr").count() == 8
         assert page.locator(".bars rect").first.bounding_box()["width"] > 100
         assert page.locator(".lines polyline").count() == 6
+
+
+@pytest.mark.parametrize(("protocol", "share"), [("stream", 1), ("time-split", 0.5)])
+def test_feedback_is_no_case_and_reaches_the_engine_until_plays_are_withheld(monkeypatch, protocol, share):
+    plays, given, replay = audience(), [], Engine.replay
+    likes = plays.assign(type="like", timestamp=plays.timestamp + 1)
+
+    def watched_replay(engine, batches):
+        return replay(engine, (given.append(batch) or batch for batch in batches))
+
+    expected = backtest(plays, HOURLY, protocol=protocol, rows=["transitions"])
+    monkeypatch.setattr(Engine, "replay", watched_replay)
+    report = backtest(pd.concat([plays, likes]), HOURLY, protocol=protocol, rows=["cowatch", "transitions"])
+    assert value(report, "transitions") == value(expected, "transitions")
+    assert sum(len(batch) - len(batch.plays()) for batch in given) == share * len(likes)

@@ -7,8 +7,10 @@ import msgspec
 import pytest
 
 from stream_app import CowatchError
+from stream_app.events import encode_events, events_of
 from stream_app.experiments import Impression, ImpressionFile, encode_impression
 from stream_app.experiments.reading import decode_impressions, read_impressions
+from stream_app.settings import EventSettings
 
 FIELDS = {
     "experiment": "trial",
@@ -66,3 +68,14 @@ def test_unusable_impressions_are_counted_and_too_many_are_an_error(caplog):
     assert "skipped 3 rows: videos is missing or unusable" in caplog.text
     with pytest.raises(CowatchError, match="most rows are unusable"):
         list(decode_impressions("topic", [bad]))
+
+
+def test_one_record_serves_learning_and_experiments(tmp_path):
+    settings, (_, value) = EventSettings(), encode_impression(SHOWN)
+    play = {"viewer_id": "7", "video_id": "8", "timestamp": 1}
+    others = [play | {"type": "play"}, play | {"type": "impression"}] * 2
+    batch, rejections = events_of([json.loads(value), *others], settings, 2e9)
+    assert (batch.videos[0], rejections) == (SHOWN.videos, [])
+    (path := tmp_path / "events.jsonl").write_bytes(b"\n".join(encode_events(batch)))
+    assert list(read_impressions(path)) == [SHOWN]
+    assert list(decode_impressions("topic", [[(None, each) for each in encode_events(batch)]])) == [SHOWN]

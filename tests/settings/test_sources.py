@@ -83,7 +83,7 @@ def test_the_variables_that_kubernetes_adds_are_not_settings(load):
         ("", {"PASSWORD": SECRET}, "Did you mean COWATCH_KAFKA_PASSWORD?"),
         ("tick = 'soon'", {}, "tick: Expected `float`"),
         ("tick = nan", {}, "tick: Expected `float` >="),
-        ("[events]\ntype = 'kind'", {}, "events: `type` is set, but not the `types`"),
+        ("[events]\ntypes = []", {}, "events: `types` is empty"),
         (f"[kafka]\nmechanism = '{SECRET}'", {}, "kafka.mechanism: must be one of PLAIN"),
         (f"[kafka]\npasword = '{SECRET}'", {}, "Did you mean kafka.password?"),
         (f"[kafka]\npassword = {SECRET}", {}, "is not TOML: Invalid value (at line 2"),

@@ -1,5 +1,6 @@
 """Replays the training events through the production engine, and checks it for look-ahead."""
 
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -78,9 +79,9 @@ class EngineRun:
         places[:] = found + [NONE] * (k - len(found))
 
     def _replay(self, engine: Engine) -> Iterator[Tick]:
-        times = self.split.learned.time
+        times = array("d")  # of the events that the engine was given
         engine.apply_catalog(self.catalog)
-        for tick in engine.replay(self._training_batches()):
+        for tick in engine.replay(self._training_batches(times)):
             # The newest event that the engine has taken must lie before the tick's end.
             if engine.events and tick.as_of is not None and times[engine.events - 1] >= tick.as_of:
                 raise LookAheadError(
@@ -89,16 +90,21 @@ class EngineRun:
                 )
             yield tick
 
-    def _training_batches(self) -> Iterator[EventBatch]:
-        row = 0
+    def _training_batches(self, times: "array[float]") -> Iterator[EventBatch]:
+        """The training plays, and feedback up to the first withheld play, which later feedback may betray."""
+        row, withheld = 0, False
         with progress_bar(self.name, len(self.split.learned)) as bar:
             for batch in self.batches():
-                training = self.split.training[row : row + len(batch)]
-                row += len(batch)
-                kept = batch if training.all() else batch[np.flatnonzero(training)]
-                for part in slices(len(kept), _EVENTS_PER_UPDATE):
-                    yield kept[part]
-                    bar.update(len(kept.timestamp[part]))
+                is_play, wanted = batch.is_play(), np.ones(len(batch), bool)
+                count = int(is_play.sum())
+                wanted[is_play] = self.split.training[row : row + count]
+                wanted &= is_play | (np.logical_and.accumulate(wanted) & (not withheld))
+                row, withheld = row + count, withheld or not wanted.all()
+                kept = batch if wanted.all() else batch[np.flatnonzero(wanted)]
+                times.frombytes(kept.timestamp.tobytes())
+                for part in map(kept.__getitem__, slices(len(kept), _EVENTS_PER_UPDATE)):
+                    yield part
+                    bar.update(len(part.plays()))
 
     def _audit(self) -> Audit:
         return Audit(self.name, self.split.learned, self.catalog)

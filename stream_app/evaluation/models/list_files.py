@@ -12,8 +12,8 @@ from stream_app.errors import CowatchError
 from stream_app.evaluation.models.published import Published
 from stream_app.evaluation.protocols.plays import NONE, Codes, Floats, VideoCodes
 from stream_app.events import DEFAULT_PUBLISHER, Layout, Names, TableChunk, read_table, to_ids, to_numbers
-from stream_app.events.catalog.messages import to_list
 from stream_app.events.times import to_times
+from stream_app.events.values import to_list
 
 LAYOUT = Layout(
     {

@@ -74,7 +74,7 @@ class Plays:
             [np.empty(0, kind) for kind in (np.int32, np.int32, np.float64, np.float32, np.int64)]
         ]
         for number, log in enumerate(logs):
-            for batch in log:
+            for batch in map(EventBatch.plays, log):
                 keys = zip(batch.publisher, batch.viewer, strict=True)
                 viewer = [viewers[key] + number if key[1] else NONE for key in keys]
                 video = [videos[key] for key in zip(batch.publisher, batch.video, strict=True)]

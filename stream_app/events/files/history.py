@@ -16,7 +16,7 @@ from stream_app.events.files.conventions import (
 from stream_app.events.files.log import EventLog
 from stream_app.events.files.table import Source, name_of, pinned, read_table
 from stream_app.events.layout import Layout
-from stream_app.events.mapping import EventMapping
+from stream_app.events.mapping import EventMapping, Mapped
 from stream_app.events.report import ReadReport
 from stream_app.events.times import DAY
 from stream_app.progress import progress_bar
@@ -48,14 +48,27 @@ def scan_events(
     source: Source, settings: EventSettings, report: ReadReport, *, columns: str | None, delimiter: str | None
 ) -> Iterator[EventBatch]:
     """The events in the order of the source."""
-    mapping, now = EventMapping(settings, report, columns), time.time()
-    latest = -1.0
+    for chunk, mapped in mapped_chunks(source, settings, report, time.time(), columns, delimiter):
+        report_faults(chunk, mapped.faults, report)
+        yield mapped.batch
+
+
+def mapped_chunks(
+    source: Source,
+    settings: EventSettings,
+    report: ReadReport,
+    now: float,
+    columns: str | None = None,
+    delimiter: str | None = None,
+) -> Iterator[tuple[TableChunk, Mapped]]:
+    """Each chunk of a table, with its events."""
+    mapping, latest = EventMapping(settings, report, columns), -1.0
     for chunk in settled_chunks(source, mapping, mapping.layout, report, delimiter):
         settle_progress(chunk, mapping, report)
         mapped = mapping.apply(chunk, now)
-        report_faults(chunk, mapped.faults, report)
         latest = mapped.batch.timestamp.max(initial=latest)
-        yield mapped.batch
+        yield chunk, mapped
+    mapping.note_mixed_types()
     if 0 <= latest < DAY and mapping.time_format == "auto":
         report.note("every event is on 1 January 1970: check that the timestamp comes from the right column")
     if mapping.settings.types and "type" not in report.columns and report.columns:

@@ -5,29 +5,33 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import fields
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
 from stream_app.events.files.database import connect, exactly
 from stream_app.events.report import ReadReport
+from stream_app.events.schema import COLUMNS, ColumnKind
 
 BATCH = 1 << 16  # events
 THREAD_MB = 128  # what a thread of the database needs in order to sort
 EVENT_BYTES = 100  # in memory while sorting, apart from text
 TEXT_BYTES = 60  # of a string, apart from its characters
 
-# For each column of a batch: its type in the database, and what stands for unknown.
-_NUMBERS = {
-    "timestamp": ("DOUBLE", "0"),
-    "progress": ("FLOAT", "'nan'::FLOAT"),
-    "autoplay": ("BOOL", "false"),
+# For each kind of column: its type in the database, and what stands for unknown. A list is held as JSON.
+_IN_DATABASE = {
+    ColumnKind.TEXT: ("VARCHAR", "''"),
+    ColumnKind.IDS: ("VARCHAR", "'null'"),
+    ColumnKind.TIME: ("DOUBLE", "'nan'::DOUBLE"),
+    ColumnKind.NUMBER: ("FLOAT", "'nan'::FLOAT"),
+    ColumnKind.FLAG: ("BOOL", "false"),
+    ColumnKind.TYPE: ("UTINYINT", "0::UTINYINT"),
 }
-_COLUMNS = {field.name: _NUMBERS.get(field.name, ("VARCHAR", "''")) for field in fields(EventBatch)}
 
 
 class EventLog:
@@ -43,6 +47,7 @@ class EventLog:
     ) -> None:
         self.report = report or ReadReport()
         self.count = 0
+        self.play_count = 0  # the others are feedback
         self.first, self.last = math.inf, -math.inf  # epoch seconds
         self._in_memory: list[EventBatch] = []
         self._on_disk: Path | None = None
@@ -79,6 +84,7 @@ class EventLog:
     def _count(self, batches: Iterable[EventBatch]) -> Iterator[EventBatch]:
         for batch in filter(len, batches):
             self.count += len(batch)
+            self.play_count += int(batch.is_play().sum())
             self.first = min(self.first, float(batch.timestamp.min()))
             self.last = max(self.last, float(batch.timestamp.max()))
             yield batch
@@ -98,24 +104,23 @@ class EventLog:
             ) as database,
         ):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cowatch-"))) / "sorted"
-            schema = ", ".join(f"{name} {kind}" for name, (kind, _) in _COLUMNS.items())
+            schema = ", ".join(f'"{name}" {_IN_DATABASE[field.kind][0]}' for name, field in COLUMNS.items())
             # A checkpoint compresses the table, which is read only once: that took a third of the time.
             database.execute("SET checkpoint_threshold = '1TB'")
             database.execute(f"CREATE TABLE events ({schema})")
             for batch in _regroup(batches):
-                arrays = {
-                    name: np.ascontiguousarray(column, None if name in _NUMBERS else object)
-                    for name in _COLUMNS
-                    if (column := getattr(batch, name)) is not None
-                }
+                arrays = {name: _to_database(name, column) for name, column in batch.columns().items()}
                 self._columns.update(arrays)
                 database.register("batch", arrays).execute("INSERT INTO events BY NAME FROM batch")
-            ordered = f"SELECT {', '.join(self._columns)} FROM events ORDER BY timestamp, rowid"
+            selected = ", ".join(f'"{name}"' for name in self._columns)
+            ordered = f"SELECT {selected} FROM events ORDER BY timestamp, rowid"
             database.execute(f"COPY ({ordered}) TO ? (FORMAT parquet, ROW_GROUP_SIZE {BATCH})", [str(path)])
             self._on_disk, self._cleanup = path, stack.pop_all()
 
     def _read_sorted(self, path: Path) -> Iterator[EventBatch]:
-        selected = ", ".join(f"coalesce({name}, {_COLUMNS[name][1]}) AS {name}" for name in self._columns)
+        selected = ", ".join(
+            f'coalesce("{name}", {_IN_DATABASE[COLUMNS[name].kind][1]}) AS "{name}"' for name in self._columns
+        )
         query = f"""
             SELECT {selected} FROM read_parquet(?, file_row_number = true, hive_partitioning = false)
             WHERE file_row_number >= ? AND file_row_number < ?"""
@@ -123,10 +128,21 @@ class EventLog:
             database.execute("SET enable_external_file_cache = false")  # each part is read once
             for start in range(0, self.count, BATCH):
                 found = database.execute(query, [exactly(path), start, start + BATCH]).fetchnumpy()
-                columns: dict[str, Any] = {
-                    name: column if name in _NUMBERS else column.tolist() for name, column in found.items()
-                }
-                yield EventBatch(**columns)
+                yield EventBatch(**{name: _from_database(name, column) for name, column in found.items()})
+
+
+def _to_database(name: str, column: Any) -> NDArray[Any]:
+    kind = COLUMNS[name].kind
+    if kind is ColumnKind.IDS:
+        column = [msgspec.json.encode(ids).decode() for ids in column]
+    return np.ascontiguousarray(column, kind.dtype or object)
+
+
+def _from_database(name: str, column: NDArray[Any]) -> Any:
+    kind = COLUMNS[name].kind
+    if kind is ColumnKind.IDS:
+        return list(map(msgspec.json.decode, column))
+    return column if kind.dtype else column.tolist()
 
 
 def _drain(held: deque[EventBatch]) -> Iterator[EventBatch]:
@@ -150,6 +166,7 @@ def _regroup(batches: Iterable[EventBatch]) -> Iterator[EventBatch]:
 def _size(batch: EventBatch) -> int:
     """Bytes, judged by the middle event. Equal strings that are one object count once."""
     middle = len(batch) // 2
-    texts = [column for name in _COLUMNS if name not in _NUMBERS and (column := getattr(batch, name))]
+    texts = [column for name, column in batch.columns().items() if COLUMNS[name].kind is ColumnKind.TEXT]
     own = [column[middle] for column in texts if column[middle] is not column[0] or not middle]
-    return len(batch) * (EVENT_BYTES + sum(TEXT_BYTES + len(text) for text in own))
+    shown = sum(TEXT_BYTES + len(video) for videos in batch.videos or () if videos for video in videos)
+    return len(batch) * (EVENT_BYTES + sum(TEXT_BYTES + len(text) for text in own)) + shown

@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
+from stream_app.events.feedback import PLAY
 from stream_app.events.files.history import report_faults, settled_chunks
 from stream_app.events.files.table import Source, name_of
 from stream_app.events.mapping import EventMapping
 from stream_app.events.report import ReadReport
+from stream_app.events.schema import EVENT_FIELDS, REQUIRED
 from stream_app.events.values import to_numbers
 from stream_app.settings import EventSettings
 
 _MOVIELENS = ("viewer_id", "video_id", "rating", "timestamp")  # for a file with no header
 _TOP_RATING = 1000  # a third column that goes higher is something else, such as a time
 _HUGE = 1e30  # sums of ratings below this still fit in float32
-_UNREAD = {"progress", "duration", "play_id", "country", "device", "autoplay", "variant"}
+_UNREAD = EVENT_FIELDS.keys() - {*REQUIRED, "publisher_id", "type", "ad"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +50,12 @@ def read_ratings(
     columns: str | None = None,
     delimiter: str | None = None,
 ) -> Ratings:
-    """Like `read_events`, but it keeps a rating and needs no time. Placeholder viewers are left out."""
+    """Like `read_events`, but it keeps a rating and needs no time. Placeholders and feedback are left out."""
     report, now = ReadReport(), time.time()
     mapping = EventMapping(settings or EventSettings(), report, columns)
-    layout = replace(mapping.layout, required=("viewer_id", "video_id"), order=_MOVIELENS, unread=_UNREAD)
+    layout = replace(
+        mapping.layout, required=("viewer_id", "video_id"), order=_MOVIELENS, instead={}, unread=_UNREAD
+    )
     codes: dict[str, dict[str, int]] = {
         name: defaultdict(count().__next__) for name in ("viewer", "video", "publisher")
     }
@@ -68,7 +72,10 @@ def read_ratings(
             numbers["rating"] = rating.clip(-_HUGE, _HUGE).astype(np.float32)
             unusable = np.flatnonzero(~(np.abs(rating) < _HUGE))
             faults |= dict.fromkeys(unusable.tolist(), "rating is not a number")
-        keep = mapping.counting(chunk, video)
+        keep, types = mapping.counting(chunk, video)
+        if types is not None:
+            report.left_out["feedback"] += int(np.count_nonzero(keep & (types != PLAY)))
+            keep &= types == PLAY
         faults = {row: reason for row, reason in (faults | no_viewer | no_video).items() if keep[row]}
         report_faults(chunk, faults, report)
         keep[list(faults)] = False
@@ -89,6 +96,7 @@ def read_ratings(
             )
         names = ",".join(_MOVIELENS[: len(report.columns)])
         report.note(f"{name_of(source)} has no header that we know, and is read as {names}")
+    mapping.note_mixed_types()
     report.warn()
     return Ratings(
         arrays["viewer"],

@@ -11,7 +11,7 @@ from stream_app.events.chunk import Rows
 from stream_app.events.documents import DocumentReader, paths_in
 from stream_app.events.files.database import connect, exactly
 from stream_app.events.files.paths import File
-from stream_app.events.values import Column
+from stream_app.events.values import Column, to_builtins
 
 ROWS = 4096  # in a chunk
 SAMPLE = 1000  # objects whose keys are taken for the table's columns
@@ -160,10 +160,7 @@ def _from_series(series: Any) -> Column:
         naive = series.dt.tz_convert(None) if series.dt.tz else series
         return naive.to_numpy("datetime64[us]").tolist()
     cells = series.astype(object).where(series.notna(), None).tolist()
-    if series.dtype == object:
-        cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]  # numpy's own types
-        cells = [str(cell) if type(cell).__name__ == "UUID" else cell for cell in cells]
-    return _whole(cells)
+    return _whole(to_builtins(cells) if series.dtype == object else cells)
 
 
 def _whole(cells: Column) -> Column:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
+from stream_app.events.feedback import TYPE_NAMES
 from stream_app.events.files.history import scan_events
 from stream_app.events.files.structured import SAMPLE, keys_in
 from stream_app.events.files.table import Source
@@ -28,6 +29,7 @@ class Summary(msgspec.Struct, kw_only=True):
     """What `cowatch inspect --json` prints. Viewers and videos are counted for each publisher."""
 
     events: int = 0
+    feedback: dict[str, int] = {}  # those that are no plays, by type; the next counts are of plays
     viewers: int = 0
     videos: int = 0
     publishers: int = 0
@@ -56,6 +58,7 @@ class Summary(msgspec.Struct, kw_only=True):
             rows.append(("Not used", printable(", ".join(self.unused))))
         counts = {
             "Events": self.events,
+            **({"Plays": self.events - sum(self.feedback.values())} if self.feedback else {}),
             "Viewers": self.viewers,
             "Videos": self.videos,
             "Publishers": self.publishers,
@@ -70,6 +73,7 @@ class Summary(msgspec.Struct, kw_only=True):
             "Autoplay": self.autoplay,
         }
         rows += [(name, f"{count:,}") for name, count in some.items() if count]
+        rows += [("Feedback", f"{count:,}: {name}") for name, count in self.feedback.items()]
         rows += [("Left out", f"{count:,}: {why}") for why, count in self.left_out.items()]
         for reason, count in self.rejected.items():
             rows += [("Rejected", f"{count:,}: {reason}"), ("", f"  {self.samples[reason]}")]
@@ -105,6 +109,7 @@ def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, re
 def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
     summary, viewers, videos, publishers = Summary(), _Distinct(), _Distinct(), _Distinct()
     first, last = math.inf, -math.inf
+    types = np.zeros(len(TYPE_NAMES), np.int64)
     for batch in filter(len, batches):
         times = batch.timestamp
         if not summary.events:
@@ -113,6 +118,8 @@ def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
         summary.first = first = min(first, float(times.min()))
         summary.last = last = max(last, float(times.max()))
         summary.events += len(batch)
+        types += np.bincount(batch.filled("type"), minlength=len(types))
+        batch = batch.plays()
         summary.with_progress += 0 if batch.progress is None else int(np.isfinite(batch.progress).sum())
         summary.autoplay += 0 if batch.autoplay is None else int(batch.autoplay.sum())
         publisher, viewer = _hashes(batch.publisher), _hashes(batch.viewer)
@@ -125,6 +132,7 @@ def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
         del event["cowatch"]
     return msgspec.structs.replace(
         summary,
+        feedback={name: int(count) for name, count in zip(TYPE_NAMES[1:], types[1:], strict=True) if count},
         viewers=viewers.count(),
         videos=videos.count(),
         publishers=publishers.count(),

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from itertools import repeat
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,12 @@ from numpy.typing import NDArray
 from stream_app.events.batch import EventBatch
 from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import DocumentReader
-from stream_app.events.mapping import EventMapping, Mapped
+from stream_app.events.mapping import EventMapping, Mapped, Rejection
 from stream_app.events.messages.encoder import OUR_MARK
 from stream_app.events.report import ReadReport
 from stream_app.settings import EventSettings
 
 logger = logging.getLogger(__name__)
-
-
-class Rejection(NamedTuple):
-    position: int
-    reason: str  # one of a few fixed phrases
 
 
 class EventDecoder:
@@ -79,10 +74,11 @@ class _Form:
 
     def __init__(self, settings: EventSettings, report: ReadReport) -> None:
         self._mapping = EventMapping(settings, report)
-        layout = self._mapping.layout
-        self.sources = {name: layout.paths(name) for name in layout.fields if name not in layout.unread}
+        self.sources = self._mapping.layout.in_messages()
         self._reader = DocumentReader(sum(self.sources.values(), ()), settings.max_bytes)
 
     def read(self, messages: Sequence[bytes], now: float) -> Mapped:
         cells, faults = self._reader.read(messages)
-        return self._mapping.apply(TableChunk(cells, range(len(messages)), self.sources), now, faults)
+        mapped = self._mapping.apply(TableChunk(cells, range(len(messages)), self.sources), now, faults)
+        self._mapping.note_mixed_types()
+        return mapped

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.events import EventBatch
+from stream_app.events.schema import COLUMNS, ColumnKind
 from stream_app.model.ids import hash_encoded, hash_facet, hash_ids
 from stream_app.model.state.memory import Array
 from walker_ext.text.columns import END, gather, integers
-from walker_ext.viewers.event import EVENT
+from walker_ext.viewers.event import EVENT, EventType
 
 _OPAQUE = np.dtype((np.void, EVENT.itemsize))  # which numpy copies whole, and not field by field
+_FOR_KERNELS = {name: field for name, field in COLUMNS.items() if field.member}
+_BETWEEN = "\0"  # which no id holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,8 @@ class HashedEvents:
 
     rows: Array  # of EVENT; `publisher` is an index into `publishers`
     publishers: list[str]
-    videos: PackedIds  # each row's, for the few videos that turn out to be new
+    # Each row's video, for the few that turn out to be new; or an impression's videos, with _BETWEEN them.
+    videos: PackedIds
 
     @classmethod
     def of(cls, batch: EventBatch) -> Self:
@@ -64,17 +68,21 @@ class HashedEvents:
         publishers = list(dict.fromkeys(batch.publisher))
         if len(publishers) > 1:
             rows["publisher"] = _look_up(batch.publisher, {name: i for i, name in enumerate(publishers)})
+        for name, field in _FOR_KERNELS.items():
+            column = getattr(batch, name)
+            if column is None:
+                if field.kind.unknown:  # else the zeros will do
+                    rows[field.member] = field.kind.unknown
+            elif field.facet is not None:
+                codes = {value: hash_facet(value, field.facet) for value in set(column)}
+                rows[field.member][:, field.facet] = _look_up(column, codes)
+            else:
+                rows[field.member] = hash_ids(column) if field.kind is ColumnKind.TEXT else column
         videos = list(map(str.encode, batch.video))
-        rows["viewer"], rows["video"] = hash_ids(batch.viewer), hash_encoded(videos, len(videos))
-        rows["time"] = batch.timestamp
-        rows["progress"] = np.nan if batch.progress is None else batch.progress
-        if batch.autoplay is not None:
-            rows["autoplay"] = batch.autoplay
-        if batch.play is not None:
-            rows["play"] = hash_ids(batch.play)
-        for facet, values in enumerate([batch.country, batch.device]):
-            if values is not None:
-                rows["facets"][:, facet] = _look_up(values, {v: hash_facet(v, facet) for v in set(values)})
+        rows["video"] = hash_encoded(videos, len(videos))
+        for row, shown in enumerate(batch.videos or ()):
+            if shown:
+                videos[row] = _BETWEEN.join(shown).encode()
         return cls(rows, publishers, PackedIds.of(videos))
 
     @classmethod
@@ -97,6 +105,19 @@ class HashedEvents:
     def __getitem__(self, chosen: slice | NDArray[np.intp]) -> Self:
         rows = self.rows[chosen] if isinstance(chosen, slice) else self.rows.take(chosen)
         return type(self)(rows, self.publishers, self.videos[chosen])
+
+    def shown(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        """Hashes and offsets: `hashes[offsets[row] : offsets[row + 1]]` is what a row showed, in order.
+
+        The range is empty for any row but an impression. Each call hashes the ids again.
+        """
+        offsets = np.zeros(len(self) + 1, np.int64)
+        impressions = np.flatnonzero(self.rows["type"] == EventType.IMPRESSION_EVENT)
+        if not len(impressions):
+            return np.empty(0, np.uint64), offsets
+        lists = [text.split(_BETWEEN) if text else [] for text in self.videos[impressions].decode()]
+        offsets[impressions + 1] = list(map(len, lists))
+        return hash_ids(list(chain.from_iterable(lists))), offsets.cumsum()
 
 
 def _look_up(values: Sequence[str], codes: dict[str, int]) -> NDArray[np.int64]:
