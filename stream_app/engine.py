@@ -233,7 +233,7 @@ class Engine:
             "version": self.version,
             "events": self.events,
             "skipped": self.skipped,
-            "residents": self.capacity.state(),
+            "capacity": self.capacity.state(),
             "admission": self._admission.state(),
             "indexes": indexes,
         }
@@ -249,7 +249,7 @@ class Engine:
         engine = cls(settings)
         engine.version, engine.events, engine.skipped = meta["version"], meta["events"], meta["skipped"]
         engine.memory.restore(Prefixed(arrays, "model."))
-        engine.capacity.restore(meta["residents"])
+        engine.capacity.restore(meta["capacity"])
         engine.catalog.restore(Prefixed(arrays, "catalog."))
         engine.indexes.restore(meta["indexes"], Prefixed(arrays, "index."))
         engine._admission.restore(meta["admission"])
@@ -263,7 +263,7 @@ class Engine:
 
     @staticmethod
     def saved_publishers(meta: dict[str, Any]) -> list[str]:
-        return [name for name in meta["residents"]["publishers"]["names"] if name]
+        return [name for name in meta["capacity"]["publishers"]["names"] if name]
 
     def _budget_for(self, seconds: float) -> int:
         return max(1, round(self.settings.limits.lists_per_second * seconds))

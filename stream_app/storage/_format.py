@@ -18,7 +18,7 @@ from xxhash import xxh3_64, xxh3_64_intdigest
 
 from stream_app.errors import CowatchError
 
-FORMAT = 1
+FORMAT = 2  # 1 is the same, but for the layout in the metadata
 MAGIC = b"COWATCH\0"
 # Magic, format, and the index's offset, length and checksum; then a checksum of those. Every later format
 # must start the same way, or this release could not tell it from damage.
@@ -144,11 +144,11 @@ class SnapshotReader(Mapping[str, NDArray[Any]]):
         fields = preamble[: PREAMBLE.size]
         if not fields.startswith(MAGIC) or preamble != fields + _checksum(fields) or size < PREAMBLE_SIZE:
             raise self._damaged("it does not start as a snapshot does")
-        _, format_version, offset, length, checksum = PREAMBLE.unpack(fields)
-        if format_version != FORMAT:
+        _, self.format, offset, length, checksum = PREAMBLE.unpack(fields)
+        if not 1 <= self.format <= FORMAT:
             raise CowatchError(
-                f"{self.path} is in snapshot format {format_version}, and this release reads format "
-                f"{FORMAT}: upgrade cowatch"
+                f"{self.path} is in snapshot format {self.format}, and this release reads formats "
+                f"up to {FORMAT}: upgrade cowatch"
             )
         if offset + length != size:
             raise self._damaged(f"it has {size:,} bytes, not {offset + length:,}")

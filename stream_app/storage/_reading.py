@@ -40,9 +40,12 @@ def describe_shards(folder: Path, version: str | int | None = None) -> list[Snap
 def saved_publishers(folder: Path) -> list[str]:
     """Those of the newest snapshots, without loading them."""
     from stream_app.engine import Engine
+    from stream_app.storage._contents import read_contents
 
     with _open_shards(folder, None) as readers:
-        return sorted(name for reader in readers for name in Engine.saved_publishers(reader.meta()))
+        return sorted(
+            name for reader in readers for name in Engine.saved_publishers(read_contents(reader)[0])
+        )
 
 
 def kept_versions(folder: Path) -> list[Snapshot]:
@@ -104,9 +107,10 @@ def open_snapshot(stack: ExitStack, shard: Path, version: str | int | None) -> S
 
 def restore(folder: Path, reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
     from stream_app.engine import Engine  # slow to import, and `status` has no use for it
+    from stream_app.storage._contents import read_contents
 
-    meta = reader.meta()
-    engine = Engine.restore(Engine.saved_settings(meta, settings) if as_saved else settings, meta, reader)
+    meta, arrays = read_contents(reader)
+    engine = Engine.restore(Engine.saved_settings(meta, settings) if as_saved else settings, meta, arrays)
     apply_erasures(folder, engine)
     engine.version = reader.snapshot.version
     return engine

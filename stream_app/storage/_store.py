@@ -14,7 +14,7 @@ from stream_app.settings import Settings, SnapshotSettings
 from stream_app.storage import _folder
 from stream_app.storage._folder import PRIVATE_FOLDER, TEMPORARY, reporting, shard_folders, snapshot_files
 from stream_app.storage._fork import Child
-from stream_app.storage._format import Snapshot, write_snapshot
+from stream_app.storage._format import Snapshot
 from stream_app.storage._ledger import Ledger, hold_ledger, open_lock, try_lock
 from stream_app.storage._reading import list_snapshots, open_snapshot, restore
 from stream_app.storage._retention import worth_keeping
@@ -119,16 +119,20 @@ class Store:
 
     def save(self, engine: "Engine", position: dict[str, Any]) -> Snapshot:
         """Write and commit a snapshot in this thread."""
+        from stream_app.storage._contents import write_engine
+
         with self._temporary(engine, position) as (file, snapshot):
-            write_snapshot(file, snapshot, *engine.state())
+            write_engine(file, snapshot, engine)
             return self._commit(file, snapshot)
 
     def begin_save(self, engine: "Engine", position: dict[str, Any]) -> Saving:
         """Start a snapshot of the engine as it is now, which may change as soon as this returns."""
+        from stream_app.storage._contents import write_engine
+
         with ExitStack() as stack:
             file, snapshot = stack.enter_context(self._temporary(engine, position))
             with engine.at_rest():
-                child = Child(lambda: write_snapshot(file, snapshot, *engine.state()), file.fileno())
+                child = Child(lambda: write_engine(file, snapshot, engine), file.fileno())
             pending = stack.pop_all()
         is_small = sum(array.nbytes for array in engine.memory.state().values()) <= SMALL_BYTES
         child.lead(HEAD_START_SECONDS if is_small else 0)

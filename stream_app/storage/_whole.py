@@ -12,7 +12,7 @@ import msgspec
 
 from stream_app.errors import CowatchError
 from stream_app.storage import _folder
-from stream_app.storage._format import Snapshot, write_snapshot
+from stream_app.storage._format import Snapshot
 from stream_app.storage._store import Store
 
 if TYPE_CHECKING:
@@ -47,11 +47,13 @@ class WholeState:
         return saved
 
     def _write(self, staging: Path, shard: int, engine: "Engine", position: dict[str, Any]) -> Snapshot:
+        from stream_app.storage._contents import write_engine
+
         snapshot = msgspec.structs.replace(self.stores[0].describe(engine, position), shard=shard)
         path = _folder.snapshot_path(staging / str(shard), snapshot.version)
         path.parent.mkdir(_folder.PRIVATE_FOLDER)
         with open(path, "xb", opener=_folder.private) as file:
-            write_snapshot(file, snapshot, *engine.state())
+            write_engine(file, snapshot, engine)
             os.fsync(file.fileno())
         _folder.sync_folder(path.parent)
         return msgspec.structs.replace(snapshot, size=path.stat().st_size)

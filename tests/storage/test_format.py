@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 from stream_app import CowatchError
 from stream_app.storage import Snapshot
 from stream_app.storage._format import (
+    FORMAT,
     MAGIC,
     PREAMBLE,
     PREAMBLE_SIZE,
@@ -58,7 +59,7 @@ def read(path):
         return reader.snapshot, reader.meta(), {name: array.copy() for name, array in reader.items()}
 
 
-def seal(body, index, format_version=1):
+def seal(body, index, format_version=FORMAT):
     """A file whose preamble vouches for whatever index it is given."""
     fields = PREAMBLE.pack(MAGIC, format_version, len(body), len(index), xxh3_64_intdigest(index))
     return fields + xxh3_64_intdigest(fields).to_bytes(8, "little") + body[PREAMBLE_SIZE:] + index
@@ -108,8 +109,8 @@ def test_any_changed_byte_and_any_cut_is_damage(tmp_path):
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(tmp_path):
     body, _ = split(write(path := tmp_path / "s"))
-    path.write_bytes(seal(body, b"who knows", format_version=2))
-    with pytest.raises(CowatchError, match=r"format 2.*upgrade") as caught:
+    path.write_bytes(seal(body, b"who knows", format_version=FORMAT + 1))
+    with pytest.raises(CowatchError, match=rf"format {FORMAT + 1}.*upgrade") as caught:
         read(path)
     assert not isinstance(caught.value, DamagedError)
 

@@ -1,18 +1,17 @@
-"""A state folder that the first release wrote. Every later one must open it, so it is never written again."""
+"""State folders that release 0.1.0 wrote, against what it answered from them. See golden/make.py."""
 
+import json
 import tarfile
-import tempfile
-from pathlib import Path
 
 import numpy as np
+import pytest
 
 from stream_app import Recommender
-from stream_app.engine import Engine
-from stream_app.events import CatalogRecord, EventBatch
-from stream_app.settings import load_settings
-from stream_app.storage import Store
+from stream_app.events import EventBatch
+from stream_app.storage import Store, load_shards
+from tests.storage.golden import make
+from tests.storage.golden.make import PUBLISHERS, answers
 
-GOLDEN = Path(__file__).with_name("format-1.tar.xz")
 START = 1_700_000_000.0
 EPISODES = [f"e{number}" for number in range(8)]
 
@@ -22,9 +21,93 @@ def binge(viewers, videos, start):
     return EventBatch(["acme"] * len(names), names, videos * len(viewers), start + np.arange(len(names)))
 
 
-def test_a_state_in_format_1_still_opens_answers_and_learns(tmp_path):
-    with tarfile.open(GOLDEN) as archive:
-        archive.extractall(tmp_path, filter="data")
+def unpack(name, folder):
+    with tarfile.open(make.FOLDER / f"format-1-{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+
+
+@pytest.fixture(scope="module")
+def golden(tmp_path_factory):
+    """The model, what it answers now, and what it answered then."""
+    unpack("two-shards", folder := tmp_path_factory.mktemp("golden"))
+    engines = load_shards(folder / "state")
+    for engine in engines:
+        engine.flush()
+    model = Recommender(*engines)
+    now = {publisher: answers(model, publisher) for publisher in PUBLISHERS}
+    return model, now, json.loads((folder / "answers.json").read_text())
+
+
+@pytest.mark.parametrize("publisher", PUBLISHERS)
+def test_graphs_trails_vectors_and_published_lists_are_as_they_were(golden, publisher):
+    _, now, then = golden
+    for part in ("events", "videos", "trails", "vectors", "published"):
+        assert now[publisher][part] == then[publisher][part], part
+    for video, links in then[publisher]["links"].items():
+        assert now[publisher]["links"][video] == pytest.approx(links, rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["up_next", "similar", "personal"])
+@pytest.mark.parametrize("publisher", PUBLISHERS)
+def test_the_trained_rankers_give_the_lists_that_they_gave(golden, publisher, kind):
+    _, now, then = golden
+    for video, expected in then[publisher][kind].items():
+        found = now[publisher][kind][video]
+        assert [neighbor for neighbor, _ in found] == [neighbor for neighbor, _ in expected]
+        assert dict(found) == pytest.approx(dict(expected), rel=1e-3)  # processors round differently
+
+
+def test_rules_and_erasures_still_hold(golden):
+    model, now, _ = golden
+    assert model.publishers() == sorted(PUBLISHERS)
+    assert model.history(make.ERASED_VIEWER, "courses")
+    assert not any(make.TAKEN_DOWN in dict(found) for found in now["news"]["up_next"].values())
+    edited = list(dict(now["news"]["up_next"][make.EDITED]))
+    assert edited[0] == make.PINNED
+    assert make.BLOCKED not in edited
+    for country in ("DE", "US"):
+        found = model.up_next(make.VIDEOS[6], 10, "news", context={"country": country})
+        assert (make.GERMAN_ONLY in [each.video_id for each in found]) == (country == "DE")
+    kept = {record.video_id: record for record in model.records(make.VIDEOS, "news")}
+    for record in make.records():
+        if record.video_id != make.TAKEN_DOWN:
+            for field in ("title", "tags", "available_until", "countries", "pinned", "blocked"):
+                assert getattr(kept[record.video_id], field) == getattr(record, field)
+
+
+def test_two_shards_go_on_learning_with_their_index_freeze_and_erasures(tmp_path):
+    unpack("two-shards", tmp_path)
+    then = json.loads((tmp_path / "answers.json").read_text())
+    late = make.plays("news", 300, make.START, seed=5)  # from before the erasures
+    refused = sum(viewer in (make.ERASED_VIEWER, make.ERASED_LATER) for viewer in late.viewer)
+    for shard, publisher in enumerate(PUBLISHERS):
+        with Store(tmp_path / "state", shard).lock() as store:
+            engine, _ = store.load()
+            assert [len(index) for index in engine.indexes.approximate.values()] == [[40], []][shard]
+            if publisher == "news":
+                engine.apply(late)
+                engine.apply(make.plays("gone", 10, make.START, seed=5))
+            viewers = [viewer for viewer in make.VIEWERS[2:] for _ in range(2)]
+            videos = [make.VIDEOS[20], "breaking"] * (len(viewers) // 2)
+            engine.apply(
+                EventBatch(
+                    [publisher] * len(videos), viewers, videos, make.END + 9.0 * np.arange(len(videos))
+                )
+            )
+            engine.tick(make.END + 3000)
+            store.save(engine, {})
+    model = Recommender.load(tmp_path / "state")
+    assert refused
+    assert model.stats("news").events == then["news"]["events"] + 300 - refused + len(videos)
+    assert model.publishers() == sorted(PUBLISHERS)
+    assert model.history(make.ERASED_VIEWER, "news") == model.history(make.ERASED_LATER, "news") == []
+    assert model.published("news")[make.VIDEOS[20]][0] == "breaking"
+    assert model.links(make.VIDEOS[20], "courses").outgoing[0][0] == "breaking"
+    assert model.published("courses", make.VIDEOS) == then["courses"]["published"]
+
+
+def test_a_state_too_small_for_rankers_opens_answers_and_learns(tmp_path):
+    unpack("small", tmp_path)
     with Store(tmp_path).lock() as store:
         engine, position = store.load()
         model = Recommender(engine)
@@ -42,23 +125,3 @@ def test_a_state_in_format_1_still_opens_answers_and_learns(tmp_path):
     assert [video for video, _ in model.links("e0", "acme").outgoing] == ["new", "e1"]
     assert "new" in lists["e0"]
     assert not any("e7" in neighbors for neighbors in lists.values())
-
-
-def write_golden():
-    """How the archive was made. It has an index, a catalogue, a takedown and an erasure."""
-    engine = Engine(load_settings(model={"index": "hnsw"}))
-    pilot = CatalogRecord(publisher_id="acme", video_id="e0", title="The pilot", tags=("drama",))
-    engine.apply_catalog([pilot, CatalogRecord(publisher_id="acme", video_id="e7", available=False)])
-    engine.apply(binge([f"u{number}" for number in range(10)], EPISODES, START))
-    engine.erase("acme", "u9", START + 100)
-    engine.tick(START + 100)
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(GOLDEN, "x:xz") as archive:
-        with Store(Path(folder)).lock() as store:
-            store.save(engine, {"offset": 80})
-        archive.add(
-            folder, ".", filter=lambda member: member.replace(uid=0, gid=0, uname="", gname="", deep=False)
-        )
-
-
-if __name__ == "__main__":
-    write_golden()

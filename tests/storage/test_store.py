@@ -149,10 +149,9 @@ def test_a_newer_format_is_refused_with_no_fallback(folder, engine, monkeypatch)
     with Store(folder).lock() as store:
         store.save(engine, {})
         with monkeypatch.context() as later_release:
-            later_release.setattr(_format, "FORMAT", 2)
-            with pytest.raises(CowatchError):  # which in its turn cannot prune format 1
-                store.save(engine, {})
-    with pytest.raises(CowatchError, match=r"format 2.*upgrade cowatch"):
+            later_release.setattr(_format, "FORMAT", 3)
+            store.save(engine, {})
+    with pytest.raises(CowatchError, match=r"format 3.*upgrade cowatch"):
         Store(folder).load()
 
 

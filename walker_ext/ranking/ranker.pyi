@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from walker_ext.ranking.rules import CompiledRules
 from walker_ext.state.tables import Kind, Scoring, Tables
 
+HIDDEN_UNITS: tuple[int, int]  # of the list ranker and the history ranker
 WORKSPACE_BYTES: int
 
 class Request(Protocol):

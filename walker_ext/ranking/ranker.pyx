@@ -24,6 +24,7 @@ cdef enum:
     LISTS_AFTER = 500  # events; a smaller publisher has too little to teach a ranker, and saves its memory
     HISTORIES_AFTER = 1000
 
+HIDDEN_UNITS = LIST_UNITS, HISTORY_UNITS
 WORKSPACE_BYTES = sizeof(Workspace)  # and two more for each slot
 
 

@@ -10,28 +10,54 @@ from walker_ext.graph.popularity cimport enter_pool
 from walker_ext.simd cimport draw
 from walker_ext.state.tables cimport *
 
+from walker_ext.state.tables import ROW_TYPES
+from walker_ext.state.tables import PublisherRow as PublisherKind
+from walker_ext.state.tables import VideoRow as VideoKind
+from walker_ext.state.tables import ViewerRow as ViewerKind
+
 
 cdef uint32_t GONE = 0xFFFFFFFF  # the serial of no video
 
 
-cdef size_t head_size(bint of_publisher, int kind) noexcept nogil:
-    if of_publisher:
-        return 1 if kind == PUBLISHER_NAME else 4
-    return 1 if kind in (NAME, RULES) else 8 if kind in (COUNTRIES, TAGS) else 4
+ctypedef struct Element:  # an entry of ROW_TYPES, for use without the GIL
+    size_t head
+    size_t tail
+    bint holds_slots
+
+cdef Element video_elements[<int>VIDEO_ROWS]
+cdef Element publisher_elements[<int>PUBLISHER_ROWS]
+cdef Element viewer_elements[<int>VIEWER_ROWS]
 
 
-cdef size_t tail_size(bint of_publisher, int kind) noexcept nogil:
-    if of_publisher:
-        return 4 if kind == PUBLISHER_AUDIENCE else 0
-    return sizeof(Link) if kind == LINKS else 4 if kind in (TOP, ALIKE, AUDIENCE) else 0
+cdef void fill_elements(Element* elements, str table):
+    for kind, row in ROW_TYPES[table].items():
+        elements[<int>kind] = Element(row.head.itemsize, row.tail.itemsize, row.holds_slots)
 
 
-VIDEO_WIDTHS = [head_size(False, kind) + tail_size(False, kind) for kind in range(VIDEO_ROWS)]
-PUBLISHER_WIDTHS = [head_size(True, kind) + tail_size(True, kind) for kind in range(PUBLISHER_ROWS)]
+fill_elements(video_elements, "videos")
+fill_elements(publisher_elements, "publishers")
+fill_elements(viewer_elements, "viewers")
 
 
-cdef Span* row_of(State* s, bint of_publisher, int32_t slot, int kind) noexcept nogil:
-    return &s.publishers[slot].rows[kind] if of_publisher else &s.videos[slot].rows[kind]
+cdef Span* row_of(State* s, int32_t slot, kind, Element* element) except NULL:
+    """The row of that video, publisher or viewer: the enum that `kind` is of says which."""
+    cdef int number = kind
+    if type(kind) is VideoKind:
+        element[0] = video_elements[number]
+        return s.videos[slot].rows + number
+    if type(kind) is PublisherKind:
+        element[0] = publisher_elements[number]
+        return s.publishers[slot].rows + number
+    if type(kind) is ViewerKind:
+        element[0] = viewer_elements[number]
+        return s.viewers[slot].rows + number
+    raise TypeError(f"{kind!r} is no VideoRow, PublisherRow or ViewerRow")
+
+
+cdef void free_rows(State* s, Span* rows, const Element* elements, int count) noexcept nogil:
+    cdef int kind
+    for kind in range(count):
+        resize(s, rows + kind, 0, elements[kind].head, elements[kind].tail)
 
 
 cdef int32_t add_video(State* s, int32_t publisher, uint64_t key) noexcept nogil:
@@ -98,14 +124,12 @@ def free_videos(Tables tables, const int32_t[::1] slots):
     """Nothing may point to these any more: `renumber` comes first, unless their publisher goes too."""
     cdef State* s = &tables.state
     cdef Py_ssize_t i
-    cdef int kind
     cdef size_t slot, d = s.dimensions
     with nogil:
         for i in range(slots.shape[0]):
             slot = slots[i]
             count_edges(s, s.videos + slot, -1)
-            for kind in range(VIDEO_ROWS):
-                resize(s, s.videos[slot].rows + kind, 0, head_size(False, kind), tail_size(False, kind))
+            free_rows(s, s.videos[slot].rows, video_elements, VIDEO_ROWS)
             refill_choices(s, slot)
             memset(s.inputs + slot * d, 0, 4 * d)
             memset(s.outputs + slot * d, 0, 4 * d)
@@ -120,23 +144,24 @@ def free_viewers(Tables tables, const int32_t[::1] slots):
     with nogil:
         for i in range(slots.shape[0]):
             s.publishers[s.viewers[slots[i]].id.publisher].viewers -= 1
-            resize(s, &s.viewers[slots[i]].trail, 0, sizeof(Step), 0)
+            free_rows(s, s.viewers[slots[i]].rows, viewer_elements, VIEWER_ROWS)
             remove(&s.viewer_directory, slots[i])
 
 
-cdef bint renumber_row(State* s, bint of_publisher, int32_t slot, int kind,
-                       const int32_t* moves) noexcept nogil:
-    cdef Span* row = row_of(s, of_publisher, slot, kind)
-    cdef size_t i, kept = 0, tail = tail_size(of_publisher, kind)
-    cdef int32_t* slots = slots_of(s, row[0])
-    cdef char* payload = <char*>tails(s, row[0], tail)
-    cdef int32_t move, moved = 0
+cdef bint has_moves(const State* s, Span row, const int32_t* moves) noexcept nogil:
+    cdef const int32_t* slots = slots_of(s, row)
+    cdef int32_t moved = 0
+    cdef size_t i
     for i in range(row.length):
         moved |= moves[slots[i]]
-    if not moved:
-        return False
-    if kind == LINKS and not of_publisher:
-        count_edges(s, s.videos + slot, -1)
+    return moved != 0
+
+
+cdef void renumber_row(State* s, Span* row, size_t tail, const int32_t* moves) noexcept nogil:
+    cdef size_t i, kept = 0
+    cdef int32_t* slots = slots_of(s, row[0])
+    cdef char* payload = <char*>tails(s, row[0], tail)
+    cdef int32_t move
     for i in range(row.length):
         move = moves[slots[i]]
         if move >= 0:
@@ -145,9 +170,25 @@ cdef bint renumber_row(State* s, bint of_publisher, int32_t slot, int kind,
                 memcpy(payload + kept * tail, payload + i * tail, tail)
             kept += 1
     resize(s, row, kept, 4, tail)
-    if kind == LINKS and not of_publisher:
-        count_edges(s, s.videos + slot, 1)
-    return True
+
+
+cdef void renumber_video(State* s, int32_t slot, const int32_t* moves, bint lists_only) noexcept nogil:
+    cdef Video* video = s.videos + slot
+    cdef int kind
+    for kind in range(<int>VIDEO_ROWS):
+        if not video_elements[kind].holds_slots or lists_only and kind not in (SHOWN, SHOWN_SIMILAR):
+            continue
+        if not has_moves(s, video.rows[kind], moves):
+            continue
+        if kind == LINKS:
+            count_edges(s, video, -1)
+        renumber_row(s, video.rows + kind, video_elements[kind].tail, moves)
+        if kind == LINKS:
+            count_edges(s, video, 1)
+        elif kind == TOP:
+            refill_choices(s, slot)
+        elif kind in (SHOWN, SHOWN_SIMILAR):
+            make_due(s, slot, URGENT | FORCED)
 
 
 def renumber(Tables tables, int32_t publisher, const int32_t[::1] moves, bint lists_only=False):
@@ -158,43 +199,40 @@ def renumber(Tables tables, int32_t publisher, const int32_t[::1] moves, bint li
     cdef State* s = &tables.state
     cdef Publisher* owner = s.publishers + publisher
     cdef uint32_t i
-    cdef int32_t slot
     cdef int kind
     with nogil:
-        for kind in range(SHOWN_TRENDING + 1 if lists_only else NEGATIVE_TABLE + 1):
-            if renumber_row(s, True, publisher, kind, &moves[0]) and kind == SHOWN_TRENDING:
-                owner.flags |= FORCED
+        for kind in range(<int>PUBLISHER_ROWS):
+            if not publisher_elements[kind].holds_slots or lists_only and kind != SHOWN_TRENDING:
+                continue
+            if has_moves(s, owner.rows[kind], &moves[0]):
+                renumber_row(s, owner.rows + kind, publisher_elements[kind].tail, &moves[0])
+                if kind == SHOWN_TRENDING:
+                    owner.flags |= FORCED
         for i in range(owner.rows[<int>MEMBERS].length):
-            slot = slots_of(s, owner.rows[<int>MEMBERS])[i]
-            for kind in range(SHOWN_SIMILAR + 1 if lists_only else BLOCKED + 1):
-                if not renumber_row(s, False, slot, kind, &moves[0]):
-                    continue
-                if kind <= SHOWN_SIMILAR:
-                    make_due(s, slot, URGENT | FORCED)
-                elif kind == TOP:
-                    refill_choices(s, slot)
+            renumber_video(s, slots_of(s, owner.rows[<int>MEMBERS])[i], &moves[0], lists_only)
         make_active(s, publisher)
 
 
-def write_row(Tables tables, bint of_publisher, int32_t slot, int kind, bytes head, bytes tail=b""):
+def write_row(Tables tables, int32_t slot, kind, bytes head, bytes tail=b""):
     """Replace a row. An empty `head` frees it."""
     cdef State* s = &tables.state
-    cdef Span* row = row_of(s, of_publisher, slot, kind)
-    cdef size_t size = head_size(of_publisher, kind), extra = tail_size(of_publisher, kind)
-    if len(head) // size * extra != <size_t>len(tail):
+    cdef Element element
+    cdef Span* row = row_of(s, slot, kind, &element)
+    if len(head) // element.head * element.tail != <size_t>len(tail):
         raise ValueError("a row needs one tail for each head")
-    resize(s, row, len(head) // size, size, extra)
-    memcpy(heads(s, row[0]), <char*>head, row.length * size)
-    if extra:
-        memcpy(tails(s, row[0], extra), <char*>tail, len(tail))
+    resize(s, row, len(head) // element.head, element.head, element.tail)
+    memcpy(heads(s, row[0]), <char*>head, row.length * element.head)
+    if element.tail:
+        memcpy(tails(s, row[0], element.tail), <char*>tail, len(tail))
 
 
-def read_row(Tables tables, bint of_publisher, int32_t slot, int kind):
+def read_row(Tables tables, int32_t slot, kind):
     """A copy of a row's heads and of its tails."""
     cdef State* s = &tables.state
-    cdef Span row = row_of(s, of_publisher, slot, kind)[0]
-    cdef size_t size = head_size(of_publisher, kind), extra = tail_size(of_publisher, kind)
-    return (<char*>heads(s, row))[:row.length * size], (<char*>tails(s, row, extra))[:row.length * extra]
+    cdef Element element
+    cdef Span row = row_of(s, slot, kind, &element)[0]
+    return ((<char*>heads(s, row))[:row.length * element.head],
+            (<char*>tails(s, row, element.tail))[:row.length * element.tail])
 
 
 def gather_rows(Tables tables, const int32_t[::1] videos, int kind, int32_t[::1] out):
@@ -235,7 +273,7 @@ def read_alike(Tables tables, const int32_t[::1] videos, int32_t[:, ::1] neighbo
 
 def read_trail(Tables tables, int32_t viewer):
     """A copy of a viewer's steps."""
-    cdef Span trail = tables.state.viewers[viewer].trail
+    cdef Span trail = tables.state.viewers[viewer].rows[<int>VIEWER_TRAIL]
     return (<char*>heads(&tables.state, trail))[:trail.length * sizeof(Step)]
 
 
@@ -246,26 +284,10 @@ def renumber_trails(Tables tables, const int32_t[::1] viewers, const int32_t[::1
     cdef Step* step
     cdef Py_ssize_t i, j
     for i in range(viewers.shape[0]):
-        for j in range(s.viewers[viewers[i]].trail.length):
-            step = <Step*>heads(s, s.viewers[viewers[i]].trail) + j
+        for j in range(s.viewers[viewers[i]].rows[<int>VIEWER_TRAIL].length):
+            step = <Step*>heads(s, s.viewers[viewers[i]].rows[<int>VIEWER_TRAIL]) + j
             if step.video < serials.shape[0] and step.serial == serials[step.video] and moves[step.video] > 0:
                 step.video = moves[step.video] - 1
                 step.serial = s.videos[step.video].serial
             else:
                 step.video, step.serial = 0, GONE
-
-
-def measure_blocks(const uint32_t[:] lengths, size_t width, uint32_t[::1] units):
-    cdef Py_ssize_t i
-    for i in range(lengths.shape[0]):
-        units[i] = block_units(lengths[i], width)
-
-
-def move_blocks(Tables source, Tables target, const uint32_t[::1] at, const uint32_t[::1] units):
-    """Append blocks to the target's heap. Within one heap they must come in order of address."""
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(at.shape[0]):
-            memmove(heads(&target.state, Span(target.state.header.heap_top, 0)),
-                    heads(&source.state, Span(at[i], 0)), <size_t>units[i] * UNIT)
-            target.state.header.heap_top += units[i]

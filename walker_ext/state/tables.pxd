@@ -1,6 +1,7 @@
 """The layout of a shard's model. All its publishers share these tables; a slot is an index into one.
 
-Snapshots hold the tables as they are, so a change here is a change of the snapshot format.
+Snapshots describe these declarations and are loaded by name, so fields, rows and flags can be added anywhere.
+To rename, drop or retype one, add a step to stream_app/storage/layout/migrations.py.
 """
 
 from libc.math cimport logf
@@ -34,8 +35,7 @@ cdef enum:
     NEGATIVES_PER_VIDEO = 8
     SIZE_CLASSES = 256
 
-cpdef enum VideoRow:
-    # Rows of video slots, some with a payload for each.
+cpdef enum VideoRow:  # ROW_TYPES in tables.pyx says what each row holds
     SHOWN  # the list as last published
     SHOWN_SIMILAR
     LINKS  # with a Link
@@ -44,7 +44,6 @@ cpdef enum VideoRow:
     ALIKE  # with a float: the similarity of their metadata
     PINNED
     BLOCKED
-    # Other rows.
     NAME  # the id, as JSON
     RULES  # the JSON members that a neighbour carries for its rules
     COUNTRIES  # hashes
@@ -62,6 +61,10 @@ cpdef enum PublisherRow:
     LIST_NETWORK
     HISTORY_NETWORK
     PUBLISHER_ROWS
+
+cpdef enum ViewerRow:
+    VIEWER_TRAIL  # oldest first
+    VIEWER_ROWS
 
 cpdef enum Flag:
     DUE = 1  # in the queue
@@ -149,7 +152,7 @@ ctypedef struct Step:  # one play in a trail, with its heartbeats and repeats
 
 ctypedef struct Viewer:
     Identity id
-    Span trail  # of Steps, oldest first
+    Span rows[<int>VIEWER_ROWS]
 
 ctypedef struct Publisher:
     uint64_t random

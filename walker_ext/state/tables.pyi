@@ -1,5 +1,5 @@
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ PUBLISHER: np.dtype[np.void]
 VIDEO: np.dtype[np.void]
 VIEWER: np.dtype[np.void]
 STEP: np.dtype[np.void]
+LINK: np.dtype[np.void]
 PLAY: np.dtype[np.void]
 PICK: np.dtype[np.void]
 HALF_LIVES: tuple[float, float, float]
@@ -42,6 +43,17 @@ class PublisherRow(IntEnum):
     LIST_NETWORK = ...
     HISTORY_NETWORK = ...
     PUBLISHER_ROWS = ...
+
+class ViewerRow(IntEnum):
+    VIEWER_TRAIL = ...
+    VIEWER_ROWS = ...
+
+class RowType(NamedTuple):
+    head: np.dtype[Any]
+    tail: np.dtype[Any]  # of no bytes in a row without tails
+    holds_slots: bool
+
+ROW_TYPES: dict[str, dict[VideoRow | PublisherRow | ViewerRow, RowType]]  # by table, in the rows' order
 
 class Flag(IntEnum):
     DUE = ...

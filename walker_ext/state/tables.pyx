@@ -1,5 +1,7 @@
 """Hands numpy's arrays to the kernels, and the kernels' layouts to numpy."""
 
+from collections import namedtuple
+
 import numpy as np
 
 from cython.view cimport array
@@ -7,8 +9,7 @@ from cython.view cimport array
 
 def dtype_of(record, int rows=0):
     """Cython describes an array of Spans as a single one, so here they become pairs of integers."""
-    spans = f"({rows},2)I" if rows else "(2)I"
-    layout = memoryview(record).format.replace("T{I:at:I:length:}", spans)
+    layout = memoryview(record).format.replace("T{I:at:I:length:}", f"({rows},2)I")
     return np.asarray(array((1,), memoryview(record).itemsize, layout)).dtype
 
 
@@ -17,16 +18,66 @@ cdef Publisher publisher
 cdef Video video
 cdef Viewer viewer
 cdef Step step
+cdef Link link
 cdef Play play
 cdef Pick pick
 
 HEADER = dtype_of(<Header[:1]>&header)
 PUBLISHER = dtype_of(<Publisher[:1]>&publisher, PUBLISHER_ROWS)
 VIDEO = dtype_of(<Video[:1]>&video, VIDEO_ROWS)
-VIEWER = dtype_of(<Viewer[:1]>&viewer)
+VIEWER = dtype_of(<Viewer[:1]>&viewer, VIEWER_ROWS)
 STEP = dtype_of(<Step[:1]>&step)
+LINK = dtype_of(<Link[:1]>&link)
 PLAY = dtype_of(<Play[:1]>&play)
 PICK = dtype_of(<Pick[:1]>&pick)
+
+RowType = namedtuple("RowType", "head tail holds_slots")
+
+
+def values(head, tail="V0"):
+    """A row of any elements. One with tails needs heads of four bytes: see heap.pxd."""
+    return RowType(np.dtype(head), np.dtype(tail), False)
+
+
+def video_slots(tail="V0"):
+    """A row whose heads are video slots: a video that is evicted leaves it, with its tail."""
+    return RowType(np.dtype("i4"), np.dtype(tail), True)
+
+
+ROW_TYPES = {
+    "videos": {
+        VideoRow.SHOWN: video_slots(),
+        VideoRow.SHOWN_SIMILAR: video_slots(),
+        VideoRow.LINKS: video_slots(LINK),
+        VideoRow.TOP: video_slots("f4"),
+        VideoRow.NEAR: video_slots(),
+        VideoRow.ALIKE: video_slots("f4"),
+        VideoRow.PINNED: video_slots(),
+        VideoRow.BLOCKED: video_slots(),
+        VideoRow.NAME: values("u1"),
+        VideoRow.RULES: values("u1"),
+        VideoRow.COUNTRIES: values("u8"),
+        VideoRow.TAGS: values("u8"),
+        VideoRow.AUDIENCE: values("u4", "f4"),
+    },
+    "publishers": {
+        PublisherRow.SHOWN_TRENDING: video_slots(),
+        PublisherRow.TRENDING: video_slots(),
+        PublisherRow.MEMBERS: video_slots(),
+        PublisherRow.NEGATIVE_TABLE: video_slots(),
+        PublisherRow.PUBLISHER_NAME: values("u1"),
+        PublisherRow.PUBLISHER_AUDIENCE: values("u4", "f4"),
+        PublisherRow.LIST_NETWORK: values("f4"),
+        PublisherRow.HISTORY_NETWORK: values("f4"),
+    },
+    "viewers": {  # eviction does not visit these, so they name a video by its slot and its serial
+        ViewerRow.VIEWER_TRAIL: values(STEP),
+    },
+}
+for table, count in ("videos", VIDEO_ROWS), ("publishers", PUBLISHER_ROWS), ("viewers", VIEWER_ROWS):
+    if sorted(ROW_TYPES[table]) != list(range(count)):
+        raise ImportError(f"ROW_TYPES needs an entry for each row of the {table} in tables.pxd")
+    ROW_TYPES[table] = dict(sorted(ROW_TYPES[table].items()))
 
 _half_lives = [half_life(scale) for scale in range(VIEW_SCALES)]
 HALF_LIVES = tuple(_half_lives[:SCALES])  # of links
@@ -73,7 +124,7 @@ cdef class Tables:
         s.inputs = <float*>address(arrays["inputs"])
         s.outputs = <float*>address(arrays["outputs"])
         s.rates = <float*>address(arrays["rates"])
-        s.negative_counts = <int32_t*>address(arrays["noise_counts"])
+        s.negative_counts = <int32_t*>address(arrays["negative_counts"])
         s.biases = <float*>address(arrays["biases"])
         s.dimensions = arrays["inputs"].shape[1]
         s.fade = <const float*>address(_fade)

@@ -234,8 +234,8 @@ cdef void extend_trail(State* s, Trail* trail, Step new, const Event* event) noe
     cdef Viewer* viewer = trail.viewer
     cdef int32_t at, own, i, excess
     cdef const Step* gone
-    at = trail.length = viewer.trail.length
-    memcpy(trail.steps, heads(s, viewer.trail), trail.length * sizeof(Step))
+    at = trail.length = viewer.rows[<int>VIEWER_TRAIL].length
+    memcpy(trail.steps, heads(s, viewer.rows[<int>VIEWER_TRAIL]), trail.length * sizeof(Step))
     while at and trail.steps[at - 1].start > new.start:
         at -= 1
     own = step_of(trail, at, &new)
@@ -252,8 +252,8 @@ cdef void extend_trail(State* s, Trail* trail, Step new, const Event* event) noe
         if new.start - gone[1].start < ECHO_SPAN:  # else it would only push out an entry that matters
             forget(s, trace_of(trail, NULL, gone), gone.start)
             forget(s, trace_of(trail, gone, gone + 1), gone[1].start)
-    resize(s, &viewer.trail, trail.length - excess, sizeof(Step), 0)
-    memcpy(heads(s, viewer.trail), trail.steps + excess, viewer.trail.length * sizeof(Step))
+    resize(s, &viewer.rows[<int>VIEWER_TRAIL], trail.length - excess, sizeof(Step), 0)
+    memcpy(heads(s, viewer.rows[<int>VIEWER_TRAIL]), trail.steps + excess, viewer.rows[<int>VIEWER_TRAIL].length * sizeof(Step))
     viewer.id.latest = max(viewer.id.latest, new.start)
 
 
@@ -314,8 +314,8 @@ cdef inline void prefetch_stage(const State* s, const Event* event, int32_t publ
         prefetch(&s.videos[<uint32_t>video_bucket[0] - 1].serial)
     elif viewer_bucket[0]:  # seldom it is another viewer's, and the prefetch is wasted
         viewer = s.viewers + <uint32_t>viewer_bucket[0] - 1
-        steps = <const Step*>heads(s, viewer.trail)
-        for i in range(viewer.trail.length):
+        steps = <const Step*>heads(s, viewer.rows[<int>VIEWER_TRAIL])
+        for i in range(viewer.rows[<int>VIEWER_TRAIL].length):
             prefetch(<const void*>(steps + i) if stage else &s.videos[steps[i].video].serial)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from stream_app.model.ids import Slots
-from stream_app.model.state.memory import HEAP_UNIT, Array, Memory, reserve
+from stream_app.model.state.memory import Array, Memory, reserve
 from stream_app.model.threads import Threads
+from walker_ext.state.blocks import HEAP_UNIT
 from walker_ext.state.tables import PublisherRow
 
 _LINKS = 16  # hnswlib's M
@@ -66,7 +67,7 @@ class Hnsw:
 
         Trending videos are most often the answer, and their outputs move faster than the index can follow.
         """
-        trending = self._memory.read_row(self._publisher, PublisherRow.TRENDING, of_publisher=True)
+        trending = self._memory.read_row(self._publisher, PublisherRow.TRENDING)
         found = self._query(sources, k)
         found = np.where(np.isin(found, trending), sources[:, None], found)
         return np.hstack([found, np.tile(trending, (len(sources), 1))])

@@ -1,10 +1,11 @@
-"""The arrays that hold a shard's model; walker_ext/tables.pxd gives their layout."""
+"""The arrays that hold a shard's model; walker_ext/state/tables.pxd gives their layout."""
 
 import mmap
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,12 +16,13 @@ from stream_app.model.ids import Slots
 from stream_app.model.state.lock import FairLock
 from stream_app.settings import Limits
 from walker_ext.embeddings.walks import CHOICE, ROW
-from walker_ext.state import tables
+from walker_ext.state import blocks, tables
+from walker_ext.state.blocks import HEAP_UNIT
+from walker_ext.state.tables import PublisherRow, VideoRow
 
 Array = NDArray[Any]
 
-LEARNED = ("inputs", "outputs", "rates", "noise_counts", "biases")  # by video, for the embeddings
-HEAP_UNIT = 16  # bytes
+LEARNED = ("inputs", "outputs", "rates", "negative_counts", "biases")  # by video, for the embeddings
 _HEAP_UNITS = 2**32 - 1
 _QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
 _FORGOTTEN = 2**18
@@ -30,6 +32,58 @@ _BYTES_AT_ONCE = 2**24
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
 _SLACK = 0.1  # the part of the heap that may be free blocks before it is packed
 _LEAST_GAIN = 2**21  # units; fewer are not worth packing for
+
+
+class ArrayType(NamedTuple):
+    dtype: DTypeLike
+    reserved: Callable[[Limits], int]  # entries
+    used: Callable[[np.void], int]  # of those, by the header; a snapshot holds only these
+    shape: Callable[[int], tuple[int, ...]] = lambda _: ()  # of an entry, by the embeddings' dimensions
+
+
+def _fixed(dtype: DTypeLike, length: int) -> ArrayType:
+    return ArrayType(dtype, lambda _: length, lambda _: length)
+
+
+def _by_slot(table: str, dtype: DTypeLike, count: str = "used") -> ArrayType:
+    return ArrayType(dtype, lambda limits: getattr(limits, table), lambda header: header[table][count])
+
+
+def _buckets(table: str) -> ArrayType:
+    return ArrayType(
+        np.uint64,
+        lambda limits: 4 * getattr(limits, table) + _FIRST_BUCKETS,
+        lambda header: header[table]["mask"] + 1,
+    )
+
+
+_VECTORS = _by_slot("videos", np.float32)._replace(shape=lambda dimensions: (dimensions,))
+ARRAYS = {
+    "header": _fixed(tables.HEADER, 1),
+    "heap": ArrayType(np.uint8, lambda _: _HEAP_UNITS, itemgetter("heap_top"), lambda _: (HEAP_UNIT,)),
+    "publishers": ArrayType(tables.PUBLISHER, attrgetter("publishers"), itemgetter("publishers")),
+    "videos": _by_slot("videos", tables.VIDEO),
+    "viewers": _by_slot("viewers", tables.VIEWER),
+    "video_buckets": _buckets("videos"),
+    "viewer_buckets": _buckets("viewers"),
+    "free_videos": _by_slot("videos", np.int32, "free"),
+    "free_viewers": _by_slot("viewers", np.int32, "free"),
+    "plays": ArrayType(tables.PLAY, lambda _: _QUEUED_PLAYS, itemgetter("plays")),
+    "due": ArrayType(np.int32, attrgetter("videos"), itemgetter("due")),
+    "active": ArrayType(np.int32, attrgetter("publishers"), itemgetter("active")),
+    "forgotten": _fixed(np.uint64, _FORGOTTEN),
+    "walk_rows": _by_slot("videos", ROW),
+    "walk_choices": ArrayType(
+        CHOICE,
+        lambda limits: limits.videos * tables.CHOICES_PER_VIDEO,
+        lambda header: header["videos"]["used"] * tables.CHOICES_PER_VIDEO,
+    ),
+    "inputs": _VECTORS,
+    "outputs": _VECTORS,
+    "rates": _VECTORS._replace(shape=lambda _: (2,)),
+    "negative_counts": _by_slot("videos", np.int32),
+    "biases": _by_slot("videos", np.float32),
+}
 
 
 def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -69,36 +123,17 @@ class Memory:
     """The tables, the heap of rows, and the lock that a change of any row is made under."""
 
     def __init__(self, limits: Limits, dimensions: int) -> None:
-        videos, viewers = limits.videos, limits.viewers
         self.lock = FairLock()
         self.arrays = {
-            "header": reserve(1, tables.HEADER),
-            "heap": reserve((_HEAP_UNITS, HEAP_UNIT), np.uint8),
-            "publishers": reserve(limits.publishers, tables.PUBLISHER),
-            "videos": reserve(videos, tables.VIDEO),
-            "viewers": reserve(viewers, tables.VIEWER),
-            "video_buckets": reserve(4 * videos + _FIRST_BUCKETS, np.uint64),
-            "viewer_buckets": reserve(4 * viewers + _FIRST_BUCKETS, np.uint64),
-            "free_videos": reserve(videos, np.int32),
-            "free_viewers": reserve(viewers, np.int32),
-            "plays": reserve(_QUEUED_PLAYS, tables.PLAY),
-            "due": reserve(videos, np.int32),
-            "active": reserve(limits.publishers, np.int32),
-            "forgotten": reserve(_FORGOTTEN, np.uint64),
-            "walk_rows": reserve(videos, ROW),
-            "walk_choices": reserve(videos * tables.CHOICES_PER_VIDEO, CHOICE),
-            "inputs": reserve((videos, dimensions), np.float32),
-            "outputs": reserve((videos, dimensions), np.float32),
-            "rates": reserve((videos, 2), np.float32),
-            "noise_counts": reserve(videos, np.int32),
-            "biases": reserve(videos, np.float32),
+            name: reserve((array.reserved(limits), *array.shape(dimensions)), array.dtype)
+            for name, array in ARRAYS.items()
         }
         self.header = self.arrays["header"][0]
         self.publishers, self.videos, self.viewers = (
             self.arrays[name] for name in ("publishers", "videos", "viewers")
         )
         self.header["heap_top"] = 1  # so that 0 can mean no block
-        for name, limit in ("videos", videos), ("viewers", viewers):
+        for name, limit in ("videos", limits.videos), ("viewers", limits.viewers):
             self.header[name]["limit"], self.header[name]["mask"] = limit, _FIRST_BUCKETS - 1
         self.tables = tables.Tables(self.arrays)
 
@@ -110,13 +145,13 @@ class Memory:
         counts = self.header[table]
         return int(counts["limit"] - counts["used"] + counts["free"])
 
-    def read_row(self, slot: int, kind: int, *, of_publisher: bool = False) -> Slots:
-        """A copy of a row of slots."""
-        return np.frombuffer(kernel.read_row(self.tables, of_publisher, slot, kind)[0], np.int32)
+    def read_row(self, slot: int, kind: VideoRow | PublisherRow) -> Slots:
+        """A copy of a video's or a publisher's row of slots."""
+        return np.frombuffer(kernel.read_row(self.tables, slot, kind)[0], np.int32)
 
-    def read_weights(self, video: int, kind: int) -> dict[int, float]:
+    def read_weights(self, video: int, kind: VideoRow) -> dict[int, float]:
         """A row of slots with a float for each."""
-        slots, weights = kernel.read_row(self.tables, False, video, kind)
+        slots, weights = kernel.read_row(self.tables, video, kind)
         return dict(zip(memoryview(slots).cast("i"), memoryview(weights).cast("f"), strict=True))
 
     def row_lengths(self, videos: Slots, kind: int) -> NDArray[np.uint32]:
@@ -147,19 +182,19 @@ class Memory:
     def take_rows(self, source: "Memory", publishers: Array, videos: Array, viewers: Array) -> None:
         """Copy these records' rows from the source's heap to the top of this one, and point them there."""
         columns = [
-            *zip(publishers["rows"].swapaxes(0, 1), kernel.PUBLISHER_WIDTHS, strict=True),
-            *zip(videos["rows"].swapaxes(0, 1), kernel.VIDEO_WIDTHS, strict=True),
-            (viewers["trail"], tables.STEP.itemsize),
-        ]  # each is [record, (at, length)]
+            (records["rows"][:, kind], row.head.itemsize + row.tail.itemsize)
+            for table, records in (("publishers", publishers), ("videos", videos), ("viewers", viewers))
+            for kind, row in tables.ROW_TYPES[table].items()
+        ]  # each is [record, (at, length)], with the bytes of an element
         filled = [spans[:, 1] > 0 for spans, _ in columns]
         at = np.concatenate([spans[rows, 0] for (spans, _), rows in zip(columns, filled, strict=True)])
         units = np.empty_like(at)
         ends = np.cumsum([np.count_nonzero(rows) for rows in filled])[:-1]
         for (spans, width), rows, out in zip(columns, filled, np.split(units, ends), strict=True):
-            kernel.measure_blocks(spans[rows, 1], width, out)
+            blocks.measure_blocks(spans[rows, 1], width, out)
         order = at.argsort()
         units, top = units[order], np.uint32(self.tables.heap_top)
-        kernel.move_blocks(source.tables, self.tables, at[order], units)
+        blocks.move_blocks(source.tables, self.tables, at[order], units)
         at[order] = top + units.cumsum(dtype=np.uint32) - units
         for (spans, _), rows, moved in zip(columns, filled, np.split(at, ends), strict=True):
             spans[rows, 0] = moved
@@ -167,10 +202,12 @@ class Memory:
     def state(self) -> dict[str, NDArray[np.uint8]]:
         """The used part of each array, as bytes."""
         return {
-            name: self.arrays[name][:length].reshape(-1).view(np.uint8) for name, length in self._lengths()
+            name: self.arrays[name][: array.used(self.header)].reshape(-1).view(np.uint8)
+            for name, array in ARRAYS.items()
         }
 
     def restore(self, saved: Mapping[str, Array]) -> None:
+        """From what `state` gave. An array that was not saved stays zeros."""
         limits = {table: int(self.header[table]["limit"]) for table in ("videos", "viewers")}
         self._load("header", saved)
         for table, limit in (*limits.items(), ("publishers", len(self.publishers))):
@@ -178,7 +215,7 @@ class Memory:
             needs = counts if table == "publishers" else counts["used"]
             if needs > limit:
                 raise CowatchError(f"the saved model needs limits.{table} to be {needs} or more, not {limit}")
-        for name in self.arrays.keys() - {"header"}:
+        for name in saved.keys() - {"header"}:
             self._load(name, saved)
         for table, limit in limits.items():
             self.header[table]["limit"] = limit
@@ -191,14 +228,3 @@ class Memory:
 
     def _used_publishers(self) -> Array:
         return self.publishers[: self.header["publishers"]]
-
-    def _lengths(self) -> Iterator[tuple[str, int]]:
-        header, videos = self.header, int(self.header["videos"]["used"])
-        yield from {"header": 1, "heap": header["heap_top"], "forgotten": _FORGOTTEN}.items()
-        yield from ((name, header[name]) for name in ("publishers", "plays", "due", "active"))
-        yield from ((name, videos) for name in ("walk_rows", *LEARNED))
-        yield "walk_choices", videos * tables.CHOICES_PER_VIDEO
-        for table, one in ("videos", "video"), ("viewers", "viewer"):
-            yield table, header[table]["used"]
-            yield f"{one}_buckets", header[table]["mask"] + 1
-            yield f"free_{table}", header[table]["free"]

@@ -10,7 +10,7 @@ from stream_app.model.state.memory import Memory
 from stream_app.settings import Settings
 from walker_ext.ranking import schedule
 from walker_ext.state import slots as kernel
-from walker_ext.state.tables import Flag, PublisherRow, Scoring
+from walker_ext.state.tables import ROW_TYPES, Flag, PublisherRow, Scoring
 
 SCORINGS = {
     "ranker": Scoring.BY_RANKER,
@@ -53,7 +53,7 @@ class Publishers:
         return np.array(list(self.slots.values()), np.int32)
 
     def members(self, slot: int) -> Slots:
-        return self._memory.read_row(slot, PublisherRow.MEMBERS, of_publisher=True)
+        return self._memory.read_row(slot, PublisherRow.MEMBERS)
 
     def add(self, name: str) -> int:
         """A slot for a new publisher. There must be room."""
@@ -65,7 +65,7 @@ class Publishers:
             slot = self._free.pop()
             self._memory.publishers["random"][slot] = hash_id(name) ^ self._settings.seed
             text = msgspec.json.encode(name)
-            kernel.write_row(self._memory.tables, True, slot, PublisherRow.PUBLISHER_NAME, text)
+            kernel.write_row(self._memory.tables, slot, PublisherRow.PUBLISHER_NAME, text)
             self.names[slot], self.slots[name] = name, slot
             self.configure(name)
         return slot
@@ -78,8 +78,8 @@ class Publishers:
             self.names[slot] = ""
             self._free.append(slot)
             self.removed += 1
-            for kind in range(PublisherRow.PUBLISHER_ROWS):
-                kernel.write_row(memory.tables, True, slot, kind, b"")
+            for kind in ROW_TYPES["publishers"]:
+                kernel.write_row(memory.tables, slot, kind, b"")
             memory.publishers[slot : slot + 1] = 0
             active = memory.arrays["active"][: memory.tables.active]
             others = active[active != slot]

@@ -23,7 +23,7 @@ def copy_publishers(source: Memory, target: Memory, pairs: list[tuple[int, int]]
     by_owner = np.argsort(owners, kind="stable").astype(np.int32)
     sorted_owners = owners[by_owner]
     for there, here in pairs:
-        videos = source.read_row(there, PublisherRow.MEMBERS, of_publisher=True)
+        videos = source.read_row(there, PublisherRow.MEMBERS)
         viewers = by_owner[slice(*np.searchsorted(sorted_owners, [there, there + 1]))]
         for table, slots in ("videos", videos), ("viewers", viewers):
             if len(slots) > target.room(table):
@@ -46,7 +46,7 @@ def _copy_records(
         source.viewers[viewers],
     )
     target.take_rows(source, publisher, video_records, viewer_records)
-    kernel.write_row(target.tables, True, here, PublisherRow.PUBLISHER_NAME, b"")
+    kernel.write_row(target.tables, here, PublisherRow.PUBLISHER_NAME, b"")
     publisher["flags"] &= ~np.uint32(_QUEUE_FLAGS)
     target.publishers[[here]] = publisher
 

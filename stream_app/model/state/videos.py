@@ -55,7 +55,7 @@ class Videos:
 
     def name(self, slots: Slots, ids: Sequence[str]) -> None:
         for slot, text in zip(slots.tolist(), map(msgspec.json.encode, ids), strict=True):
-            kernel.write_row(self._tables, False, slot, VideoRow.NAME, text)
+            kernel.write_row(self._tables, slot, VideoRow.NAME, text)
 
     def names(self, slots: Slots) -> list[str]:
         return _decode_names(render.render_names(self._tables, np.ascontiguousarray(slots, np.int32)))
@@ -127,9 +127,9 @@ class Videos:
         return neighbors, scores
 
     def _rewrite(self, slot: int, kind: VideoRow, content: bytes) -> bool:
-        differs = kernel.read_row(self._tables, False, slot, kind)[0] != content
+        differs = kernel.read_row(self._tables, slot, kind)[0] != content
         if differs:
-            kernel.write_row(self._tables, False, slot, kind, content)
+            kernel.write_row(self._tables, slot, kind, content)
         return differs
 
     def recall(self) -> None:

@@ -34,7 +34,7 @@ def rank(engine, video, k=20):
 
 def network(engine):
     """The weights, their squared gradients and their averages."""
-    row = engine.memory.read_row(0, PublisherRow.LIST_NETWORK, of_publisher=True)
+    row = engine.memory.read_row(0, PublisherRow.LIST_NETWORK)
     return row.view(np.float32).astype(float).reshape(3, -1)
 
 
