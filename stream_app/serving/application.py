@@ -31,7 +31,7 @@ def application(
         return json_response(_OK)
 
     async def readyz(request: web.Request) -> web.Response:
-        if reason := backend.why_unready():
+        if reason := backend.why_unready() or backend.why_stalled():
             raise Unavailable(reason)
         return json_response(_OK)
 

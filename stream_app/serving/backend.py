@@ -25,6 +25,9 @@ class Backend(Protocol):
     def why_unready(self) -> str | None:
         """None once requests can be answered. Shown without a token, so it names no publisher."""
 
+    def why_stalled(self) -> str | None:
+        """None unless the model has stopped learning. Requests are then answered, but `/readyz` fails."""
+
     def owner(self, publisher: str) -> str | None:
         """The URL of the worker that holds the publisher's shard, or None if this one does.
 

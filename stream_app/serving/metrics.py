@@ -38,6 +38,9 @@ class Metrics:
         self.lag = Gauge("cowatch_lag_events", "Records of the input not yet read.", registry=registry)
         self.waiting = Gauge("cowatch_lists_waiting", "Lists due and not yet ranked.", registry=registry)
         self.shards = Gauge("cowatch_shards", "Shards that this worker holds.", registry=registry)
+        self.unknown_commands = Gauge(
+            "cowatch_unknown_commands", "Control commands that this release cannot apply.", registry=registry
+        )
         self.tick_seconds = Histogram(
             "cowatch_tick_seconds", "Time that a tick took.", buckets=TICK_BUCKETS, registry=registry
         )
@@ -109,8 +112,8 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """Readiness and the model's figures, for the registry."""
-        ready = self.backend is not None and self.backend.why_unready() is None
-        yield GaugeMetricFamily("cowatch_ready", "1 while requests can be answered.", value=ready)
+        ready = self.backend is not None and not (self.backend.why_unready() or self.backend.why_stalled())
+        yield GaugeMetricFamily("cowatch_ready", "1 while /readyz answers 200.", value=ready)
         stats = self.backend.recommender.stats() if self.backend else None
         for name, (family, meaning) in _FROM_THE_MODEL.items():
             yield family(f"cowatch_{name}", meaning, value=getattr(stats, name) if stats else 0)

@@ -10,13 +10,13 @@ from pathlib import Path
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord
-from stream_app.experiments import Impression, ImpressionFile
+from stream_app.experiments import IMPRESSIONS_FILE, Impression, ImpressionFile
 from stream_app.recommender import Recommender
 from stream_app.serving.backend import Unavailable
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.server import start_http
 from stream_app.settings import Settings
-from stream_app.storage import apply_erasures, kept_versions, load_shards
+from stream_app.storage import apply_erasures, kept_versions, load_shards, read_erasures
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,9 @@ class Standalone:
         self._unwritten: list[Impression] = []
 
     def why_unready(self) -> str | None:
+        return None
+
+    def why_stalled(self) -> str | None:
         return None
 
     def owner(self, publisher: str) -> str | None:
@@ -89,6 +92,8 @@ class SavedState(Standalone):
             self.recommender = Recommender(*engines)
             self._engines = engines
             log.info("serving version %s", self.recommender.version)
+        if self._impressions:
+            self._impressions.erase(read_erasures(self._folder))
 
 
 def impression_file(settings: Settings, path: Path | None) -> ImpressionFile | None:
@@ -98,7 +103,7 @@ def impression_file(settings: Settings, path: Path | None) -> ImpressionFile | N
             raise CowatchError(
                 "an experiment is set, so its impressions need a file: pass --impressions FILE"
             )
-        path = settings.state_folder() / "impressions.jsonl"
+        path = settings.state_folder() / IMPRESSIONS_FILE
     return ImpressionFile(path) if path else None
 
 

@@ -1,6 +1,6 @@
 """Saved state: snapshots of engines, in a folder that workers share. docs/state.md gives the format."""
 
-from stream_app.storage._erasures import apply_erasures, record_erasures
+from stream_app.storage._erasures import Erasure, apply_erasures, read_erasures, record_erasures
 from stream_app.storage._folder import holds_model, shard_count
 from stream_app.storage._format import Snapshot
 from stream_app.storage._reading import describe_shards, kept_versions, load_shards, saved_publishers
@@ -8,6 +8,7 @@ from stream_app.storage._store import FencedError, LockedError, Saving, Store
 from stream_app.storage._whole import WholeState, take_over
 
 __all__ = [
+    "Erasure",
     "FencedError",
     "LockedError",
     "Saving",
@@ -19,6 +20,7 @@ __all__ = [
     "holds_model",
     "kept_versions",
     "load_shards",
+    "read_erasures",
     "record_erasures",
     "saved_publishers",
     "shard_count",

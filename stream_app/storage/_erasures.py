@@ -22,18 +22,18 @@ def record_erasures(folder: Path, erasures: Iterable[Erasure]) -> None:
     with reporting(f"cannot record an erasure in {folder}"):
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         with hold_ledger(folder):
-            known = _read(folder)
+            known = read_erasures(folder)
             merged = list(dict.fromkeys([*known, *msgspec.convert(list(erasures), list[Erasure])]))
             if merged != known:
                 replace_file(folder / FILE, msgspec.json.encode(merged))
 
 
 def apply_erasures(folder: Path, engine: "Engine") -> None:
-    for erasure in _read(folder):
+    for erasure in read_erasures(folder):
         engine.erase(*erasure)
 
 
-def _read(folder: Path) -> list[Erasure]:
+def read_erasures(folder: Path) -> list[Erasure]:
     try:
         return msgspec.json.decode((folder / FILE).read_bytes(), type=list[Erasure])
     except FileNotFoundError:

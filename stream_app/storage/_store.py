@@ -144,6 +144,24 @@ class Store:
 
         return Saving(snapshot.version, wait)
 
+    def discard_before(self, cutoff: float) -> int:
+        """Delete the snapshots taken before that time, once a good later one exists. Returns how many."""
+        home = self._home()
+        later = (int(each.version) for each in list_snapshots(home) if each.time >= cutoff)
+        for first in later:
+            if not (earlier := [path for version, path in snapshot_files(home).items() if version < first]):
+                break
+            try:
+                with ExitStack() as stack:
+                    open_snapshot(stack, home, first)
+            except CowatchError:
+                continue  # damaged, or pruned meanwhile
+            with reporting(f"cannot delete snapshots in {home}"), self.fence():
+                for path in earlier:
+                    path.unlink(missing_ok=True)
+            return len(earlier)
+        return 0
+
     @contextmanager
     def fence(self) -> Iterator[Ledger]:
         """Raise FencedError if we are no longer the shard's writer; else nobody becomes it meanwhile."""

@@ -1,4 +1,4 @@
-"""The Faust app: one agent consumes batches, and one ticks and publishes.
+"""The Faust app: each shard has one agent that consumes batches, and one that ticks and publishes.
 
 Faust reads a topic one event at a time and commits offsets on its own, so its channels here carry whole
 batches from our reader instead. An agent only hands the work to the shard's thread, where the kernels run.
@@ -7,6 +7,7 @@ batches from our reader instead. An agent only hands the work to the shard's thr
 import asyncio
 import logging
 from collections.abc import AsyncIterable
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import faust
@@ -50,13 +51,31 @@ class _App(faust.App):
         pass
 
 
+@dataclass(frozen=True)
+class Channels:
+    """What feeds one shard's two agents."""
+
+    batches: Any  # of (Target, Delivery)
+    polls: Any  # of Target
+
+
 class Agents:
+    """An agent takes one item at a time, so shards that shared a pair would wait for each other."""
+
     def __init__(self) -> None:
-        self._app = app = _App("cowatch", loop=asyncio.get_running_loop())
-        self.batches: Any = app.channel(maxsize=WAITING_BATCHES)
-        self.polls: Any = app.channel(maxsize=1)
-        app.agent(self.batches)(consume)
-        app.agent(self.polls)(publish)
+        self._app = _App("cowatch", loop=asyncio.get_running_loop())
+        self._channels: dict[int, Channels] = {}  # by shard
+
+    async def channels(self, shard: int) -> Channels:
+        """The first call for a shard starts its agents, which run until the app stops."""
+        if shard not in self._channels:
+            app = self._app
+            self._channels[shard] = own = Channels(
+                app.channel(maxsize=WAITING_BATCHES), app.channel(maxsize=1)
+            )
+            await app.agent(own.batches, name=f"consume-{shard}")(consume).start()
+            await app.agent(own.polls, name=f"publish-{shard}")(publish).start()
+        return self._channels[shard]
 
     async def __aenter__(self) -> "Agents":
         await self._app.start()

@@ -45,6 +45,7 @@ class WorkerBackend:
         self._impressions: deque[Impression] = deque(maxlen=WAITING_IMPRESSIONS)
         self.recommender = Recommender()
         self.joined = False
+        self.stalled: list[int] = []  # the shards that make no progress on a backlog
 
     def hold(self, assigned: set[int], engines: Mapping[int, Engine]) -> None:
         """Serve these engines. The other assigned shards are still being restored."""
@@ -66,6 +67,9 @@ class WorkerBackend:
         if self._assigned - self._open:
             return "restoring the model and reading the catalogue"
         return None if self._open or self._addresses else "standing by, with no worker to ask"
+
+    def why_stalled(self) -> str | None:
+        return f"shard {stalled[0]} makes no progress on its backlog" if (stalled := self.stalled) else None
 
     def owner(self, publisher: str) -> str | None:
         shard = shard_of(publisher, self._context.shards)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+import xxhash
 
 from stream_app.errors import CowatchError
 from stream_app.serving import Metrics
@@ -42,6 +43,12 @@ class Context:
     def outputs(self) -> dict[str, str]:
         """The topics of lists, by role."""
         return {role: getattr(self.topics, role) for role in output_roles(self.settings.similar_lists)}
+
+    @cached_property
+    def list_settings(self) -> str:
+        """A hash of the settings that decide what a list holds."""
+        chosen = self.settings.model, self.settings.publishers
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(chosen, order="sorted"))
 
     def restore_topics(self, stop: threading.Event) -> None:
         """Create again any that has been deleted."""

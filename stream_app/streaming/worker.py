@@ -1,7 +1,6 @@
 """The service: joins the workers' group, and runs the shards that it assigns."""
 
 import asyncio
-import gc
 import logging
 import threading
 import time
@@ -150,10 +149,8 @@ class Worker:
             self._wanted |= shards
             for shard in shards - self._holding.keys():
                 self._holding[shard] = self._spawn(self._hold(shard))
-            was_lost, self._backend.joined = not self._backend.joined, True
+            self._backend.joined = True
             self._show_shards()
-            if was_lost:
-                gc.collect()  # the engines that were served meanwhile
 
     async def _let_go(self, shards: set[int], lost: bool) -> None:
         if lost and shards:
@@ -165,8 +162,9 @@ class Worker:
         await asyncio.gather(*(self._holding.pop(shard) for shard in shards & self._holding.keys()))
 
     async def _hold(self, shard: int) -> None:
+        channels = await self._agents.channels(shard)
         while shard in self._wanted and not self._stop.is_set():
-            runner = self._runners[shard] = ShardRunner(self._context, shard, self._agents)
+            runner = self._runners[shard] = ShardRunner(self._context, shard, channels)
             try:
                 await runner.run(self._show_shards)
             except (Reopen, Unreachable) as error:
@@ -176,8 +174,6 @@ class Worker:
                 log.info("shard %d was let go unsaved: its next owner reads on from its snapshot", shard)
             finally:
                 del self._runners[shard]
-            if not self._stop.is_set():
-                gc.collect()  # an engine has cycles, and its memory is needed for the next
 
     def _show_shards(self) -> None:
         if self._backend.joined:
@@ -193,8 +189,10 @@ class Worker:
     def _report(self) -> None:
         shards, metrics = self._shards(), self._context.metrics
         metrics.shards.set(len(shards))
-        metrics.lag.set(max((shard.scheduler.lag for shard in shards), default=0))
+        metrics.lag.set(max((shard.lag for shard in shards), default=0))
         metrics.waiting.set(sum(shard.scheduler.waiting for shard in shards))
+        metrics.unknown_commands.set(max((shard.control.unknown for shard in shards), default=0))
+        self._backend.stalled = sorted(shard.number for shard in shards if shard.monitor.stalled)
         if not self._wanted or self._context.state is None:
             metrics.snapshot_saved()  # there is nothing to save
 

@@ -42,6 +42,9 @@ class Station:
         self.engine.apply_catalog([CatalogRecord(publisher_id=publisher, video_id=video, **fields)])
         self.engine.tick(self.now)
 
+    def why_stalled(self):
+        return None
+
     def why_unready(self):
         return self.unready
 

@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -17,19 +18,35 @@ if TYPE_CHECKING:
     "--viewer", "viewers", metavar="ID", multiple=True, help="Only this viewer's trail. May be repeated."
 )
 @click.option("--offline", is_flag=True, help="Only in --state, for a model that no worker runs.")
+@click.option(
+    "--impressions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A file of impressions to clean too, besides the one in --state. May be repeated.",
+)
+@click.option("--yes", is_flag=True, help="Erase a whole publisher without asking.")
 @with_settings("broker", "name", "state")
-def command(settings: "Settings", publisher: str | None, viewers: tuple[str, ...], offline: bool) -> None:
+def command(
+    settings: "Settings",
+    publisher: str | None,
+    viewers: tuple[str, ...],
+    offline: bool,
+    impressions: tuple[Path, ...],
+    yes: bool,
+) -> None:
     """Remove a publisher, or a viewer's trail, for good.
 
     No restart, kept snapshot or rebuild brings it back. Events that are sent and stamped later count again.
+    It says what it found and did, and fails if there is no such publisher.
     """
     from stream_app.events import DEFAULT_PUBLISHER
-    from stream_app.streaming.tools.erase import erase
+    from stream_app.streaming.erasure.request import ErasureRequest, erase
 
     if "" in (publisher, *viewers) or (publisher is None and not viewers):
         raise click.UsageError("say what to erase: --publisher ID, --viewer ID, or both")
     publisher = publisher or DEFAULT_PUBLISHER
-    erase(settings, publisher, viewers, time.time(), offline)
-    what = f"{len(viewers)} viewer(s) of {publisher}" if viewers else f"the publisher {publisher}"
-    when = "" if offline else ": workers drop it now, or when they next start"
-    click.echo(f"erased {what}{when}")
+    if not (viewers or yes):
+        click.echo("With no --viewer, the whole publisher goes. --yes skips this question.", err=True)
+        click.confirm(f"Erase all of {publisher} for good?", abort=True, err=True)
+    for line in erase(settings, ErasureRequest(publisher, viewers, time.time(), offline, impressions)):
+        click.echo(line)

@@ -7,8 +7,6 @@ from stream_app.cli.history import history_options, open_history
 from stream_app.cli.options import require_room, with_settings
 
 if TYPE_CHECKING:
-    from stream_app.engine import Engine
-    from stream_app.events import CatalogRecord
     from stream_app.settings import Settings
 
 
@@ -44,8 +42,11 @@ def command(
             state.stores[0].stamp(engine)
             storage.apply_erasures(state.folder, engine)
         records = catalog_of(catalog)
-        from_topic = history["topic"] and not history["file"]
-        takedowns = _apply_control(settings, history["topic"], engine) if from_topic else []
+        takedowns = []
+        if history["topic"] and not history["file"]:
+            from stream_app.streaming.tools.source import apply_control
+
+            takedowns = apply_control(settings, history["topic"], engine)
         log = stack.enter_context(open_history(settings, **history))
         lists = stack.enter_context(click.open_file(output, "wb")) if output else None
         published = replay(engine, log, records, lists, takedowns)  # type: ignore[arg-type]
@@ -58,12 +59,3 @@ def command(
     )
     if not output and not settings.state:
         click.echo("Nothing was kept: --output writes the lists, and --state the model.", err=True)
-
-
-def _apply_control(settings: "Settings", topic: str, engine: "Engine") -> "list[CatalogRecord]":
-    """Returns the takedowns."""
-    from stream_app.streaming.tools.source import read_control
-
-    control = read_control(settings, topic)
-    control.impose(engine)
-    return control.takedowns()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import msgspec
 
@@ -15,8 +16,14 @@ from stream_app.streaming.kafka.topics import Topics, ensure_topics
 log = logging.getLogger(__name__)
 
 
-class _Command(msgspec.Struct, frozen=True, tag_field="order"):
-    """The tags, and the field that holds them, are stored in the topic."""
+class _Command(msgspec.Struct, frozen=True, kw_only=True, tag_field="order"):
+    """The tags, and the field that holds them, are stored in the topic.
+
+    A release ignores fields that it does not know. So a command whose meaning changes takes a new `format`,
+    which earlier releases report and do not apply. A command that names no format has the first.
+    """
+
+    format: Literal[1] = 1
 
     def subject(self) -> bytes:
         """A later command of the same kind on the same subject replaces this one."""
@@ -91,32 +98,52 @@ class RollbackCommand(_Command, frozen=True, tag="rollback"):
         return str(self.shard).encode()
 
 
-Command = EraseCommand | TakedownNote | FreezeCommand | SkipCommand | RepublishCommand | RollbackCommand
-_decode = msgspec.json.Decoder(Command).decode
+class UnknownCommand(msgspec.Struct, frozen=True):
+    """Stands for a record of the control topic that this release cannot read."""
+
+
+KnownCommand = EraseCommand | TakedownNote | FreezeCommand | SkipCommand | RepublishCommand | RollbackCommand
+Command = KnownCommand | UnknownCommand
+_decode = msgspec.json.Decoder(KnownCommand).decode
 
 
 def read_commands(records: Iterable[Record]) -> dict[int, Command]:
-    """Those that stand, by offset, oldest first: what compaction would leave of the records."""
-    latest: dict[bytes | None, tuple[int, Command]] = {}
+    """Those in force, by offset, oldest first. A tombstone cancels one; an unknown command cancels none."""
+    known: dict[bytes | None, tuple[int, Command]] = {}
+    unknown: dict[bytes | None, tuple[int, str]] = {}
     for record in records:
-        latest.pop(record.key(), None)
-        if (value := record.value()) is not None:
-            try:
-                latest[record.key()] = record.offset(), _decode(value)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                log.error("ignored the record at offset %d of the control topic: %s", record.offset(), error)
-    return dict(latest.values())
+        key, value = record.key(), record.value()
+        unknown.pop(key, None)
+        if value is None:
+            known.pop(key, None)
+            continue
+        try:
+            known[key] = record.offset(), _decode(value)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            unknown[key] = record.offset(), str(error)
+    commands = dict(known.values())
+    for key, (offset, cause) in unknown.items():
+        log.error(
+            "cannot apply the control command %.100r at offset %d (%.200s): is this release too old?",
+            key,
+            offset,
+            cause,
+        )
+        commands[offset] = UnknownCommand()
+    return dict(sorted(commands.items()))
 
 
 def binds_trials(command: Command, topics: Topics) -> bool:
     """Whether a command to production's workers also holds for others that read the same topics."""
+    if isinstance(command, UnknownCommand):
+        return True  # for all we know
     return isinstance(command, EraseCommand | TakedownNote) and command.source in (
         topics.events,
         topics.catalog,
     )
 
 
-def send_commands(settings: Settings, commands: Sequence[Command]) -> None:
+def send_commands(settings: Settings, commands: Sequence[KnownCommand]) -> None:
     """Return once Kafka has them. Workers apply them within a tick, or when they next start."""
     topic = ensure_topics(settings, "control").control
     write_now(KafkaCluster(settings), topic, [command.pair() for command in commands])

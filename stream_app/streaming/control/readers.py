@@ -1,20 +1,18 @@
 """The catalogue and control topics, each with a reader of its own, so that events never delay them."""
 
 import threading
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from stream_app.streaming.context import Context
 from stream_app.streaming.control.catalog import ShardCatalog
 from stream_app.streaming.control.commands import Command, TakedownNote, binds_trials, read_commands
-from stream_app.streaming.control.erasure import ErasureFilter
 from stream_app.streaming.control.state import ControlState
 from stream_app.streaming.kafka.cluster import Offsets, TopicReader, Watermarks, read_until, scan
 from stream_app.streaming.shard.checkpoint import TopicOffsets
 
 
 class ControlReaders:
-    """Feeds one shard's control state, catalogue and erasure filter. `stack` closes its readers."""
+    """Feeds one shard's control state and catalogue. `stack` closes its readers."""
 
     def __init__(
         self,
@@ -22,12 +20,10 @@ class ControlReaders:
         watermarks: dict[str, Watermarks],
         control: ControlState,
         catalog: ShardCatalog,
-        erasures: ErasureFilter,
         stack: ExitStack,
     ) -> None:
         self._context, self._watermarks, self._stack = context, watermarks, stack
-        self._control, self._erasures = control, erasures
-        self._catalog = catalog
+        self._control, self._catalog = control, catalog
         self.readers: dict[str, TopicReader] = {}  # by topic
 
     def load(self, commands: list[Command], catalog_read: TopicOffsets, stop: threading.Event) -> None:
@@ -38,7 +34,7 @@ class ControlReaders:
             inherited = read_commands(scan(context.cluster, production, production.starts, stop))
             commands = [*(each for each in inherited.values() if binds_trials(each, topics)), *commands]
             self._follow(production.topic, production.ends)
-        self._apply(commands)
+        self._control.apply(commands)
         self._catalog.recall_takedowns(commands, catalog_read)
         catalog = self._watermarks[topics.catalog]
         for fetch in read_until(
@@ -63,16 +59,12 @@ class ControlReaders:
                 if not isinstance(command, TakedownNote)
                 and (topic == topics.control or binds_trials(command, topics))
             ]
-            self._apply(news)
+            self._control.apply(news)
             commands += news
         return None if quiet else commands
 
     def offsets(self, topic: str) -> TopicOffsets:
         return TopicOffsets.at(self._watermarks[topic], self.readers[topic].offsets)
-
-    def _apply(self, commands: Sequence[Command]) -> None:
-        self._control.apply(commands)
-        self._erasures.add(commands)
 
     def _follow(self, topic: str, offsets: Offsets) -> TopicReader:
         reader = self._context.cluster.reader(self._watermarks[topic], offsets)

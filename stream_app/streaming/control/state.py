@@ -1,50 +1,53 @@
-"""The control commands that last, applied to one shard. They never queue behind events."""
+"""The control commands that last, applied to one model: a worker's shard, or that of a replay."""
 
-import logging
-import math
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from stream_app.engine import Engine
-from stream_app.errors import CowatchError
-from stream_app.storage import record_erasures
-from stream_app.streaming.control.commands import Command, EraseCommand, FreezeCommand, SkipCommand
-
-log = logging.getLogger(__name__)
+from stream_app.model.viewers.admission import Admission
+from stream_app.streaming.control.commands import (
+    Command,
+    EraseCommand,
+    FreezeCommand,
+    SkipCommand,
+    UnknownCommand,
+)
+from stream_app.streaming.erasure.enforcement import Erasures
+from stream_app.streaming.kafka.cluster import Watermarks
 
 
 class ControlState:
-    """Applies commands for the publishers that are `mine`. Applying one twice is harmless."""
+    """Applies commands for the publishers that are `mine`. Applying one twice is harmless.
 
-    def __init__(self, engine: Engine, mine: Callable[[str], bool], state: Path | None) -> None:
-        self._engine, self._mine, self._state = engine, mine, state
-        self._erased: dict[str, float] = {}
+    `source` is the events topic. A reader that has no engine passes an `Admission`, to filter events with.
+    """
+
+    def __init__(
+        self, model: Engine | Admission, source: Watermarks, mine: Callable[[str], bool] = lambda _: True
+    ) -> None:
+        self._model, self._mine = model, mine
+        self.erasures = Erasures(model, source)
         self.frozen: set[str] = set()
+        self.unknown = 0  # commands that this release cannot apply
 
     def apply(self, commands: Iterable[Command]) -> None:
-        erasures = []
         for command in commands:
             match command:
-                case EraseCommand(publisher, viewer, until) if self._mine(publisher):
-                    self._engine.erase(publisher, viewer, until)
-                    erasures.append((publisher, viewer, until))
+                case EraseCommand(publisher, viewer) if self._mine(publisher):
+                    self.erasures.apply(command)
                     if viewer is None:
-                        self._erased[publisher] = max(until, self._erased.get(publisher, until))
                         self._freeze(publisher, False)
                 case FreezeCommand(publisher, frozen) if self._mine(publisher):
                     self._freeze(publisher, frozen)
                 case SkipCommand(start, end, publisher) if publisher is None or self._mine(publisher):
-                    self._engine.skip(start, end, publisher)
-        if erasures and self._state:
-            try:
-                record_erasures(self._state, erasures)
-            except CowatchError as error:  # as on a full disk; the next start records them again
-                log.error("%s", error)
+                    self._model.skip(start, end, publisher)
+                case UnknownCommand():
+                    self.unknown += 1
 
     def concerns(self, publisher: str, written: float) -> bool:
-        """Whether a catalogue record of that time counts: one from before an erasure does not."""
-        return self._mine(publisher) and written > self._erased.get(publisher, -math.inf)
+        """Whether a catalogue record of that time counts for this model."""
+        return self._mine(publisher) and not self.erasures.covers_record(publisher, written)
 
     def _freeze(self, publisher: str, frozen: bool) -> None:
-        self._engine.freeze(publisher, frozen)
+        if isinstance(self._model, Engine):
+            self._model.freeze(publisher, frozen)
         (self.frozen.add if frozen else self.frozen.discard)(publisher)

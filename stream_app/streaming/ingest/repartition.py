@@ -1,13 +1,15 @@
 """With several shards: the step that sorts events by publisher, and a shard's view of its result.
 
 Offsets in the events topic remain the truth. A batch says which of them it covers, so a shard drops what it
-has had, and reads from the events topic itself whatever no batch brought.
+has had, and reads from the events topic itself whatever no batch brought. That includes the events of
+batches in another format, which a worker of another release has sent.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Self
 
@@ -25,11 +27,19 @@ from stream_app.streaming.kafka.cluster import (
     Cluster,
     Offsets,
     TopicWriter,
+    Unreachable,
     Watermarks,
+    furthest,
     offsets_after,
 )
 from walker_ext.viewers.event import EVENT
 
+log = logging.getLogger(__name__)
+
+# Raise the number when a batch's fields, or the meaning of a row's, change. The row's layout is in the hash.
+BATCH_FORMAT = f"2-{xxhash.xxh3_64_hexdigest(repr(EVENT.descr).encode())}"
+# While batches of another format come, a shard goes to the events topic this often.
+FALLBACK_SECONDS = 0.5
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 COMMIT_SECONDS = 2.0
 _BATCHES_AT_ONCE = 4  # each is copied as it is read, and a few fit the memory that the last ones freed
@@ -40,6 +50,10 @@ def shard_of(publisher: str, shards: int) -> int:
     return xxhash.xxh3_64_intdigest(publisher.encode()) % shards
 
 
+def is_in_shard(shard: int, shards: int, publisher: str) -> bool:
+    return shard_of(publisher, shards) == shard
+
+
 def shards_of(events: Events, shards: int) -> NDArray[np.int16]:
     homes = np.array([shard_of(publisher, shards) for publisher in events.batch.publishers], np.int16)
     return homes[events.batch.rows["publisher"]]
@@ -48,6 +62,7 @@ def shards_of(events: Events, shards: int) -> NDArray[np.int16]:
 class _RepartitionBatch(msgspec.Struct, array_like=True):
     """All of one shard's events between two places in the events topic."""
 
+    format: str
     source: str  # that topic's id
     starts: Offsets
     ends: Offsets
@@ -64,11 +79,17 @@ class _RepartitionBatch(msgspec.Struct, array_like=True):
         batch = HashedEvents.join([events.batch])  # without the other shards' publishers
         arrays = events.partition.tobytes(), events.offset.tobytes(), batch.rows.tobytes()
         names = batch.publishers, batch.videos.text
-        return cls(source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
+        return cls(BATCH_FORMAT, source, starts, delivery.offsets, delivery.arrived, *arrays, *names)
 
     def events(self) -> Events:
-        batch = HashedEvents(np.frombuffer(self.rows, EVENT), self.publishers, PackedIds.read(self.videos))
-        return Events(batch, np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64))
+        """Raises `ValueError` unless they are whole and in our format."""
+        if self.format != BATCH_FORMAT:
+            raise ValueError(f"its format is {self.format}")
+        rows, videos = np.frombuffer(self.rows, EVENT), PackedIds.read(self.videos)
+        partition, offset = np.frombuffer(self.partition, np.int32), np.frombuffer(self.offset, np.int64)
+        if not len(rows) == len(partition) == len(offset):
+            raise ValueError("its columns differ in length")
+        return Events(HashedEvents(rows, self.publishers, videos), partition, offset)
 
 
 _decode = msgspec.msgpack.Decoder(_RepartitionBatch).decode
@@ -129,32 +150,54 @@ class RepartitionConsumer:
     ) -> None:
         self._cluster, self._direct, self._repartition = cluster, direct, repartition
         self._shard, self._stop = shard, stop
+        self._offsets: Offsets = {}  # in the events topic, of what has been delivered
+        self._missed = self._warned = False
 
     def read(self, offsets: Offsets, start: int) -> Generator[Delivery]:
+        self._offsets, fall_back_at = offsets, 0.0
         with closing(self._cluster.reader(self._repartition, {self._shard: start})) as reader:
             while not self._stop.is_set():
                 fetch = reader.read(READ_SECONDS, _BATCHES_AT_ONCE)
                 for value, place in zip(fetch.values, fetch.offset.tolist(), strict=True):
-                    try:
-                        batch = _decode(value or b"")
-                    except msgspec.DecodeError:
-                        continue  # somebody else's message
-                    if batch.source != self._direct.watermarks.id:
-                        continue
-                    for delivery in self._unpack(batch, offsets, place):
-                        offsets = delivery.offsets
-                        yield delivery
-                yield Delivery(NO_EVENTS, offsets, repartition=dict(reader.offsets))
+                    yield from self._unpack(value or b"", place)
+                if self._missed and time.monotonic() >= fall_back_at:
+                    yield from self._fall_back()
+                    fall_back_at = time.monotonic() + FALLBACK_SECONDS
+                yield Delivery(NO_EVENTS, self._offsets, repartition=dict(reader.offsets))
 
-    def _unpack(self, batch: _RepartitionBatch, offsets: Offsets, place: int) -> Iterator[Delivery]:
-        gaps = {
-            each: offsets.get(each, 0) for each, start in batch.starts.items() if start > offsets.get(each, 0)
-        }
-        for missed in self._direct.between(gaps, {each: batch.starts[each] for each in gaps}):
+    def _unpack(self, value: bytes, place: int) -> Iterator[Delivery]:
+        try:
+            batch = _decode(value)
+            events = batch.events()
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            if not self._warned:
+                log.warning(
+                    "%s holds batches of another release: shard %d reads their events from %s",
+                    self._repartition.topic,
+                    self._shard,
+                    self._direct.watermarks.topic,
+                )
+            self._missed = self._warned = True
+            return
+        if batch.source == self._direct.watermarks.id:
+            yield from self._read_directly(batch.starts)
+            new = events.where(~events.before(self._offsets))
+            self._offsets = furthest(self._offsets, batch.ends)
+            yield Delivery(new, self._offsets, arrived=batch.arrived, repartition={self._shard: place + 1})
+
+    def _fall_back(self) -> Iterator[Delivery]:
+        """A batch that cannot be read does not say how far it went, so go as far as the events topic does."""
+        source, now = self._direct.watermarks, None
+        with suppress(Unreachable):
+            now = self._cluster.watermarks([source.topic]).get(source.topic)
+        if now and now.same_layout(source):  # else the shard is about to start again
+            self._missed = False
+            yield from self._read_directly(now.ends)
+
+    def _read_directly(self, ends: Offsets) -> Iterator[Delivery]:
+        """This shard's events that lie before `ends` and have not come yet."""
+        gaps = {each: at for each, end in ends.items() if (at := self._offsets.get(each, 0)) < end}
+        for missed in self._direct.between(gaps, {each: ends[each] for each in gaps}):
             mine = missed.events.where(shards_of(missed.events, len(self._repartition.ends)) == self._shard)
-            offsets = offsets | missed.offsets
-            yield Delivery(mine, offsets)
-        events = batch.events()
-        ends = {each: max(end, offsets.get(each, 0)) for each, end in batch.ends.items()}
-        new = events.where(~events.before(offsets))
-        yield Delivery(new, offsets | ends, arrived=batch.arrived, repartition={self._shard: place + 1})
+            self._offsets = self._offsets | missed.offsets
+            yield Delivery(mine, self._offsets)

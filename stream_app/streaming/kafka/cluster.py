@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -43,6 +43,7 @@ class Watermarks:
     id: str  # differs once the topic has been deleted and made again
     starts: Offsets
     ends: Offsets  # short of any open transaction
+    held: Offsets = field(default_factory=dict)  # how many lie beyond `ends`, in the partitions that have any
 
     def same_layout(self, other: "Watermarks") -> bool:
         return self.id == other.id and len(self.ends) == len(other.ends)
@@ -162,6 +163,14 @@ class Cluster(Protocol):
 
 def reached(offsets: Offsets, ends: Offsets) -> bool:
     return all(offsets.get(partition, 0) >= end for partition, end in ends.items())
+
+
+def records_between(offsets: Offsets, ends: Offsets) -> int:
+    return sum(max(0, end - offsets.get(partition, 0)) for partition, end in ends.items())
+
+
+def furthest(one: Offsets, other: Offsets) -> Offsets:
+    return one | {partition: max(offset, one.get(partition, 0)) for partition, offset in other.items()}
 
 
 def offsets_after(partition: NDArray[np.int32], offset: NDArray[np.int64]) -> Offsets:

@@ -63,12 +63,19 @@ class KafkaCluster:
             found = self._describe(list(topics))
             places = [TopicPartition(each.name, part.id) for each in found for part in each.partitions]
             starts = self._offsets(places, OffsetSpec.earliest())
-            ends = self._offsets(places, OffsetSpec.latest())
+            written = self._offsets(places, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+            ends = self._offsets(places, OffsetSpec.latest())  # last, so that new records do not seem held
         except KafkaException as error:
             cause = error.args[0].str()
             raise Unreachable(f"cannot reach Kafka at {self._settings.broker} ({cause})") from error
         return {
-            each.name: Watermarks(each.name, str(each.topic_id), starts[each.name], ends[each.name])
+            each.name: Watermarks(
+                each.name,
+                str(each.topic_id),
+                starts[each.name],
+                ends[each.name],
+                _held(written[each.name], ends[each.name]),
+            )
             for each in found
         }
 
@@ -112,14 +119,23 @@ class KafkaCluster:
                     raise
         return found
 
-    def _offsets(self, places: list[TopicPartition], which: OffsetSpec) -> dict[str, Offsets]:
+    def _offsets(
+        self,
+        places: list[TopicPartition],
+        which: OffsetSpec,
+        isolation: IsolationLevel = IsolationLevel.READ_COMMITTED,
+    ) -> dict[str, Offsets]:
         offsets: dict[str, Offsets] = {}
         if places:
             answers = self._admin.list_offsets(
                 dict.fromkeys(places, which),
-                isolation_level=IsolationLevel.READ_COMMITTED,
+                isolation_level=isolation,
                 request_timeout=ANSWER_SECONDS,
             )
             for place, answer in answers.items():
                 offsets.setdefault(place.topic, {})[place.partition] = answer.result().offset
         return offsets
+
+
+def _held(written: Offsets, readable: Offsets) -> Offsets:
+    return {each: end - readable[each] for each, end in written.items() if end > readable[each]}

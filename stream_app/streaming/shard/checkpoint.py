@@ -41,6 +41,13 @@ class TopicOffsets(msgspec.Struct, frozen=True):
         }
 
 
+class ErasuresApplied(msgspec.Struct, frozen=True):
+    """Which erasures the model has had, and since when. Earlier snapshots may hold what was erased."""
+
+    digest: str = ""
+    since: float = 0.0
+
+
 class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     """The default is that of a new model, or of one from `cowatch replay`."""
 
@@ -55,6 +62,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
         TopicOffsets()
     )  # that topic's records from here on may be of events that will be read again
     rejected_ahead: dict[int, list[int]] = {}  # offsets past `events` that were rejected before `rejected`
+    list_settings: str = ""  # a hash of the settings that the published lists were made with
+    erasures: ErasuresApplied = ErasuresApplied()
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Self:

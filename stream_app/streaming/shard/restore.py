@@ -1,6 +1,5 @@
 """Taking up a shard: its lock, and the model and checkpoint to go on from."""
 
-import gc
 import logging
 import threading
 import time
@@ -55,8 +54,7 @@ def restore(
     for command in new_commands(commands, checkpoint, watermarks[context.topics.control]):
         if isinstance(command, RollbackCommand) and command.shard == store.shard:
             version = command.version
-            saved = None
-            gc.collect()  # so that two models are never in memory at once
+            saved = None  # so that two models are never in memory at once
             try:
                 return _roll_back(context, store, version, watermarks[context.topics.events])
             except CowatchError as error:

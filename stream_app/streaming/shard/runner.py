@@ -7,7 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
-from stream_app.streaming.agents import Agents
+from stream_app.streaming.agents import Channels
 from stream_app.streaming.context import Context
 from stream_app.streaming.ingest.consumer import DELIVERY_EVENTS, Delivery
 from stream_app.streaming.kafka.cluster import Stopped, Unreachable, Watermarks
@@ -27,8 +27,8 @@ class ShardRunner:
     A failure to read leaves the shard whole, so it is saved first: the events may be gone afterwards.
     """
 
-    def __init__(self, context: Context, number: int, agents: Agents) -> None:
-        self._context, self._number, self._agents = context, number, agents
+    def __init__(self, context: Context, number: int, channels: Channels) -> None:
+        self._context, self._number, self._channels = context, number, channels
         self._engine_thread = ThreadPoolExecutor(1, f"shard-{number}")
         self._reading_thread = ThreadPoolExecutor(1, f"reader-{number}")
         self._watching_thread = ThreadPoolExecutor(1, f"watcher-{number}")
@@ -114,20 +114,21 @@ class ShardRunner:
                 if delivery.rejections or (delivery.offsets, delivery.repartition) != last:
                     await self._until_applied(self._queued - WAITING_EVENTS)
                     self._queued += delivery.weight
-                    await self._agents.batches.put((self, delivery))
+                    await self._channels.batches.put((self, delivery))
                     last = delivery.offsets, delivery.repartition
         finally:
             await _on(self._reading_thread, deliveries.close)
 
     async def _clock(self, shard: Shard) -> None:
         while not self._stop.is_set():
-            await self._agents.polls.put(self)
+            await self._channels.polls.put(self)
             await asyncio.sleep(min(POLL_SECONDS, self._context.settings.tick))
 
     async def _watch(self, shard: Shard) -> None:
         while not await _on(self._watching_thread, self._stop.wait, WATCH_SECONDS):
             with suppress(Unreachable):  # which the worker says
                 await _on(self._watching_thread, shard.observe)
+            await _on(self._watching_thread, shard.clean_disk)
 
 
 def _on(thread: Executor, action: Callable[..., T], *arguments: Any) -> Awaitable[T]:

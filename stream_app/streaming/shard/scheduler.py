@@ -8,7 +8,7 @@ import time
 from stream_app.engine import Engine
 from stream_app.streaming.context import Context
 from stream_app.streaming.kafka.clients import REMINDER_SECONDS
-from stream_app.streaming.kafka.cluster import Offsets, Watermarks, reached
+from stream_app.streaming.kafka.cluster import Offsets, Watermarks, reached, records_between
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class TickScheduler:
         self._oldest: float | None = None  # the arrival in Kafka of the first event since the last tick
         self.short_tick = self._period * LAGGING_SHARE  # seconds of budget
         self.maintenance = 1.0  # for the next tick
-        self.lag = _lag(offsets, ends)
+        self.lag = records_between(offsets, ends)
         self.waiting = 0  # lists that the last tick left for later
         self.caught_up = False  # whether the lists know all that the topic held at the start
         log.info(
@@ -97,7 +97,7 @@ class TickScheduler:
                 )
 
     def _measure_lag(self, offsets: Offsets, events: Watermarks, now: float) -> None:
-        self.lag = _lag(offsets, events.ends)
+        self.lag = records_between(offsets, events.ends)
         if self.lag <= LAGGING_RECORDS:
             self._remind_at = math.inf
         elif now >= self._remind_at:
@@ -107,7 +107,3 @@ class TickScheduler:
             self._remind_at = now + REMINDER_SECONDS
         else:
             self._remind_at = min(self._remind_at, now + REMINDER_SECONDS)
-
-
-def _lag(offsets: Offsets, ends: Offsets) -> int:
-    return sum(max(0, end - offsets.get(partition, 0)) for partition, end in ends.items())

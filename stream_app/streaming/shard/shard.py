@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 from stream_app.errors import CowatchError
 from stream_app.messages import split_key
@@ -16,14 +17,15 @@ from stream_app.streaming.control.commands import (
     RollbackCommand,
     read_commands,
 )
-from stream_app.streaming.control.erasure import ErasureFilter
 from stream_app.streaming.control.readers import ControlReaders
 from stream_app.streaming.control.state import ControlState
+from stream_app.streaming.erasure.disk import ErasureCleaner
 from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.rejected import Rejections
-from stream_app.streaming.ingest.repartition import RepartitionConsumer, shard_of
-from stream_app.streaming.kafka.cluster import Reopen, Watermarks, reached, scan
-from stream_app.streaming.shard.checkpoint import Checkpoint, TopicOffsets, resume_events
+from stream_app.streaming.ingest.repartition import RepartitionConsumer, is_in_shard
+from stream_app.streaming.kafka.cluster import Reopen, Unreachable, Watermarks, reached, records_between, scan
+from stream_app.streaming.shard.checkpoint import Checkpoint, ErasuresApplied, TopicOffsets, resume_events
+from stream_app.streaming.shard.monitor import ProgressMonitor
 from stream_app.streaming.shard.outputs import Outputs
 from stream_app.streaming.shard.restore import lock_store, new_commands, restore
 from stream_app.streaming.shard.scheduler import TickScheduler
@@ -39,35 +41,33 @@ class Shard:
 
         store = lock_store(stack, context, number, stop)
         self.watermarks = watermarks = context.watermarks()  # after the lock: the last owner is done
-        events, control, catalog = (
-            watermarks[topics.events],
-            watermarks[topics.control],
-            watermarks[topics.catalog],
-        )
+        events, control = watermarks[topics.events], watermarks[topics.control]
         commands = read_commands(scan(cluster, control, control.starts, stop))
         self.engine, saved = restore(context, store, commands, watermarks)
         self.offsets = resume_events(saved.events, events, context.settings.worker.accept_gap)
         self.repartition = {number: saved.repartition.resume(watermarks[topics.shards])[number]}
         self.scheduler = TickScheduler(context, number, self.engine, self.offsets, events.ends)
+        self.monitor = ProgressMonitor(number, context.settings.worker.stall_timeout)
 
+        mine = partial(is_in_shard, number, context.shards)
         self._writer = stack.enter_context(closing(cluster.writer(stop)))
         self._rejections = Rejections(self._writer, events, topics.rejected, metrics)
         self._rejections.recall(cluster, watermarks[topics.rejected], saved, stop)
         self._outputs = Outputs(self.engine, self._writer, context.outputs, metrics)
-        self._outputs.recover(cluster, watermarks, saved.outputs, self._is_mine, stop)
-        self._control = ControlState(self.engine, self._is_mine, context.state)
+        self._outputs.recover(cluster, watermarks, saved.outputs, mine, stop)
+        self.control = ControlState(self.engine, events, mine)
         self._catalog = ShardCatalog(
-            self.engine, self._control.concerns, self._writer, catalog, control.topic
+            self.engine, self.control.concerns, self._writer, watermarks[topics.catalog], control.topic
         )
-        self._erasures = ErasureFilter(events)
-        self._readers = ControlReaders(
-            context, watermarks, self._control, self._catalog, self._erasures, stack
-        )
+        self._readers = ControlReaders(context, watermarks, self.control, self._catalog, stack)
         self._readers.load(list(commands.values()), saved.catalog, stop)
 
         interval = context.settings.snapshots.interval
         self._saver = store and stack.enter_context(closing(Saver(store, interval, metrics)))
+        self._cleaner = store and ErasureCleaner(store, context.settings.snapshots, saved.erasures)
         self._unticked = self._reconciling = True
+        if saved.list_settings != context.list_settings:
+            self._outputs.republish()
         self._apply(new_commands(commands, saved, control))
         # Until a snapshot says where reading began, a crash would forget that, and the verdicts since.
         if self._saver and saved.events != TopicOffsets.at(events, self.offsets):
@@ -89,7 +89,7 @@ class Shard:
 
     def apply(self, delivery: Delivery) -> None:
         usable = self._rejections.reject(delivery)
-        events = self._erasures.filter(usable).batch
+        events = self.control.erasures.filter(usable).batch
         self.engine.skipped += len(usable) - len(events)
         while len(events):
             if not self.scheduler.room():
@@ -114,21 +114,39 @@ class Shard:
             self._apply(commands)
         if seconds := self.scheduler.tick_due(self.offsets, self.watermarks[self._context.topics.events]):
             self._tick(seconds)
-        self._reconciling = self._outputs.reconcile(self.scheduler.caught_up, self._control.frozen)
+        self._reconciling = self._outputs.reconcile(self.scheduler.caught_up, self.control.frozen)
         if self._reconciling and self._saver:
             self._saver.changed = True
         self._save_if_due()
 
     def observe(self) -> None:
         """See how the topics have grown, and tell lag monitors how far we are. From any thread."""
-        context, watermarks = self._context, self._context.watermarks()
+        context, topics = self._context, self._context.topics
+        try:
+            watermarks = context.watermarks()
+        except Unreachable:
+            self.monitor.pause()
+            raise
         for topic in watermarks.keys() | self.watermarks.keys():
             before, now = self.watermarks.get(topic), watermarks.get(topic)
             if not (before and now and now.same_layout(before)):
                 raise Reopen(f"the topic {topic} has changed")
         self.watermarks = watermarks
+        others = watermarks[topics.catalog], watermarks[topics.control]
+        self.monitor.observe(self.offsets, watermarks[topics.events], others)
         if context.shards == 1:  # else the routers do so
-            context.cluster.report(context.topics.group, context.topics.events, self.offsets)
+            context.cluster.report(topics.group, topics.events, self.offsets)
+
+    def clean_disk(self) -> None:
+        """Of what was erased. From any thread."""
+        if self._saver and self._cleaner and self._cleaner.clean():
+            self._saver.changed = True  # so that a quiet shard again has a snapshot to fall back on
+
+    @property
+    def lag(self) -> int:
+        """Records of the events topic that are not yet applied, with those behind an open transaction."""
+        events = self.watermarks[self._context.topics.events]
+        return records_between(self.offsets, events.ends) + sum(events.held.values())
 
     def is_idle(self, watermarks: dict[str, Watermarks]) -> bool:
         """Whether all that the topics held then is in the model, and all that follows from it is out."""
@@ -185,17 +203,18 @@ class Shard:
             outputs=self._outputs.checkpoint_offsets(watermarks),
             rejected=TopicOffsets.end_of(watermarks[topics.rejected]),
             rejected_ahead=self._rejections.ahead(),
+            list_settings=self._context.list_settings,
+            erasures=self._cleaner.applied if self._cleaner else ErasuresApplied(),
         )
 
     def _apply(self, commands: list[Command]) -> None:
         """Beyond what `ControlState` does with them."""
         if any(isinstance(command, RepublishCommand) for command in commands):
             self._outputs.republish()
+        if self._cleaner and self._cleaner.note(self.control.erasures.applied):
+            self._touch()
         if self._saver and any(isinstance(command, FreezeCommand | RollbackCommand) for command in commands):
             self._saver.hurry()
-
-    def _is_mine(self, publisher: str) -> bool:
-        return shard_of(publisher, self._context.shards) == self.number
 
     def _touch(self) -> None:
         self._unticked = True

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from stream_app.engine import Engine
@@ -10,9 +11,9 @@ from stream_app.errors import CowatchError
 from stream_app.settings import Settings, with_worker
 from stream_app.storage import Snapshot, Store, holds_model, take_over
 from stream_app.streaming.control.commands import read_commands
-from stream_app.streaming.control.erasure import ErasureFilter
+from stream_app.streaming.control.state import ControlState
 from stream_app.streaming.ingest.consumer import EventConsumer
-from stream_app.streaming.ingest.repartition import shard_of, shards_of
+from stream_app.streaming.ingest.repartition import is_in_shard, shard_of, shards_of
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.cluster import Reopen, scan
 from stream_app.streaming.kafka.remote import KafkaCluster
@@ -51,14 +52,16 @@ def _level(settings: Settings, engines: Sequence[Engine], checkpoints: Sequence[
     source = watermarks[topics.events]
     starts = [resume_events(each.events, source, settings.worker.accept_gap) for each in checkpoints]
     cut = {partition: max(offsets[partition] for offsets in starts) for partition in source.ends}
-    never, control, erasures = threading.Event(), watermarks[topics.control], ErasureFilter(source)
+    never, control = threading.Event(), watermarks[topics.control]
     consumer = EventConsumer(cluster, settings, source, never)
     try:
-        erasures.add(read_commands(scan(cluster, control, control.starts, never)).values())
+        commands = read_commands(scan(cluster, control, control.starts, never)).values()
         for shard, (engine, offsets) in enumerate(zip(engines, starts, strict=True)):
+            state = ControlState(engine, source, partial(is_in_shard, shard, len(engines)))
+            state.apply(commands)
             for delivery in consumer.between(offsets, cut):
                 own = delivery.events.where(shards_of(delivery.events, len(engines)) == shard)
-                engine.apply(erasures.filter(own).batch)
+                engine.apply(state.erasures.filter(own).batch)
     except Reopen as error:
         raise CowatchError(str(error)) from error
     # The catalogue is read again from where the slowest shard stood, and every list is published.

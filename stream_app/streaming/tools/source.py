@@ -1,19 +1,33 @@
 """A topic of events, read as a history file is."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import compress
 
+import msgspec
 import numpy as np
 from confluent_kafka import Message
 
+from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import EventBatch, EventDecoder, EventLog, ReadReport
+from stream_app.events import CatalogRecord, EventBatch, EventDecoder, EventLog, ReadReport
+from stream_app.model.viewers.admission import Admission
+from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
-from stream_app.streaming.control.offline import OfflineControl
+from stream_app.streaming.control.commands import (
+    Command,
+    EraseCommand,
+    FreezeCommand,
+    TakedownNote,
+    binds_trials,
+    read_commands,
+)
+from stream_app.streaming.control.state import ControlState
+from stream_app.streaming.ingest.merge import Events
 from stream_app.streaming.kafka.clients import kafka_errors, wait_for_broker
 from stream_app.streaming.kafka.cluster import (
     READ_SECONDS,
@@ -24,8 +38,10 @@ from stream_app.streaming.kafka.cluster import (
     Unreachable,
     Watermarks,
     reached,
+    scan,
 )
 from stream_app.streaming.kafka.remote import KafkaCluster
+from stream_app.streaming.kafka.topics import Topics
 
 
 def read_topic(
@@ -36,11 +52,9 @@ def read_topic(
     The whole topic is read: Kafka indexes the time of sending, which says nothing of the event's own.
     """
     cluster, watermarks = _open(settings, topic)
-    decoder, report, control = (
-        EventDecoder(settings.events),
-        ReadReport(),
-        OfflineControl(settings, cluster, watermarks),
-    )
+    decoder, report, admission = EventDecoder(settings.events), ReadReport(), Admission()
+    control, commands = ControlState(admission, watermarks), _commands_for(settings, cluster, topic)
+    control.apply(commands)
     first, end = -math.inf if start is None else start, math.inf if until is None else until
 
     def decode(fetch: Fetch) -> EventBatch:
@@ -49,7 +63,11 @@ def read_topic(
             report.reject(
                 rejection.reason, (fetch.values[rejection.position] or b"").decode(errors="replace")
             )
-        refused = control.refused(batch, fetch.partition[rows], fetch.offset[rows])
+        refused = np.zeros(len(batch), bool)
+        if commands:  # usually there is none, and then no id needs hashing
+            events = Events(HashedEvents.of(batch), fetch.partition[rows], fetch.offset[rows])
+            refused = admission.refused(events.batch.rows, events.batch.publishers)
+            refused |= control.erasures.covers(events)
         if refused.any():
             report.left_out["erased or rolled back"] += int(refused.sum())
         wanted = (batch.timestamp >= first) & (batch.timestamp < end) & ~refused
@@ -65,8 +83,16 @@ def read_topic(
     return log
 
 
-def read_control(settings: Settings, topic: str) -> OfflineControl:
-    return OfflineControl(settings, *_open(settings, topic))
+def apply_control(settings: Settings, topic: str, engine: Engine) -> list[CatalogRecord]:
+    """Give a new engine the erasures and skipped ranges of the topic's workers, and return their takedowns.
+
+    A worker that goes on from this engine would else take an erasure for new, and forget what came after it.
+    """
+    cluster, watermarks = _open(settings, topic)
+    control, commands = ControlState(engine, watermarks), _commands_for(settings, cluster, topic)
+    control.apply(commands)
+    notes = (each for each in commands if isinstance(each, TakedownNote))
+    return [note.record() for note in notes if control.concerns(note.publisher, note.time)]
 
 
 def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:
@@ -87,6 +113,27 @@ def sample_topic(settings: Settings, topic: str, limit: int) -> list[bytes | Non
         starts[partition] = watermarks.ends[partition] - share
         limit -= share
     return [value for fetch in _read(settings, cluster, watermarks, starts) for value in fetch.values]
+
+
+def _commands_for(settings: Settings, cluster: KafkaCluster, topic: str) -> list[Command]:
+    """Those that bear on what the topic teaches. A freeze does not: it is about the workers' own lists."""
+    ours, production = Topics.of(settings), Topics.of(msgspec.structs.replace(settings, name=None))
+
+    def applies(command: Command, control: str) -> bool:
+        if isinstance(command, EraseCommand):
+            return command.source == topic
+        heard = topic == ours.events and (control == ours.control or binds_trials(command, ours))
+        return heard and not isinstance(command, FreezeCommand)
+
+    try:
+        return [
+            command
+            for control in cluster.watermarks({production.control, ours.control}).values()
+            for command in read_commands(scan(cluster, control, control.starts, threading.Event())).values()
+            if applies(command, control.topic)
+        ]
+    except Reopen as error:
+        raise CowatchError(f"{error}: try again") from None
 
 
 def _open(settings: Settings, topic: str) -> tuple[KafkaCluster, Watermarks]:

@@ -14,11 +14,11 @@ from stream_app import Recommender
 from stream_app.cli import main
 from stream_app.events import EventBatch
 from stream_app.storage import kept_versions
+from stream_app.streaming.erasure.request import ErasureRequest, erase
 from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.merge import NO_EVENTS
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
-from stream_app.streaming.tools.erase import erase
 from stream_app.streaming.worker import Worker
 from tests.streaming.harness import audience, differences, published, unbroken, wait_for
 
@@ -144,7 +144,7 @@ def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cow
     before = kept_versions(service.state)[-1].version
 
     elsewhere = ["--state", service.folder / "none"]  # as from a machine that has only the broker
-    cowatch(service, "erase", "--publisher", "p1", *elsewhere)
+    cowatch(service, "erase", "--yes", "--publisher", "p1", *elsewhere)
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0", *elsewhere)
     assert not any(b"u0" in each.key + each.value for each in service.records("control"))
     for model in (service.run_until_idle(), Recommender.load(service.state, before), rebuild(service)):
@@ -158,7 +158,7 @@ def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_coun
     service.send(audience(500, videos=25, publishers=2, end=time.time() + 280))
     assert service.run_until_idle().history("u0", "p0")
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
-    cowatch(service, "erase", "--publisher", "p1")
+    cowatch(service, "erase", "--yes", "--publisher", "p1")
     service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
     for model in (service.run_until_idle(), rebuild(service)):
         assert model.history("u2", "p0")
@@ -166,7 +166,7 @@ def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_coun
         assert model.videos("p1") == ["anew"]
 
 
-def test_a_replay_of_the_topic_heeds_erasures_and_takedowns(service, cowatch, caplog):
+def test_a_replay_of_the_topic_applies_erasures_and_takedowns(service, cowatch):
     events, replayed = (
         audience(500, videos=25, publishers=2, end=time.time() + 2),
         service.folder / "replayed",
@@ -174,10 +174,8 @@ def test_a_replay_of_the_topic_heeds_erasures_and_takedowns(service, cowatch, ca
     service.send(events)
     describe(service, "v1", {"available": False})
     service.run_until_idle()
-    cowatch(service, "erase", "--publisher", "p2")
-    assert "no publisher 'p2'" in caplog.text
     cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
-    cowatch(service, "erase", "--publisher", "p1")
+    cowatch(service, "erase", "--yes", "--publisher", "p1")
     service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
     cowatch(service, "replay", "--topic", service.topics.events, "--state", replayed)
     for model in (Recommender.load(replayed), service.run_until_idle(state=str(replayed))):
@@ -191,7 +189,7 @@ def test_a_command_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing
     service.send(audience(500, videos=25))
     service.run_until_idle()
     version, typo = kept_versions(service.state)[-1].version, f"{service.tree['name']}x"
-    for command in (["freeze", "p0"], ["republish"], ["erase", "--publisher", "p0"], ["rollback", version]):
+    for command in (["freeze", "p0"], ["republish"], ["erase", "--viewer", "u"], ["rollback", version]):
         assert f"under the name {typo}" in cowatch(service, *command, "--name", typo, fails=True)
     assert f"no topic {typo}" in cowatch(service, "tail", "--once", "--name", typo, fails=True)
     with admin_client(service.settings()) as admin:
@@ -213,10 +211,10 @@ def test_only_its_own_workers_roll_back_or_reshard_a_state(make_service, cowatch
     assert not trial.records("control") and len(trial.watermarks("shards").ends) == 1
 
 
-def test_a_trial_heeds_what_was_erased_in_production(service, cowatch):
+def test_a_trial_applies_what_was_erased_in_production(service, cowatch):
     service.tree["topics"]["control"] = control = f"{service.tree['name']}-commands"
     service.send(audience(500, videos=25, publishers=2, end=time.time() - 60))
-    erase(service.settings(name=None, state=None), "p1", [], time.time(), offline=False)
+    list(erase(service.settings(name=None, state=None), ErasureRequest("p1", [], time.time())))
     model = service.run_until_idle()
     with admin_client(service.settings()) as admin:
         admin.delete_topics([control, Topics.of(service.settings()).control])
@@ -283,7 +281,7 @@ def test_republish_sends_every_list_once_more(service, cowatch):
     [
         (["erase"], "say what to erase"),
         (["erase", "--viewer", ""], "say what to erase"),
-        (["erase", "--publisher", "p0", "--offline"], "holds no model"),
+        (["erase", "--publisher", "p0", "--yes", "--offline"], "holds no model"),
         (["reshard", "2"], "holds no model"),
         (["rollback", "1", "--skip-from", "2020-01-01"], "go together"),
         (["rollback", "1", "--skip-from", "2020-01-02", "--skip-until", "2020-01-01"], "must be earlier"),
