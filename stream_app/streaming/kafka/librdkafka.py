@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
@@ -75,6 +76,17 @@ _REFUSED = {
     KafkaError._NOT_IMPLEMENTED,
     KafkaError._FATAL,
 }
+
+
+def result_of(future: Future[Any]) -> Any:
+    """The answer to an admin request.
+
+    `result` would raise the exception that the future holds. Its traceback would then hold the future, and
+    that cycle every caller's frame, with the shard and its model.
+    """
+    if error := future.exception():
+        raise KafkaException(*error.args)
+    return future.result()
 
 
 class KafkaReader:

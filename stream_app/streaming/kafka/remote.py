@@ -20,7 +20,13 @@ from stream_app.errors import CowatchError
 from stream_app.settings import Settings
 from stream_app.streaming.kafka.clients import librdkafka_config, wait_for_broker
 from stream_app.streaming.kafka.cluster import Offsets, Stopped, Unreachable, Watermarks
-from stream_app.streaming.kafka.librdkafka import ANSWER_SECONDS, KafkaGroup, KafkaReader, KafkaWriter
+from stream_app.streaming.kafka.librdkafka import (
+    ANSWER_SECONDS,
+    KafkaGroup,
+    KafkaReader,
+    KafkaWriter,
+    result_of,
+)
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
 
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
@@ -52,7 +58,7 @@ class KafkaCluster:
 
     def answers(self) -> bool:
         try:
-            self._admin.describe_cluster(request_timeout=ANSWER_SECONDS).result()
+            result_of(self._admin.describe_cluster(request_timeout=ANSWER_SECONDS))
         except KafkaException:
             return False
         return True
@@ -104,16 +110,15 @@ class KafkaCluster:
     def report(self, group: str, topic: str, offsets: Offsets) -> None:
         request = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, *at) for at in offsets.items()])
         with suppress(KafkaException):
-            self._admin.alter_consumer_group_offsets([request], request_timeout=ANSWER_SECONDS)[
-                group
-            ].result()
+            answers = self._admin.alter_consumer_group_offsets([request], request_timeout=ANSWER_SECONDS)
+            result_of(answers[group])
 
     def _describe(self, topics: list[str]) -> list[Any]:
         answers = self._admin.describe_topics(TopicCollection(topics), request_timeout=ANSWER_SECONDS)
         found = []
         for answer in answers.values():
             try:
-                found.append(answer.result())
+                found.append(result_of(answer))
             except KafkaException as error:
                 if error.args[0].code() not in _ABSENT:
                     raise
@@ -133,7 +138,7 @@ class KafkaCluster:
                 request_timeout=ANSWER_SECONDS,
             )
             for place, answer in answers.items():
-                offsets.setdefault(place.topic, {})[place.partition] = answer.result().offset
+                offsets.setdefault(place.topic, {})[place.partition] = result_of(answer).offset
         return offsets
 
 
