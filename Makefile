@@ -1,6 +1,6 @@
 # Each target does its own set-up, in .venv. All it needs is Python 3.11+ and a C/C++ compiler.
 
-PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python3.14; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 DONE := .venv/done

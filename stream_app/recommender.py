@@ -20,6 +20,7 @@ from stream_app.model.ranking.requests import MAX_HISTORY, ListRequest
 from stream_app.model.reader import ModelReader
 from stream_app.model.rules import Rules
 from stream_app.model.state.publishers import SCORINGS, Stats
+from stream_app.optional import require_gensim
 from stream_app.replay import replay
 from stream_app.settings import Limits, Scoring, Settings
 
@@ -188,6 +189,7 @@ class Recommender:
 
     def vectors(self, publisher: str = DEFAULT_PUBLISHER) -> "KeyedVectors":
         """A copy of the available videos' input vectors, whose cosines say what is similar."""
+        require_gensim("`Recommender.vectors`")
         from gensim.models import KeyedVectors
 
         ids = self.videos(publisher)

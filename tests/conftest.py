@@ -12,10 +12,16 @@ import pytest
 from hypothesis import settings
 
 from stream_app import CowatchError, Settings
+from stream_app.optional import NO_GENSIM, has_gensim
 from stream_app.streaming.kafka.local_broker import LocalBroker, free_port, java_command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gensim") and not has_gensim():
+        pytest.skip(NO_GENSIM)
 
 
 @pytest.fixture(scope="session")

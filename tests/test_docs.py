@@ -14,12 +14,14 @@ import pytest
 
 from stream_app.cli import main
 from stream_app.demo.audience import write_sample
+from stream_app.optional import NO_GENSIM, has_gensim
 from stream_app.settings import load_settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (run|not run) -->\n)?```(\w*)\n(.*?)^```", re.M | re.S)
 SET_UP = re.compile(r"^(?:make|git|pip|cd|source|\.) .*", re.M)  # CI has done these before any test runs
+NEEDS_GENSIM = re.compile(r"cowatch (embed|similar)|stream_app\.offline|\.vectors\(")
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
@@ -63,6 +65,8 @@ def test_a_pages_examples_run(page, sample, tmp_path, monkeypatch, request):
     monkeypatch.setenv("PATH", PATH)
     namespace = {"__name__": "__main__"}
     for block in examples:
+        if NEEDS_GENSIM.search(block.code) and not has_gensim():
+            pytest.skip(f"the rest of the page {NO_GENSIM}")
         if block.language == "python":
             exec(compile(block.code, page.name, "exec"), namespace)
         else:

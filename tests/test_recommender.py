@@ -95,6 +95,7 @@ def test_an_explanation_gives_the_counts_and_the_paths():
     assert [video for video, _ in model.links("b").outgoing] == ["c", "a"]
 
 
+@pytest.mark.gensim
 def test_the_graph_and_the_vectors_export_to_scipy_and_gensim(model):
     matrix, names = model.graph()
     assert names[matrix[[names.index("v9")]].argmax()] == "v10"

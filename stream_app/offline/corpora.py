@@ -25,7 +25,7 @@ MAX_WALK_LENGTH = 1_000_000
 MAX_BIAS = 1000.0  # of p and q, and of their inverses; the kernel's 24-bit draws resolve no more
 
 
-class Chunk(NamedTuple):
+class Sentences(NamedTuple):
     """Sentence i is tokens[offsets[i]:offsets[i + 1]], up to its first -1."""
 
     tokens: NDArray[np.int32]
@@ -40,7 +40,7 @@ class Corpus(Protocol):
     settled: int  # tokens after which the vectors have found their neighbourhoods
     epochs: int  # that suffice
 
-    def chunk(self, index: int, random: np.random.Generator) -> Chunk: ...
+    def chunk(self, index: int, random: np.random.Generator) -> Sentences: ...
 
     def counts(self, random: np.random.Generator) -> NDArray[np.int64]:
         """About how often each token comes in an epoch; at least once."""
@@ -83,9 +83,9 @@ class Walks:
         walk(*self._table, starts, seeds, out, self._p, self._q, self._bloom)
         return out
 
-    def chunk(self, index: int, random: np.random.Generator) -> Chunk:
+    def chunk(self, index: int, random: np.random.Generator) -> Sentences:
         walks = self.walks(index, random)
-        return Chunk(walks.ravel(), np.arange(len(walks) + 1) * self._length)
+        return Sentences(walks.ravel(), np.arange(len(walks) + 1) * self._length)
 
     def counts(self, random: np.random.Generator) -> NDArray[np.int64]:
         visits = np.zeros(len(self.labels) + 1, np.int64)  # the last takes the -1s
@@ -133,11 +133,11 @@ class Baskets:
         self._bounds = np.unique(np.append(firsts, self.sentences))
         self.chunks = len(self._bounds) - 1
 
-    def chunk(self, index: int, random: np.random.Generator) -> Chunk:
+    def chunk(self, index: int, random: np.random.Generator) -> Sentences:
         offsets = self._liked.indptr[self._bounds[index] : self._bounds[index + 1] + 1].astype(np.int64)
         tokens = self._liked.indices[offsets[0] : offsets[-1]].astype(np.int32)
         viewers = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
-        return Chunk(tokens[np.argsort(viewers + random.random(len(tokens)))], offsets - offsets[0])
+        return Sentences(tokens[np.argsort(viewers + random.random(len(tokens)))], offsets - offsets[0])
 
     def counts(self, random: np.random.Generator) -> NDArray[np.int64]:
         return np.bincount(self._liked.indices, minlength=len(self.labels))

@@ -1,52 +1,23 @@
-"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx.
-
-Importing scipy takes as long as embedding a small graph, so an edge list does without it.
-"""
+"""Weighted directed graphs, from edge lists, .npz files, matrices and networkx."""
 
 import zlib
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
-from stream_app.events import Layout, Names, TableChunk, name_of, read_table, to_ids, to_numbers
+from stream_app.offline.edge_lists import WEIGHT_RULE, Edges, bad_weights, read_edges
 from stream_app.offline.files import replacing
-from walker_ext.text.numbering import Numbering
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-EDGE_LIST = Layout(
-    {
-        "source": Names("src from source_id src_id from_node_id"),
-        "target": Names("dst dest tgt to destination target_id dst_id to_node_id"),
-        "weight": Names("weights count"),
-    },
-    required=("source", "target"),
-    order=("source", "target", "weight"),
-)
-FOURTH_COLUMN = "column 4"  # what `read_table` calls it where no header that we know names it
-WEIGHT_RULE = "a weight must be a finite number, zero or more"
-
-
-class Edges(NamedTuple):
-    """In any order, between numbered nodes, with weights of zero or more."""
-
-    sources: NDArray[Any]
-    targets: NDArray[Any]
-    weights: NDArray[Any]
-
-    def both_ways(self) -> "Edges":
-        back = self.targets, self.sources, self.weights
-        return Edges(*map(np.concatenate, zip(self, back, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +38,7 @@ class Graph:
             raise CowatchError(f"a graph is a square matrix of numbers, not {matrix.dtype} of {matrix.shape}")
         names = _check_labels(range(matrix.shape[0]) if labels is None else labels, matrix.shape[0])
         entries = coo_array(matrix)
-        if len(bad := _bad_weights(entries.data)):
+        if len(bad := bad_weights(entries.data)):
             source, target = names[entries.row[bad[0]]], names[entries.col[bad[0]]]
             raise CowatchError(f"{source!r} links to {target!r} with {entries.data[bad[0]]}: {WEIGHT_RULE}")
         return cls.of_edges(Edges(entries.row, entries.col, entries.data), names)
@@ -129,7 +100,7 @@ def read_graph(
     elif isinstance(source, str | Path) and str(source).lower().endswith(".npz"):
         graph = _from_npz(source)
     else:
-        edges, names = _read_edges(source, has_header, columns, delimiter)
+        edges, names = read_edges(source, has_header, columns, delimiter)
         return Graph.of_edges(edges.both_ways() if undirected else edges, names)
     return graph.undirected() if undirected else graph
 
@@ -143,10 +114,6 @@ def _check_labels(labels: Iterable[object], nodes: int) -> list[str]:
     if len(set(names)) != nodes:
         raise CowatchError(f"two nodes have the label {Counter(names).most_common(1)[0][0]!r}")
     return names
-
-
-def _bad_weights(weights: NDArray[Any]) -> NDArray[np.intp]:
-    return np.flatnonzero(~np.isfinite(weights) | (weights < 0))
 
 
 def _from_networkx(graph: Any) -> Graph:
@@ -173,51 +140,3 @@ def _from_npz(path: str | Path) -> Graph:
         raise CowatchError(
             f"{path} is not an .npz of plain arrays data, indices, indptr, shape and labels: {error}"
         ) from error
-
-
-def _read_edges(
-    source: Any, has_header: bool, columns: str | None, delimiter: str | None
-) -> tuple[Edges, list[str]]:
-    numbering = Numbering()
-    sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
-    for chunk in read_table(
-        source, EDGE_LIST, columns=columns, delimiter=delimiter, header=has_header or None, others=not columns
-    ):
-        _refuse_ratings(chunk)
-        for nodes, end in ((sources, "source"), (targets, "target")):
-            nodes.frombytes(numbering.number(_ids(chunk, end)).tobytes())
-        weights.frombytes(_weights(chunk, has_header).tobytes())
-    if not sources:
-        raise CowatchError(f"{name_of(source)} holds no edges")
-    return Edges(np.asarray(sources), np.asarray(targets), np.asarray(weights)), numbering.ids()
-
-
-def _refuse_ratings(chunk: TableChunk) -> None:
-    """User, item, rating and time would pass for an edge list, in which user 7 and item 7 are one node."""
-    for row, cell in enumerate(chunk.others.get(FOURTH_COLUMN, ())):
-        if cell:
-            raise CowatchError(
-                f"{chunk.where(row)} has a fourth column, but an edge list has two or three. For ratings, "
-                "pass --recipe co-like or --recipe item2vec. For edges, pass --columns source,target,weight"
-            )
-
-
-def _ids(chunk: TableChunk, end: str) -> Sequence[str]:
-    ids, faults = to_ids(chunk.get(end) or [""] * len(chunk))
-    if not all(ids):
-        row = ids.index("")
-        raise CowatchError(f"{chunk.where(row)}: the {end} {faults.get(row, 'is missing')}")
-    return ids
-
-
-def _weights(chunk: TableChunk, has_header: bool) -> NDArray[np.float64]:
-    cells = chunk.get("weight")
-    if cells is None and has_header and len(chunk.others) == 1:  # as in jwalk: the third, by any name
-        (cells,) = chunk.others.values()
-    if cells is None:
-        return np.ones(len(chunk))
-    weights = to_numbers(cells)
-    if len(bad := _bad_weights(weights)):
-        hint = " (if this is a header, pass --has-header)" if chunk.lines[bad[0]] == 1 else ""
-        raise CowatchError(f"{chunk.where(bad[0])}: {WEIGHT_RULE}, not {cells[bad[0]]!r:.40}{hint}")
-    return weights

@@ -1,6 +1,5 @@
-"""Between the kernel's arrays and gensim's models and files. gensim is slow to import, so that is put off."""
+"""Between the kernel's arrays and gensim's models and files."""
 
-import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
-from stream_app.offline.deferred import Deferred
 from stream_app.offline.files import replacing
+from stream_app.optional import require_gensim
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors, Word2Vec
@@ -20,19 +19,18 @@ Format = Literal["gensim", "word2vec"]
 
 # word2vec's settings, which are also gensim's defaults.
 FIRST_RATE, LAST_RATE = 0.025, 0.0001
-NOISE_POWER = 0.75
+NEGATIVE_POWER = 0.75
 SAMPLE = 1e-3
 SPARED = 3  # times the mean share; SAMPLE alone would drop most of the tokens of a small graph
 
 LINE = 16  # floats in a cache line, and in one of the kernel's vectors
 BLOCK_ROWS = 4096  # moved at a time, so that no second copy of the vectors is ever made
 PICKLE_PROTOCOL = 5  # the first that writes arrays without copying them
-PACKED = (".gz", ".bz2", ".xz", ".zst", ".lz4")  # gensim takes a file with such a name for compressed
 
 
-def noise_shares(counts: NDArray[np.int64], whole: int) -> NDArray[np.int64]:
+def negative_shares(counts: NDArray[np.int64], whole: int) -> NDArray[np.int64]:
     """Where each token's part of range(whole) ends, when negatives are drawn by a power of the counts."""
-    mass = np.cumsum(counts**NOISE_POWER)
+    mass = np.cumsum(counts**NEGATIVE_POWER)
     return np.rint(mass * (whole / mass[-1])).astype(np.int64)
 
 
@@ -47,7 +45,7 @@ def _sample(counts: NDArray[np.int64]) -> float:
 
 
 @dataclass
-class Weights:
+class EmbeddingTables:
     """Rows are padded with zeros, which training leaves zero, to whole cache lines."""
 
     keys: list[Any]
@@ -81,29 +79,19 @@ class Weights:
         copy[:] = self.outputs
         return copy
 
-    def to_gensim(self, sentences: int, **settings: int) -> Deferred:
+    def to_gensim(self, sentences: int, **settings: int) -> "Word2Vec":
         """Hand the arrays over. `build_vocab` would take seconds, and twice the memory, to the same end."""
+        from gensim.models import Word2Vec
+
+        model = Word2Vec(vector_size=self.size, sg=1, min_count=1, sample=_sample(self.counts), **settings)
         thresholds = keep_chances(self.counts).astype(float) * (2**32 - 1)
-        rows = Deferred("builtins:zip", self.keys, range(len(self.keys)))
-        vectors = Deferred("gensim.models:KeyedVectors", self.size)
-        vectors.attributes = {
-            "index_to_key": self.keys,
-            "key_to_index": Deferred("builtins:dict", rows),
-            "vectors": _unpad(self.inputs, self.size),
-            "vectors_lockf": np.ones(1, np.float32),
-            "expandos": {"count": self.counts, "sample_int": thresholds.astype(np.uint32)},
-        }
-        sample = _sample(self.counts)
-        model = Deferred(
-            "gensim.models:Word2Vec", vector_size=self.size, sg=1, min_count=1, sample=sample, **settings
-        )
-        model.attributes = {
-            "wv": vectors,
-            "syn1neg": _unpad(self.outputs, self.size),
-            "cum_table": noise_shares(self.counts, 2**31 - 1).astype(np.uint32),
-            "corpus_count": sentences,
-            "corpus_total_words": int(self.counts.sum()),
-        }
+        model.wv.index_to_key = self.keys
+        model.wv.key_to_index = {key: row for row, key in enumerate(self.keys)}
+        model.wv.vectors = _unpad(self.inputs, self.size)
+        model.wv.expandos = {"count": self.counts, "sample_int": thresholds.astype(np.uint32)}
+        model.syn1neg = _unpad(self.outputs, self.size)
+        model.cum_table = negative_shares(self.counts, 2**31 - 1).astype(np.uint32)
+        model.corpus_count, model.corpus_total_words = sentences, int(self.counts.sum())
         return model
 
 
@@ -130,35 +118,23 @@ def check_format(keys: Sequence[str], format: Format) -> None:
         )
 
 
-def save_model(model: "Word2Vec | Deferred", path: str | Path, format: Format = "gensim") -> None:
+def save_model(model: "Word2Vec", path: str | Path, format: Format = "gensim") -> None:
     """As one file, compressed if its name ends in .gz or .bz2."""
-    with replacing(path) as draft:
-        if not isinstance(model, Deferred):
-            _save_by_gensim(model, draft, format)
-        elif format == "word2vec" or draft.suffix.lower() in PACKED:
-            _save_by_gensim(model.make(), draft, format)
-        else:
-            with draft.open("wb") as file:
-                pickle.dump(model, file, PICKLE_PROTOCOL)
-
-
-def _save_by_gensim(model: "Word2Vec", path: Path, format: Format) -> None:
     from gensim.utils import open as open_by_suffix
 
     check_format(model.wv.index_to_key, format)
-    if format == "word2vec":
-        model.wv.save_word2vec_format(str(path))
-    else:
-        with open_by_suffix(str(path), "wb") as file:
-            model.save(file, pickle_protocol=PICKLE_PROTOCOL)
+    with replacing(path) as draft:
+        if format == "word2vec":
+            model.wv.save_word2vec_format(str(draft))
+        else:
+            with open_by_suffix(str(draft), "wb") as file:
+                model.save(file, pickle_protocol=PICKLE_PROTOCOL)
 
 
 def load_model(path: str | Path) -> "Word2Vec":
     """A gensim model is a pickle, which can run code: load only files that you trust."""
-    from gensim.models import Word2Vec
-
     model = _load(path)
-    if not isinstance(model, Word2Vec):
+    if not hasattr(model, "wv"):
         raise CowatchError(f"{path} holds only vectors: training goes on from a whole gensim Word2Vec model")
     return model
 
@@ -170,6 +146,7 @@ def load_vectors(path: str | Path) -> "KeyedVectors":
 
 
 def _load(path: str | Path) -> "Word2Vec | KeyedVectors":
+    require_gensim("opening a model of `cowatch embed`")
     from gensim.models import KeyedVectors, Word2Vec
     from gensim.utils import SaveLoad
     from gensim.utils import open as open_by_suffix

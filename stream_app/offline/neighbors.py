@@ -1,14 +1,15 @@
 """Looking into an embedding: items by title, their neighbours, and lists for a viewer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stream_app.errors import CowatchError
 from stream_app.events import read_catalog
-from stream_app.offline.models import NOISE_POWER, keep_chances
+from stream_app.offline.models import NEGATIVE_POWER, keep_chances
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors, Word2Vec
@@ -20,6 +21,17 @@ def read_titles(
     """Titles by id, from a catalogue such as MovieLens's movies.csv or u.item."""
     records = read_catalog(path, columns=columns, delimiter=delimiter)
     return {record.video_id: record.title for record in records if record.title}
+
+
+def check_titles(path: str | Path, titled: Collection[str], items: Sequence[str]) -> None:
+    """Refuse a file of titles that names none of the items: it is the wrong file, or is read wrongly."""
+    if not titled:
+        raise CowatchError(f"--titles {path} holds no titles: it needs a column of ids and one of titles")
+    if not any(str(item) in titled for item in items):
+        theirs, ours = (", ".join(f"{one!r:.40}" for one in islice(ids, 3)) for ids in (titled, items))
+        raise CowatchError(
+            f"no id of --titles {path} is in the model: the file has ids such as {theirs}, the model {ours}"
+        )
 
 
 class Library:
@@ -50,12 +62,12 @@ class Library:
 def recommend_items(model: "Word2Vec", liked: Sequence[str], k: int = 10) -> list[str]:
     """The `k` other items that skip-gram finds likeliest beside those liked. Unknown items are skipped.
 
-    input . output is the log of how much likelier an item is than noise, after frequent items were thinned.
-    Both are undone here.
+    input . output is the log of how much likelier an item is than a negative sample, after frequent items
+    were thinned. Both are undone here.
     """
     rows = [model.wv.key_to_index[item] for item in liked if item in model.wv]
     counts = model.wv.expandos["count"]
-    scores = np.log(counts**NOISE_POWER / keep_chances(counts))
+    scores = np.log(counts**NEGATIVE_POWER / keep_chances(counts))
     if rows:
         scores += model.syn1neg @ model.wv.vectors[rows].mean(axis=0)
     order = np.argsort(-scores)

@@ -14,9 +14,16 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.offline.corpora import Corpus, Walks
-from stream_app.offline.deferred import Deferred
 from stream_app.offline.graphs import read_graph
-from stream_app.offline.models import FIRST_RATE, LAST_RATE, Weights, keep_chances, load_model, noise_shares
+from stream_app.offline.models import (
+    FIRST_RATE,
+    LAST_RATE,
+    EmbeddingTables,
+    keep_chances,
+    load_model,
+    negative_shares,
+)
+from stream_app.optional import require_gensim
 from stream_app.progress import progress_bar
 from walker_ext.embeddings import word2vec
 
@@ -26,7 +33,7 @@ if TYPE_CHECKING:
 EMBEDDING_SIZE = 200  # jwalk's
 MAX_EMBEDDING_SIZE = 4096
 MAX_WINDOW = 10_000
-NOISE_CELLS = 16  # of the table of negatives, per token
+NEGATIVE_CELLS = 16  # of the table of negatives, per token
 USUAL_RUN = 3  # times the tokens that settle a corpus; such a run starts at word2vec's rate
 LONG_RUN = 5  # likewise; a longer one draws more negatives
 FEW_NEGATIVES = 12  # that a step's tokens share; fewer cost quality
@@ -48,16 +55,11 @@ class _Plan(NamedTuple):
 def embed(
     graph: Any, *, num_walks: int = 1, walk_length: int = 10, p: float = 1.0, q: float = 1.0, **training: Any
 ) -> "Word2Vec":
-    """DeepWalk or node2vec on anything that `read_graph` takes. The other arguments are those of `learn`."""
+    """DeepWalk or node2vec on anything that `read_graph` takes. The other arguments are those of `train`."""
     return train(Walks(read_graph(graph), num_walks, walk_length, p, q), **training)
 
 
-def train(corpus: Corpus, **training: Any) -> "Word2Vec":
-    """A gensim model with a vector for each of the corpus's labels. The arguments are those of `learn`."""
-    return learn(corpus, **training).make()
-
-
-def learn(
+def train(
     corpus: Corpus,
     *,
     embedding_size: int | None = None,
@@ -66,11 +68,12 @@ def learn(
     workers: int | None = None,
     seed: int = 0,
     model: "Word2Vec | str | Path | None" = None,
-) -> Deferred:
-    """`train`, short of importing gensim. With one worker, a seed always gives the same vectors.
+) -> "Word2Vec":
+    """A gensim model with a vector for each label. With one worker, a seed always gives the same vectors.
 
     `model` is where to go on from. It is left as it is, and all its keys are in the result.
     """
+    require_gensim("training embeddings from a file")
     workers = _available_cores() if workers is None else workers
     epochs = corpus.epochs if epochs is None else epochs
     if not 1 <= window_size <= MAX_WINDOW or min(epochs, workers) < 1 or seed < 0:
@@ -79,7 +82,7 @@ def learn(
         )
     earlier = load_model(model) if isinstance(model, str | Path) else model
     random = np.random.default_rng(seed)
-    weights = Weights.start(corpus.labels, _size(embedding_size, earlier), random, earlier)
+    weights = EmbeddingTables.start(corpus.labels, _size(embedding_size, earlier), random, earlier)
     counts = np.zeros(len(weights.keys), np.int64)
     counts[: len(corpus.labels)] = corpus.counts(random)
     weights.counts += counts
@@ -119,12 +122,12 @@ def _plan(corpus: Corpus, epochs: int, window: int, fresh: bool) -> _Plan:
     return _Plan(epochs, window, negatives, rate, int(run / USUAL_RUN))
 
 
-def _noise_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
-    ends = noise_shares(counts, NOISE_CELLS * len(counts))
+def _negative_table(counts: NDArray[np.int64]) -> NDArray[np.int32]:
+    ends = negative_shares(counts, NEGATIVE_CELLS * len(counts))
     return np.arange(len(counts), dtype=np.int32).repeat(np.diff(ends, prepend=0))
 
 
-def _spare_outputs(weights: Weights, plan: _Plan, threads: int) -> list[NDArray[np.float32]]:
+def _spare_outputs(weights: EmbeddingTables, plan: _Plan, threads: int) -> list[NDArray[np.float32]]:
     """Most rows that a step writes are outputs, so threads would snatch a small model's from each other.
 
     They get copies instead, as far as each copy still has a usual run. The shared inputs keep those alike.
@@ -134,9 +137,9 @@ def _spare_outputs(weights: Weights, plan: _Plan, threads: int) -> list[NDArray[
 
 
 def _descend(
-    corpus: Corpus, weights: Weights, counts: NDArray[np.int64], plan: _Plan, workers: int, seed: int
+    corpus: Corpus, weights: EmbeddingTables, counts: NDArray[np.int64], plan: _Plan, workers: int, seed: int
 ) -> None:
-    noise, keep = _noise_table(counts), keep_chances(counts)
+    negative_table, keep = _negative_table(counts), keep_chances(counts)
     steps, threads = plan.epochs * corpus.chunks, min(workers, _available_cores())
     spares = _spare_outputs(weights, plan, threads)
     copies, own = cycle([weights.outputs, *spares]), threading.local()
@@ -150,7 +153,15 @@ def _descend(
         rate = plan.first_rate + (LAST_RATE - plan.first_rate) * (step + 0.5) / steps
         draws = random.bit_generator.random_raw()
         word2vec.train(
-            weights.inputs, own.outputs, *chunk, noise, keep, plan.window, plan.negatives, rate, draws
+            weights.inputs,
+            own.outputs,
+            *chunk,
+            negative_table,
+            keep,
+            plan.window,
+            plan.negatives,
+            rate,
+            draws,
         )
         return len(chunk.tokens)
 

@@ -1,15 +1,15 @@
 import json
 import shlex
-import subprocess
-import sys
 
 import networkx as nx
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from gensim.models import Word2Vec
 
 from stream_app.cli import main
+from stream_app.optional import NO_GENSIM
+
+Word2Vec = pytest.importorskip("gensim.models", reason=NO_GENSIM).Word2Vec
 
 
 @pytest.fixture(autouse=True)
@@ -39,12 +39,27 @@ def test_jwalks_command_lines_work():
     assert Word2Vec.load("out/karate.emb").wv.vectors.shape == (34, 7)
 
 
-def test_an_edge_list_needs_no_slow_import_and_its_model_needs_no_cowatch(folder):
-    barred = "import sys; sys.modules.update(dict.fromkeys(['gensim', 'scipy', 'duckdb', 'tomllib']))"
-    line = [sys.executable, "-c", f"{barred}; from stream_app.cli import main; main()"]
-    subprocess.run([*line, "embed", "-i", "karate.edgelist", "-o", "model", "--undirected"], check=True)
+def test_a_model_opens_without_cowatch(folder):
+    run("embed -i karate.edgelist -o model --undirected")
     assert b"stream_app" not in (folder / "model").read_bytes()
-    assert len(Word2Vec.load("model").wv) == 34
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("video_id,title\n0.0,A\n1.0,B\n", "such as '0.0', '1.0', the model '0'"),
+        ("video_id,title\n", "titles.csv"),
+    ],
+)
+@pytest.mark.parametrize(
+    "line", ["similar model 0", "serve --model model --http 127.0.0.1:0", "embed -i karate.edgelist -o new"]
+)
+def test_titles_that_match_nothing_are_refused(folder, line, text, cause):
+    run("embed -i karate.edgelist -o model --epochs 1")
+    (folder / "titles.csv").write_text(text)
+    result = CliRunner().invoke(main, [*line.split(), "--titles", "titles.csv"], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert cause in result.stderr
 
 
 def test_similar_finds_by_id_or_title_in_either_format_and_draws(folder):

@@ -25,7 +25,7 @@ from tests.engine.plays import (
 EPISODES = [f"e{number}" for number in range(1, 9)]
 EVERY_PATH = [
     {},
-    {"embeddings": {"trainer": "gensim"}, "model": {"index": "hnsw"}},
+    pytest.param({"embeddings": {"trainer": "gensim"}, "model": {"index": "hnsw"}}, marks=pytest.mark.gensim),
     {"embeddings": {"trainer": "none"}},
     {"embeddings": {"p": 2, "q": 0.5}, "threads": 2},
     {"model": {"scoring": "counts"}},

@@ -17,6 +17,7 @@ from stream_app.evaluation.protocols import splitting
 from stream_app.evaluation.protocols.plays import Plays
 from stream_app.evaluation.protocols.split import LookAheadError
 from stream_app.events import CatalogRecord, read_events
+from stream_app.optional import has_gensim
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings
 
@@ -89,7 +90,9 @@ def test_every_row_runs_in_every_protocol_and_the_engine_beats_popularity(protoc
     test = events[1500:] if protocol == "test-file" else None
     events = events if test is None else events[:1500]
     report = backtest(events, Settings(tick=6 * HOUR), protocol=protocol, test=test, k=3, rows=["all"])
-    assert set(ROWS) - set(report.rows) <= (set() if protocol == "stream" else {"nightly", "history"})
+    assert set(ROWS) - set(report.rows) - (set() if has_gensim() else {"textbook"}) <= (
+        set() if protocol == "stream" else {"nightly", "history"}
+    )
     for row in {"cowatch", "history", "no-embeddings", "transitions"} & set(report.rows):
         assert value(report, row) > value(report, "popular") + 0.3, row
     for row in report.rows.values():

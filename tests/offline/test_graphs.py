@@ -67,6 +67,43 @@ def test_ratings_are_not_taken_for_edges(read, text, options):
         read(text, **options)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id_1,id_2\n0,1\n1,2\n",
+        "# friends\nu v\n0 1\n1 2\n",
+        "wer,wem\nu1,v1\nu2,v1\n",
+        "node1\tnode2\nann\tbob\nbob\tcy\n",
+        "characterA;characterB\nann;bob\nbob;cy\n",
+        "Parent,Child\nann,bob\nbob,cy\n",
+    ],
+)
+def test_an_unknown_header_is_not_taken_for_an_edge(read, text):
+    with pytest.raises(CowatchError, match=r"--has-header.*--columns source,target"):
+        read(text)
+    assert len(read(text, has_header=True).labels) == 3
+    assert len(read(text, columns="source,target").labels) == 5
+
+
+@pytest.mark.parametrize("text", ["8,9\n0,1\n", "n1,n2\nn3,n4\n", "ann,bob\ncy,di\n", "root,user\nuser,1\n"])
+def test_a_first_edge_that_is_like_the_others_is_an_edge(read, text):
+    assert len(edges(read(text))) == 2
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+@pytest.mark.parametrize("attributes", [{}, {"weight": 2.5}, {"label": "x, {y}", "weight": 2}])
+def test_the_edge_lists_of_networkx_are_read(tmp_path, delimiter, attributes):
+    network = nx.DiGraph([("a", "b", attributes), ("b", "c")])
+    nx.write_edgelist(network, tmp_path / "edges.gz", delimiter=delimiter)
+    assert edges(read_graph(tmp_path / "edges.gz")) == edges(read_graph(network))
+
+
+@pytest.mark.parametrize("row", ["New York b {}", "b c {'weight': np.float64(2.0)}", "b c 2"])
+def test_what_networkx_could_not_read_back_is_refused(read, row):
+    with pytest.raises(CowatchError, match=r'line 2.*data=\["weight"\]'):
+        read(f"a b {{}}\n{row}\n")
+
+
 def test_a_column_of_another_name_is_no_weight(read):
     assert edges(read("source,target,year\na,b,1997\n")) == {("a", "b"): 1}
 

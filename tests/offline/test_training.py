@@ -4,12 +4,13 @@ from pickle import PicklingError
 import networkx as nx
 import numpy as np
 import pytest
-from gensim.models import Word2Vec
 from scipy import sparse
 
 from stream_app.errors import CowatchError
 from stream_app.offline import Walks, embed, load_model, load_vectors, read_graph, save_model
-from stream_app.offline.training import learn
+from stream_app.optional import NO_GENSIM
+
+Word2Vec = pytest.importorskip("gensim.models", reason=NO_GENSIM).Word2Vec
 
 
 def two_clubs(size=10):
@@ -87,11 +88,9 @@ def test_a_hub_with_a_million_links_takes_memory_linear_in_the_graph(p, q):
     assert ((walks[:, 1:] == 0) != (walks[:, :-1] == 0)).all()
 
 
-@pytest.mark.parametrize("deferred", [False, True])
 @pytest.mark.parametrize("name", ["model", "model.gz", "model.xz"])
-def test_gensim_goes_on_training_a_saved_model(tmp_path, name, deferred):
-    learned = learn(Walks(read_graph(two_clubs())), embedding_size=20)
-    save_model(learned if deferred else learned.make(), tmp_path / name)
+def test_gensim_goes_on_training_a_saved_model(tmp_path, name):
+    save_model(embed(two_clubs(), embedding_size=20), tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
     model = Word2Vec.load(str(tmp_path / name))
     before = model.wv["0"].copy()

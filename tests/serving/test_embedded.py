@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 from stream_app.events import CatalogRecord
+from stream_app.optional import NO_GENSIM
 from stream_app.recommender import Recommender
 from stream_app.serving.saved import Standalone
+
+KeyedVectors = pytest.importorskip("gensim.models", reason=NO_GENSIM).KeyedVectors
 
 IDS = [f"s01e{number:02}" for number in range(1, 31)]
 

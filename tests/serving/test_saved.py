@@ -65,6 +65,7 @@ def test_the_command_serves_a_state_follows_it_and_keeps_impressions(run_serve, 
     assert json.loads((state / "impressions.jsonl").read_text())["videos"] == shown
 
 
+@pytest.mark.gensim
 def test_the_command_opens_a_model_from_embed(run_serve, tmp_path):
     (tmp_path / "vectors.txt").write_text("3 2\n1 1 0\n2 0 1\n007 1 0.1\n")
     (tmp_path / "titles.csv").write_text("movieId,title\n007,Goldfinger\n")

@@ -31,7 +31,12 @@ def shown(value):
 
 @pytest.mark.parametrize(
     "forced",
-    [{}, {"embeddings": {"trainer": "gensim"}, "model": {"index": "hnsw"}}],
+    [
+        {},
+        pytest.param(
+            {"embeddings": {"trainer": "gensim"}, "model": {"index": "hnsw"}}, marks=pytest.mark.gensim
+        ),
+    ],
     ids=["default", "forced"],
 )
 def test_a_published_log_comes_out_as_lists_and_a_new_video_joins_them(make_service, cowatch, data, forced):

@@ -109,8 +109,10 @@ def _embed(options: Options) -> None:
     from stream_app import offline
     from stream_app.offline.files import check_writable
     from stream_app.offline.models import check_format
-    from stream_app.offline.training import learn
+    from stream_app.offline.neighbors import check_titles
+    from stream_app.optional import require_gensim
 
+    require_gensim("`cowatch embed`")
     check_writable(options["output"])
     if options["plot"]:
         from stream_app.offline.plot import check_plot, draw_map
@@ -122,14 +124,16 @@ def _embed(options: Options) -> None:
         _evaluate(likes, options)
     corpus = _corpus(likes, options)
     check_format(corpus.labels, options["format"])
+    if options["titles"]:
+        check_titles(options["titles"], titles, corpus.labels)
     if isinstance(corpus, offline.Walks) and options["stats"]:
         click.echo(corpus.describe(options["seed"]))
-    model = learn(corpus, **_pick(options, *TRAINING))
+    model = offline.train(corpus, **_pick(options, *TRAINING))
     offline.save_model(model, options["output"], options["format"])
-    count, size = model.attributes["syn1neg"].shape
+    count, size = model.wv.vectors.shape
     log.info("saved %s vectors of %d dimensions in %s", f"{count:,}", size, options["output"])
     if options["plot"]:
-        draw_map(offline.Library(model.make().wv, titles), options["plot"], seed=options["seed"])
+        draw_map(offline.Library(model.wv, titles), options["plot"], seed=options["seed"])
 
 
 def _pick(options: Options, *names: str) -> Options:

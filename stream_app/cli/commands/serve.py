@@ -47,12 +47,14 @@ def command(
     if model:
         from stream_app.events import read_catalog
         from stream_app.offline import load_vectors
+        from stream_app.offline.neighbors import check_titles
         from stream_app.recommender import Recommender
 
         records = read_catalog(titles, columns=columns, delimiter=delimiter) if titles else []
-        backend = Standalone(
-            Recommender.of_vectors(load_vectors(model), records), impression_file(settings, impressions)
-        )
+        vectors = load_vectors(model)
+        if titles:
+            check_titles(titles, dict.fromkeys(record.video_id for record in records), vectors.index_to_key)
+        backend = Standalone(Recommender.of_vectors(vectors, records), impression_file(settings, impressions))
     else:
         backend = SavedState(settings, impression_file(settings, impressions))
     asyncio.run(serve(settings, backend))

@@ -34,10 +34,13 @@ def command(
 
     from stream_app.events import printable
     from stream_app.offline import Library, load_vectors, read_titles
+    from stream_app.offline.neighbors import check_titles
     from stream_app.offline.plot import draw_map
 
     names = read_titles(titles, columns=columns, delimiter=delimiter) if titles else {}
     library = Library(load_vectors(model), names)
+    if titles:
+        check_titles(titles, names, library.vectors.index_to_key)
     matches = library.find(query, 1 + OTHER_MATCHES)
     if not matches:
         hint = "" if titles else ": pass --titles to search by title"

@@ -1,5 +1,6 @@
 """The rows of a backtest: their names, and how each gets its lists."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,10 @@ from stream_app.evaluation.protocols.split import Protocol
 from stream_app.evaluation.report.summary import Entry
 from stream_app.evaluation.wording import duration_text
 from stream_app.events import CatalogRecord, EventBatch
+from stream_app.optional import NO_GENSIM, has_gensim, require_gensim
 from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
 
 ABLATIONS = ("embeddings-only", "no-embeddings")
 COUNTING = ("popular", "trending", *get_args(Method), "nightly")
@@ -36,11 +40,18 @@ def choose_rows(names: Iterable[str] | None, protocol: Protocol) -> list[str]:
     """By default all but `history`, which makes a request for each case. Text has commas between names."""
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",")]
-    names = [row for row in ROWS if row != "history"] if names is None else list(names)
+    names = None if names is None else list(names)
+    by_name = "textbook" in (names or ())
+    names = [row for row in ROWS if row != "history"] if names is None else names
     for name in names:
         if name not in ROWS and name not in GROUPS:
             raise CowatchError(f"no row is named {name!r}: choose from {', '.join([*ROWS, *GROUPS])}")
     wanted = {row for name in names for row in GROUPS.get(name, (name,))} - set(_NO_MEANING[protocol])
+    if "textbook" in wanted and not has_gensim():
+        if by_name:
+            require_gensim("the row textbook")
+        log.warning("the row textbook is left out: it %s", NO_GENSIM)
+        wanted.remove("textbook")
     if not wanted:
         raise CowatchError(f"--rows names no row that the protocol {protocol} has")
     return [row for row in ROWS if row in wanted]

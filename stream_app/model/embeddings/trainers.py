@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.model.threads import Threads
+from stream_app.optional import require_gensim
 from walker_ext.embeddings.skipgram import train_online
 
 Vectors = NDArray[np.float32]
@@ -66,6 +67,7 @@ class GensimTrainer:
     """
 
     def __init__(self, window: int, threads: Threads) -> None:
+        require_gensim('the setting `embeddings.trainer = "gensim"`')
         self._window = window
         self._threads = threads
 

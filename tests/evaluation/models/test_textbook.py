@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from stream_app.evaluation.models.textbook import Textbook
 from stream_app.evaluation.protocols.plays import Plays
@@ -14,6 +15,7 @@ def tastes(events, videos=6):
     return Plays.read([EventBatch(publisher, [f"u{n}" for n in viewer], video, np.arange(events) * 1.0)])
 
 
+@pytest.mark.gensim
 def test_the_recipe_finds_each_taste_within_its_publisher():
     plays = tastes(1500)
     chunks = list(Textbook(plays).publish(tick=100, half_life=np.inf, k=3))

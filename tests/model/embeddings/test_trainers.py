@@ -4,7 +4,9 @@ import pytest
 from stream_app.model.embeddings.trainers import GensimTrainer, KernelTrainer, Walks, Weights
 from stream_app.model.threads import Threads
 
-pytestmark = pytest.mark.parametrize("kind", [KernelTrainer, GensimTrainer])
+pytestmark = pytest.mark.parametrize(
+    "kind", [KernelTrainer, pytest.param(GensimTrainer, marks=pytest.mark.gensim)]
+)
 
 
 class Model:
