@@ -51,7 +51,7 @@ class Engine:
 
         self._threads = threads = Threads(settings.threads)
         longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
-        self.memory = memory = Memory(settings.limits, dimensions or _dimensions(settings))
+        self.memory = memory = Memory(settings, dimensions or _dimensions(settings))
         self.graph = Graph(memory, threads)
         self._ranker = Ranker(memory, longest, threads, histories=histories)
         self._plays = PlayQueue(memory, self._ranker, self.graph, threads, self._budget_for(settings.tick))
@@ -198,7 +198,10 @@ class Engine:
 
     def stats(self, publisher: str | None = None) -> Stats:
         stats = self.capacity.publishers.stats(publisher)
-        return msgspec.structs.replace(stats, events=self.events) if publisher is None else stats
+        if publisher is not None:
+            return stats
+        evicted = {f"evicted_{kind}": count for kind, count in self.capacity.evicted.copy().items()}
+        return msgspec.structs.replace(stats, events=self.events, **evicted)
 
     def adopt(self, other: "Engine", publishers: Iterable[str]) -> None:
         """Copy those publishers, which this shard does not have, from another."""
@@ -219,6 +222,11 @@ class Engine:
                 self.freeze(name, name in there.frozen)
             chosen = set(publishers)
             self.capacity.removals += [gone for gone in other.capacity.removals if gone.publisher in chosen]
+
+    @property
+    def table_bytes(self) -> int:
+        """The used part of the tables, which is most of a snapshot."""
+        return sum(array.nbytes for array in self.memory.state().values())
 
     def at_rest(self) -> AbstractContextManager[object]:
         """Within it no other thread is at work on the model, so that the process can be forked."""

@@ -24,6 +24,9 @@ _FROM_THE_MODEL = {
     "viewers": (GaugeMetricFamily, "Viewers' trails that this worker holds."),
     "predictions": (CounterMetricFamily, "Plays that followed another."),
     "hits": (CounterMetricFamily, "Plays that were in the published list of the one before."),
+    "evicted_publishers": (CounterMetricFamily, "Publishers that a limit pushed out."),
+    "evicted_videos": (CounterMetricFamily, "Videos that a limit pushed out."),
+    "evicted_viewers": (CounterMetricFamily, "Viewers' trails that a limit pushed out."),
 }
 
 

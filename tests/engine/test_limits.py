@@ -1,5 +1,5 @@
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,8 +10,10 @@ from stream_app.model.state import memory
 from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.recommender import Recommender
 from tests.engine.plays import (
+    DAY,
     HOUR,
     START,
+    YEAR,
     batch,
     browsing,
     crowd,
@@ -82,6 +84,52 @@ def test_the_publisher_idle_the_longest_goes_with_its_lists():
         b"first",
     }
     assert links(engine, "third").keys() == {("c", "d")}
+
+
+def test_a_flood_of_one_event_publishers_evicts_no_real_one_and_is_counted_and_logged(caplog):
+    engine = learned(browsing(0), engine_with(limits={"publishers": 160}), publisher="real")
+    lists = Recommender(engine).published("real")
+    engine.apply(batch([("u", "v", YEAR + n) for n in range(2000)], [f"junk{n}" for n in range(2000)]))
+    assert Recommender(engine).published("real") == lists != {}
+    stats = restored(engine).stats()
+    assert stats.evicted_publishers == 2001 - stats.publishers
+    assert caplog.messages[0].startswith(
+        "limits.publishers was reached: evicted 10 publishers (publisher 'junk0'"
+    )
+
+
+@pytest.mark.parametrize(
+    ("limit", "flooders"),
+    [
+        ({"model": {"max_videos": 320}}, ["default"]),
+        ({"limits": {"videos": 320}}, ["default"]),
+        ({"limits": {"videos": 320}}, ["other"]),
+        ({"limits": {"videos": 320}}, [f"other{n}" for n in range(50)]),
+    ],
+)
+def test_a_flood_of_one_view_videos_evicts_none_that_is_watched(limit, flooders, caplog):
+    real = [f"real{n}" for n in range(200)]  # more than half of the room
+    engine = learned(crowd("u", 100, *real), engine_with(**limit))
+    before, flood = links(engine), [(f"w{n}", f"junk{n}", 30 * DAY + n / 1000) for n in range(3000)]
+    engine.apply(batch(flood, flooders * (len(flood) // len(flooders))))
+    assert set(Recommender(engine).videos()) >= set(real)
+    assert links(engine).keys() == before.keys()
+    assert engine.stats().evicted_videos == 3200 - engine.stats().videos
+    assert "videos was reached: evicted 20 videos" in caplog.messages[0]
+
+
+def test_a_flood_of_one_play_viewers_evicts_no_regular_one():
+    engine = learned(crowd("regular", 40, *"abcdefghij"), engine_with(limits={"viewers": 64}))
+    engine.apply(batch([(f"w{n}", "a", DAY + n / 1000) for n in range(1000)]))
+    assert all(Recommender(engine).history(f"regular{n}") == list("abcdefghij") for n in range(40))
+    assert engine.stats().evicted_viewers == 1040 - engine.stats().viewers
+
+
+def test_a_new_hit_finds_room_among_old_ones():
+    engine = learned(crowd("u", 50, *(f"old{n}" for n in range(64))), engine_with(model={"max_videos": 64}))
+    rows = [row for n in range(60) for row in crowd(f"w{n}-", 1, "hit", f"passing{n}", at=DAY + 120 * n)]
+    assert len([pair for pair in links(learned(rows, engine)) if pair[0] == "hit"]) > 2
+    assert Recommender(engine).videos()[0] == "hit"
 
 
 def test_a_batch_may_hold_more_publishers_than_the_limit():
@@ -184,13 +232,13 @@ def test_saved_settings_come_back():
 
 def test_readers_get_whole_answers_while_rows_move_and_videos_are_evicted():
     engine = learned(browsing(6), engine_with(model={"max_videos": 120, "max_links": 16}))
-    writer = threading.Thread(
-        target=lambda: [learned(browsing(seed, 300, 400), engine) for seed in range(40)]
-    )
-    writer.start()
     answers = []
-    while writer.is_alive():
-        answers.append(ids(Recommender(engine).recommend(["v1", "v0"], viewer="u3")))
-        time.sleep(0.0005)  # or the writer waits a switch interval for the GIL after every kernel
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(lambda: [learned(browsing(seed, 300, 400), engine) for seed in range(40)])
+        while not writer.done():
+            answers.append(ids(Recommender(engine).recommend(["v1", "v0"], viewer="u3")))
+            time.sleep(0.0005)  # or the writer waits a switch interval for the GIL after every kernel
+    writer.result()
+    assert engine.stats().evicted_videos > 1000
     assert {len(set(answer)) for answer in answers} == {20}
     assert all(video.startswith("v") for answer in answers for video in answer)

@@ -26,6 +26,7 @@ def test_a_scrape_has_the_workers_figures_and_the_models(client, station):
         ("cowatch_publishers",): 2,
         ("cowatch_videos",): stats.videos,
         ("cowatch_hits_total",): stats.hits,
+        ("cowatch_evicted_videos_total",): stats.evicted_videos,
         ("cowatch_http_requests_total", "/v1/trending", "200"): 1,
         ("cowatch_http_requests_total", "/v1/trending", "400"): 1,
         ("cowatch_http_request_seconds_count", "/v1/trending"): 2,

@@ -1,6 +1,7 @@
 """Keeps publishers, videos and viewers within their limits."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import compress
 from typing import Any
@@ -11,8 +12,9 @@ from stream_app.model.catalog import Catalog
 from stream_app.model.embeddings.index import Indexes
 from stream_app.model.ids import Slots
 from stream_app.model.ranking.lists import Removal
-from stream_app.model.state.eviction import idlest, idlest_of_largest, surplus
-from stream_app.model.state.memory import Array, Memory, slices
+from stream_app.model.state import eviction
+from stream_app.model.state.eviction import surplus
+from stream_app.model.state.memory import Memory, slices
 from stream_app.model.state.publishers import Publishers
 from stream_app.model.state.videos import Videos
 from stream_app.settings import Settings
@@ -20,7 +22,10 @@ from walker_ext.ranking import schedule
 from walker_ext.state import slots as kernel
 from walker_ext.state.tables import Flag, Kind, PublisherRow, VideoRow
 
+log = logging.getLogger(__name__)
+
 _SLICE = 4096
+_NAMES_LOGGED = 5
 
 
 class Capacity:
@@ -38,6 +43,7 @@ class Capacity:
         self.videos = Videos(memory, self.publishers, self.make_room_for_video)
         self.catalog = Catalog(self.videos)
         self.removals: list[Removal] = []  # published lists that no longer have a slot
+        self.evicted: Counter[str] = Counter()  # "publishers", "videos" and "viewers", so far
 
     def admit_publisher(self, name: str) -> int:
         """Its slot, made if need be."""
@@ -46,9 +52,10 @@ class Capacity:
         if self.publishers.is_full():
             self._flush()
             live = self.publishers.live()
-            self.remove_publishers(
-                idlest(live, self._memory.publishers["clock"][live], surplus(len(live), len(live)))
-            )
+            weakest = eviction.weakest_publishers(self._memory, live, surplus(len(live), len(live)))
+            names = [self.publishers.names[slot] for slot in weakest.tolist()]
+            self._report("publishers", len(weakest), "limits.publishers", names)
+            self.remove_publishers(weakest)
         return self.publishers.add(name)
 
     def make_room_for_video(self, name: str) -> None:
@@ -56,26 +63,17 @@ class Capacity:
         record = self._memory.publishers[publisher]
         held, limit = int(record["rows"][PublisherRow.MEMBERS, 1]), int(record["max_videos"])
         if held >= limit:
-            self._flush()
-            members = self.publishers.members(publisher)
-            self._evict(
-                publisher, idlest(members, _last_watched(self._memory.videos, members), surplus(held, limit))
-            )
+            self._evict_videos(self.publishers.members(publisher), surplus(held, limit), "model.max_videos")
         elif not self._memory.room("videos"):
-            self._flush()
-            videos = self._memory.used("videos")
-            count = surplus(len(videos), len(videos))
-            for owner, slots in idlest_of_largest(
-                videos["id"]["publisher"], _last_watched(videos, slice(None)), count
-            ):
-                self._evict(owner, slots)
+            held = len(self._memory.videos)
+            self._evict_videos(np.arange(held, dtype=np.int32), surplus(held, held), "limits.videos")
 
     def make_room_for_viewer(self) -> None:
-        viewers = self._memory.used("viewers")["id"]
-        for _, slots in idlest_of_largest(
-            viewers["publisher"], viewers["latest"], surplus(len(viewers), len(viewers))
-        ):
-            self.remove_viewers(slots)
+        held = len(self._memory.viewers)
+        weakest = eviction.weakest_viewers(self._memory, surplus(held, held))
+        owners = np.unique(self._memory.viewers["id"]["publisher"][weakest]).tolist()
+        self._report("viewers", len(weakest), "limits.viewers", [self.publishers.names[n] for n in owners])
+        self.remove_viewers(weakest)
 
     def remove_viewers(self, slots: Slots) -> None:
         for part in slices(len(slots), _SLICE):
@@ -93,7 +91,7 @@ class Capacity:
                 self.removals.append(Removal(Kind.TRENDING_LIST, name, None, as_of))
             with self._memory.lock:
                 self._indexes.drop(publisher)
-                self._evict(publisher, self.publishers.members(publisher), unlink=False)
+                self._remove_videos(publisher, self.publishers.members(publisher), unlink=False)
                 self.publishers.remove(publisher)
 
     def erase_publisher(self, name: str) -> None:
@@ -131,14 +129,33 @@ class Capacity:
             "publishers": self.publishers.state(),
             "removals": [[int(kind), *rest] for kind, *rest in self.removals],
             "recalled": sorted(self.videos.recalled),
+            "evicted": dict(self.evicted),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.publishers.restore(saved["publishers"])
         self.removals = [Removal(Kind(kind), *rest) for kind, *rest in saved["removals"]]
         self.videos.recalled = set(saved["recalled"])
+        self.evicted = Counter(saved.get("evicted", {}))
 
-    def _evict(self, publisher: int, slots: Slots, *, unlink: bool = True) -> None:
+    def _report(self, kind: str, count: int, limit: str, publishers: list[str]) -> None:
+        """Viewers come and go, so every shard evicts them in time, and that is no cause for a warning."""
+        self.evicted[kind] += count
+        names = ", ".join(map(repr, publishers[:_NAMES_LOGGED])) + ", ..." * (len(publishers) > _NAMES_LOGGED)
+        level = logging.INFO if kind == "viewers" else logging.WARNING
+        log.log(level, "%s was reached: evicted %s %s (publisher %s)", limit, f"{count:,}", kind, names)
+
+    def _evict_videos(self, among: Slots, count: int, limit: str) -> None:
+        self._flush()
+        weakest = eviction.weakest_videos(self._memory, among, count)
+        owners = self._memory.videos["id"]["publisher"][weakest]
+        order = np.argsort(owners, kind="stable")
+        publishers, starts = np.unique(owners[order], return_index=True)
+        self._report("videos", len(weakest), limit, [self.publishers.names[n] for n in publishers.tolist()])
+        for publisher, slots in zip(publishers.tolist(), np.split(weakest[order], starts[1:]), strict=True):
+            self._remove_videos(publisher, slots)
+
+    def _remove_videos(self, publisher: int, slots: Slots, *, unlink: bool = True) -> None:
         name, as_of = self.publishers.names[publisher], self.publishers.as_of(publisher)
         emptied = self._memory.videos["id"]["flags"][slots] & int(Flag.FORCED) > 0  # by an earlier eviction
         for kind in self._kinds:
@@ -152,9 +169,3 @@ class Capacity:
                 self.videos.unlink(publisher, slots)
             kernel.free_videos(self._memory.tables, slots)
             schedule.close_tick(self._memory.tables, slots[:0])
-
-
-def _last_watched(videos: Array, chosen: Slots | slice) -> Array:
-    """Those known only from the catalogue come first, so that a large one cannot push out what is watched."""
-    latest = videos["id"]["latest"][chosen]
-    return np.where(videos["born"][chosen] > 0, latest, -1 / (1 + latest))

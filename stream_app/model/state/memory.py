@@ -1,6 +1,8 @@
 """The arrays that hold a shard's model; walker_ext/state/tables.pxd gives their layout."""
 
+import errno
 import mmap
+import resource
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -14,7 +16,7 @@ import walker_ext.state.slots as kernel
 from stream_app.errors import CowatchError
 from stream_app.model.ids import Slots
 from stream_app.model.state.lock import FairLock
-from stream_app.settings import Limits
+from stream_app.settings import Limits, Settings
 from walker_ext.embeddings.walks import CHOICE, ROW
 from walker_ext.state import blocks, tables
 from walker_ext.state.blocks import HEAP_UNIT
@@ -23,7 +25,13 @@ from walker_ext.state.tables import PublisherRow, VideoRow
 Array = NDArray[Any]
 
 LEARNED = ("inputs", "outputs", "rates", "negative_counts", "biases")  # by video, for the embeddings
-_HEAP_UNITS = 2**32 - 1
+_MAX_HEAP_UNITS = 2**32 - 1
+# Bytes of address space for all the rows of one, at their longest. A video's links come on top.
+_HEAP_PER_VIDEO, _HEAP_PER_VIEWER, _HEAP_PER_PUBLISHER = 2**14, 20_000, 2**17
+_LEAST_HEAP = 2**27
+_GROWTH = 12  # the blocks that a row has outgrown add up to this many times its size
+_MOST_LEFT_BEHIND = 2**31  # bytes of those, from one full queue of plays
+_HEAP_FULL = 0.95  # the rest is for what is written between two checks
 _QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
 _FORGOTTEN = 2**18
 _FIRST_BUCKETS = 256
@@ -36,7 +44,7 @@ _LEAST_GAIN = 2**21  # units; fewer are not worth packing for
 
 class ArrayType(NamedTuple):
     dtype: DTypeLike
-    reserved: Callable[[Limits], int]  # entries
+    reserved: Callable[[Limits], int] | None  # entries; the heap's follow from more than the limits
     used: Callable[[np.void], int]  # of those, by the header; a snapshot holds only these
     shape: Callable[[int], tuple[int, ...]] = lambda _: ()  # of an entry, by the embeddings' dimensions
 
@@ -60,7 +68,7 @@ def _buckets(table: str) -> ArrayType:
 _VECTORS = _by_slot("videos", np.float32)._replace(shape=lambda dimensions: (dimensions,))
 ARRAYS = {
     "header": _fixed(tables.HEADER, 1),
-    "heap": ArrayType(np.uint8, lambda _: _HEAP_UNITS, itemgetter("heap_top"), lambda _: (HEAP_UNIT,)),
+    "heap": ArrayType(np.uint8, None, itemgetter("heap_top"), lambda _: (HEAP_UNIT,)),
     "publishers": ArrayType(tables.PUBLISHER, attrgetter("publishers"), itemgetter("publishers")),
     "videos": _by_slot("videos", tables.VIDEO),
     "viewers": _by_slot("viewers", tables.VIEWER),
@@ -90,11 +98,43 @@ def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that take memory only where written, so a table can be as long as its limit and never move."""
     count = int(np.prod(shape))
     size = max(count * np.dtype(dtype).itemsize, 1)
-    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+    try:
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+    except OSError as error:
+        if error.errno != errno.ENOMEM:
+            raise
+        raise CowatchError(_why_not_reserved(size)) from error
     if size > 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
         with suppress(OSError):  # a kernel without huge pages
             pages.madvise(mmap.MADV_HUGEPAGE, _HUGE_PAGE)  # a small model stays within the first
     return np.ndarray(shape, dtype, pages)
+
+
+def _why_not_reserved(size: int) -> str:
+    caps = {"-v": resource.RLIMIT_AS, "-d": resource.RLIMIT_DATA}
+    causes = [
+        f"`ulimit {flag}` allows {allowed / 2**30:.1f} GiB: raise it"
+        for flag, cap in caps.items()
+        if (allowed := resource.getrlimit(cap)[0]) != resource.RLIM_INFINITY
+    ]
+    return (
+        f"cannot reserve another {size / 2**30:.1f} GiB of address space for the model, which takes memory "
+        f"only as it fills. {causes[0] if causes else 'Allow overcommit (vm.overcommit_memory = 0)'}, "
+        "or lower limits.videos, limits.viewers and limits.publishers"
+    )
+
+
+def _heap_units(settings: Settings) -> int:
+    """Room for every row at its longest, and for the free blocks that growing rows leave behind."""
+    limits, link = settings.limits, tables.ROW_TYPES["videos"][VideoRow.LINKS]
+    most_links = max(settings.model_for(name).max_links for name in ["", *settings.publishers])
+    rows = (
+        limits.videos * (_HEAP_PER_VIDEO + most_links * (link.head.itemsize + link.tail.itemsize))
+        + limits.viewers * _HEAP_PER_VIEWER
+        + limits.publishers * _HEAP_PER_PUBLISHER
+    )
+    left_behind = min(_GROWTH * rows, _MOST_LEFT_BEHIND)
+    return min((_LEAST_HEAP + rows + rows // 4 + left_behind) // HEAP_UNIT, _MAX_HEAP_UNITS)
 
 
 def slices(length: int, size: int) -> Iterator[slice]:
@@ -122,10 +162,17 @@ class Prefixed(Mapping[str, Array]):
 class Memory:
     """The tables, the heap of rows, and the lock that a change of any row is made under."""
 
-    def __init__(self, limits: Limits, dimensions: int) -> None:
+    def __init__(self, settings: Settings, dimensions: int) -> None:
+        limits = settings.limits
         self.lock = FairLock()
         self.arrays = {
-            name: reserve((array.reserved(limits), *array.shape(dimensions)), array.dtype)
+            name: reserve(
+                (
+                    array.reserved(limits) if array.reserved else _heap_units(settings),
+                    *array.shape(dimensions),
+                ),
+                array.dtype,
+            )
             for name, array in ARRAYS.items()
         }
         self.header = self.arrays["header"][0]
@@ -168,8 +215,7 @@ class Memory:
         """Rows grow through ever larger blocks, and leave small ones that nobody may want. O(heap)."""
         top = self.tables.heap_top
         if self.tables.heap_free < max(_LEAST_GAIN, _SLACK * top):
-            if top > 0.95 * _HEAP_UNITS:
-                raise CowatchError("the model has outgrown 60 GiB: lower [limits], or add shards")
+            self._check_heap()
             return
         with self.lock:
             self.header["heap_top"], self.header["heap_free"], self.header["free_blocks"] = 1, 0, 0
@@ -215,10 +261,19 @@ class Memory:
             needs = counts if table == "publishers" else counts["used"]
             if needs > limit:
                 raise CowatchError(f"the saved model needs limits.{table} to be {needs} or more, not {limit}")
+        self._check_heap()
         for name in saved.keys() - {"header"}:
             self._load(name, saved)
         for table, limit in limits.items():
             self.header[table]["limit"] = limit
+
+    def _check_heap(self) -> None:
+        units = len(self.arrays["heap"])
+        if self.tables.heap_top > _HEAP_FULL * units:
+            way = "lower [limits], or add shards" if units == _MAX_HEAP_UNITS else "raise limits.videos"
+            raise CowatchError(
+                f"the model has outgrown {_HEAP_FULL * units * HEAP_UNIT / 2**30:.1f} GiB: {way}"
+            )
 
     def _load(self, name: str, saved: Mapping[str, Array]) -> None:
         """Each look-up maps the file anew, so only a slice of it is resident at a time."""

@@ -33,6 +33,9 @@ class Stats(msgspec.Struct, frozen=True):
     entries: int = 0  # stored links, reverse and skip links included
     predictions: int = 0  # plays that followed another
     hits: int = 0  # those that were in the other's published list
+    evicted_publishers: int = 0  # for want of room; these three are counted only for a whole model
+    evicted_videos: int = 0
+    evicted_viewers: int = 0
 
 
 class Publishers:
