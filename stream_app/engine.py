@@ -54,7 +54,7 @@ class Engine:
         self.memory = memory = Memory(settings, dimensions or _dimensions(settings))
         self.graph = Graph(memory, threads)
         self._ranker = Ranker(memory, longest, threads, histories=histories)
-        self._plays = PlayQueue(memory, self._ranker, self.graph, threads, self._budget_for(settings.tick))
+        self._plays = PlayQueue(memory, self._ranker, self.graph, self._budget_for(settings.tick))
         self.indexes = Indexes(memory, longest, settings.seed, threads)
         self.capacity = Capacity(memory, settings, self.indexes, self._plays.flush)
         self.videos, self.catalog = self.capacity.videos, self.capacity.catalog
@@ -83,7 +83,6 @@ class Engine:
 
     def apply(self, batch: EventBatch | HashedEvents) -> None:
         """Take in events. The graph does not depend on how they are cut into batches or ticks."""
-        self._threads.start_chores(1)  # following trails keeps only one thread busy
         events = self._admit(batch)
         self._follow(events, 0, len(events))
 
@@ -230,7 +229,6 @@ class Engine:
 
     def at_rest(self) -> AbstractContextManager[object]:
         """Within it no other thread is at work on the model, so that the process can be forked."""
-        self._threads.finish_chores()
         return self.memory.lock
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -10,7 +10,7 @@ from stream_app.errors import CowatchError
 from stream_app.model.state.memory import Array
 from stream_app.storage._format import Snapshot, SnapshotReader, write_snapshot
 from stream_app.storage.layout.conversion import convert
-from stream_app.storage.layout.description import Layout, current_layout, format_1_layout
+from stream_app.storage.layout.description import SnapshotLayout, current_layout, format_1_layout
 from stream_app.storage.layout.migrations import MIGRATIONS
 from stream_app.storage.layout.saved import SavedModel
 
@@ -26,7 +26,7 @@ def read_contents(reader: SnapshotReader) -> tuple[dict[str, Any], Mapping[str, 
     """The metadata and the arrays, in today's layout. If they were saved in it, nothing is copied."""
     meta = reader.meta()
     try:
-        layout = Layout.from_json(format_1_layout() if reader.format == 1 else meta.pop("layout"))
+        layout = SnapshotLayout.from_json(format_1_layout() if reader.format == 1 else meta.pop("layout"))
         if layout.migrations > len(MIGRATIONS):
             raise ValueError("a later release wrote it")
         saved = SavedModel(layout, meta, reader)

@@ -134,7 +134,7 @@ class Store:
             with engine.at_rest():
                 child = Child(lambda: write_engine(file, snapshot, engine), file.fileno())
             pending = stack.pop_all()
-        is_small = sum(array.nbytes for array in engine.memory.state().values()) <= SMALL_BYTES
+        is_small = engine.table_bytes <= SMALL_BYTES
         child.lead(HEAD_START_SECONDS if is_small else 0)
 
         def wait() -> Snapshot:

@@ -22,7 +22,7 @@ def test_threads_that_learn_nothing_publish_the_very_same_lists():
     assert replayed(BUSY, threads=3, **counting)[1] == replayed(BUSY, **counting)[1]
 
 
-def test_a_forked_snapshot_holds_the_vectors_that_were_put_off(tmp_path):
+def test_a_forked_snapshot_holds_the_index_that_two_threads_built(tmp_path):
     engine = replayed(BUSY, tick=30 * DAY, threads=2, model={"index": "hnsw"})[0]
     store = Store(tmp_path, 0, engine.settings.snapshots)
     with store.lock():

@@ -9,7 +9,7 @@ from stream_app import CowatchError, Recommender, Settings
 from stream_app.engine import Engine
 from stream_app.storage import Store, _contents, load_shards
 from stream_app.storage._format import SnapshotReader, write_snapshot
-from stream_app.storage.layout.description import Layout
+from stream_app.storage.layout.description import SnapshotLayout
 from stream_app.storage.layout.saved import RowValues, SavedModel
 from tests.storage.golden import make
 
@@ -39,7 +39,7 @@ def rewritten(original, tmp_path_factory):
         path.parent.mkdir(parents=True)
         with original.open("rb") as source, path.open("wb") as target:
             reader = SnapshotReader(source)
-            saved = SavedModel(Layout.from_json(reader.meta()["layout"]), reader.meta(), reader)
+            saved = SavedModel(SnapshotLayout.from_json(reader.meta()["layout"]), reader.meta(), reader)
             for change in changes:
                 change(saved)
             saved.rebuild_heap()

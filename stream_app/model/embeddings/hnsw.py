@@ -19,6 +19,7 @@ _RADIUS = 24  # above the length of any [output, bias] seen so far; a longer one
 _DRIFT = 0.1  # a vector is moved when it is this far from the index's copy, relative to its length
 _SEARCHES_PER_MOVE = 8  # moving costs as much as several searches
 _LEAST_WORK = 8  # vectors looked at and moved in any tick with a search
+_LEAST_SHARED = 32  # vectors; fewer are added before another thread starts
 
 
 class Hnsw:
@@ -50,17 +51,14 @@ class Hnsw:
         return self._index.element_count - len(self._free)
 
     def update(self, searched: Slots) -> None:
-        """Look at these, and at others in turn: add the new ones, and move those that drifted most.
-
-        That may be put off as a chore, which must be finished before anything else here is called.
-        """
+        """Look at these, and at others in turn: add the new ones, and move those that drifted most."""
         videos = np.unique(np.concatenate([searched, self._next_in_turn(len(searched) + _LEAST_WORK)]))
         known, new = videos[self._labels[videos] > 0], videos[self._labels[videos] == 0]
         drifted = self._most_drifted(known, len(searched) // _SEARCHES_PER_MOVE + _LEAST_WORK)
         self._give_labels(new)
         if len(due := np.concatenate([drifted, new])):
-            add, points, labels = self._index.add_items, self._points(due), self._labels[due] - 1
-            self._threads.put_off(len(due), lambda part, threads: add(points[part], labels[part], threads))
+            threads = self._threads.count if len(due) >= _LEAST_SHARED else 1
+            self._index.add_items(self._points(due), self._labels[due] - 1, threads)
 
     def candidates(self, sources: Slots, k: int) -> Slots:
         """[sources, some] of videos: the index's best k, and the trending pool. A source pads its own row.

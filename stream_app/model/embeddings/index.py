@@ -30,7 +30,6 @@ class Indexes:
             self._keep_best(exactly, None)
         if not len(approximately):
             return
-        self._threads.finish_chores()
         owners = self._memory.videos["id"]["publisher"][approximately]
         for publisher in np.unique(owners).tolist():
             if publisher not in self.approximate:
@@ -49,7 +48,6 @@ class Indexes:
             index.update(sources)
 
     def remove(self, publisher: int, videos: Slots) -> None:
-        self._threads.finish_chores()
         if publisher in self.approximate:
             self.approximate[publisher].remove(videos)
 
@@ -57,7 +55,6 @@ class Indexes:
         self.approximate.pop(publisher, None)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        self._threads.finish_chores()
         meta: dict[str, Any] = {}
         arrays: dict[str, Array] = {}
         for publisher, index in self.approximate.items():

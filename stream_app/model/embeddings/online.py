@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from stream_app.model.embeddings.trainers import GensimTrainer, KernelTrainer, Trainer, Walks, Weights
+from stream_app.model.embeddings.trainers import (
+    GensimTrainer,
+    KernelTrainer,
+    SkipGramWeights,
+    Trainer,
+    WalkBatch,
+)
 from stream_app.model.ids import Slots
 from stream_app.model.state.memory import Memory, slices
 from stream_app.model.threads import Threads
@@ -21,7 +27,7 @@ class Embeddings:
         self._trainer: Trainer = trainer(settings.window, threads)
         arrays = memory.arrays
         self._choices = arrays["walk_rows"], arrays["walk_choices"]
-        self._weights = Weights(arrays["inputs"], arrays["outputs"], arrays["rates"])
+        self._weights = SkipGramWeights(arrays["inputs"], arrays["outputs"], arrays["rates"])
         self._table = arrays["heap"].reshape(-1).view(np.int32)
 
     def learn(self, videos: Slots, maintenance: float) -> tuple[Slots, Slots]:
@@ -38,5 +44,5 @@ class Embeddings:
         for part in slices(planned, _WALKS_AT_ONCE):
             walks = np.empty((part.stop - part.start, settings.walk_length), np.int32)
             walk(*self._choices, starts[part], seeds[part], walks, settings.p, settings.q)
-            self._trainer.train(self._weights, Walks(walks, ~seeds[part], self._table, table_rows[part]))
+            self._trainer.train(self._weights, WalkBatch(walks, ~seeds[part], self._table, table_rows[part]))
         return searches[:exact], searches[len(searches) - approximate :]

@@ -17,7 +17,7 @@ GENSIM_PAIRS = 5000  # gensim silently drops what a batch holds beyond 10,000 to
 GENSIM_FLOOR = -4.0  # gensim skips a pair that scores under -6, so it could never take up such a new habit
 
 
-class Weights(NamedTuple):
+class SkipGramWeights(NamedTuple):
     """By slot. A new video has a small random input, and zeros in the rest."""
 
     inputs: Vectors
@@ -25,18 +25,18 @@ class Weights(NamedTuple):
     rates: Vectors  # [slots, 2]: the trainer's own state
 
 
-class Walks(NamedTuple):
+class WalkBatch(NamedTuple):
     videos: NDArray[np.int32]  # [n, length] of slots, -1 after the end
     seeds: NDArray[np.uint64]  # [n]
     table: NDArray[np.int32]  # slots, from which negatives are drawn
     table_rows: NDArray[np.int64]  # [n, 2]: the start and length of a walk's publisher's part of `table`
 
-    def only(self, chosen: slice | NDArray[np.intp]) -> "Walks":
-        return Walks(self.videos[chosen], self.seeds[chosen], self.table, self.table_rows[chosen])
+    def only(self, chosen: slice | NDArray[np.intp]) -> "WalkBatch":
+        return WalkBatch(self.videos[chosen], self.seeds[chosen], self.table, self.table_rows[chosen])
 
 
 class Trainer(Protocol):
-    def train(self, weights: Weights, walks: Walks) -> None:
+    def train(self, weights: SkipGramWeights, walks: WalkBatch) -> None:
         """Teach each video of each walk to predict the next few, in place.
 
         input(A) . output(B) + log(B's share of the table) tends to log P(B soon after A), where a video
@@ -51,7 +51,7 @@ class KernelTrainer:
         self._window = window
         self._threads = threads
 
-    def train(self, weights: Weights, walks: Walks) -> None:
+    def train(self, weights: SkipGramWeights, walks: WalkBatch) -> None:
         def train_part(part: slice, _: int) -> None:
             train_online(weights.inputs, weights.outputs, weights.rates, *walks.only(part), self._window)
 
@@ -71,7 +71,7 @@ class GensimTrainer:
         self._window = window
         self._threads = threads
 
-    def train(self, weights: Weights, walks: Walks) -> None:
+    def train(self, weights: SkipGramWeights, walks: WalkBatch) -> None:
         if not len(walks.videos):
             return
         order = np.argsort(walks.table_rows[:, 0], kind="stable")
@@ -84,7 +84,7 @@ class GensimTrainer:
 
         self._threads.share(len(publishers), train_part, least=1)
 
-    def _train_publisher(self, weights: Weights, walks: Walks) -> None:
+    def _train_publisher(self, weights: SkipGramWeights, walks: WalkBatch) -> None:
         start, length = walks.table_rows[0]
         random = np.random.default_rng(walks.seeds)
         pairs = _forward_pairs(walks.videos, self._window, random)

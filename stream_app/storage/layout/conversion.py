@@ -8,13 +8,13 @@ import numpy as np
 
 from stream_app.events import CatalogRecord
 from stream_app.model.state.memory import Array
-from stream_app.storage.layout.description import Layout, NetworkShape
+from stream_app.storage.layout.description import NetworkShape, SnapshotLayout
 from stream_app.storage.layout.saved import RowValues, SavedModel
 
 _COPIES_OF_WEIGHTS = 3  # see `row_length` in walker_ext/ranking/network.pxd
 
 
-def convert(saved: SavedModel, wanted: Layout) -> None:
+def convert(saved: SavedModel, wanted: SnapshotLayout) -> None:
     """Raises ValueError, which names the first thing that `wanted` has no place for."""
     _require_known("the constant", saved.layout.constants, wanted.constants)
     for name, value in saved.layout.constants.items():
@@ -59,7 +59,7 @@ def _type_of(values: Array) -> str:
     return str(values.dtype) + "".join(f"[{length}]" for length in values.shape[1:])
 
 
-def _convert_rows(saved: SavedModel, wanted: Layout) -> None:
+def _convert_rows(saved: SavedModel, wanted: SnapshotLayout) -> None:
     _require_known("the table", saved.layout.rows, wanted.rows)
     for array, had in list(saved.layout.rows.items()):
         rows = wanted.rows[array]
@@ -76,7 +76,7 @@ def _convert_rows(saved: SavedModel, wanted: Layout) -> None:
             saved.arrange_rows(array, list(rows))
 
 
-def _convert_networks(saved: SavedModel, wanted: Layout) -> None:
+def _convert_networks(saved: SavedModel, wanted: SnapshotLayout) -> None:
     """A new feature has no weight in either layer, so that it changes no score until it is learned."""
     _require_known("the ranker", saved.layout.networks, wanted.networks)
     for row, old in saved.layout.networks.items():
@@ -111,7 +111,7 @@ def _weights_type(network: NetworkShape) -> np.dtype[np.void]:
     return np.dtype([(part, np.float32, shape) for part, shape in shapes.items()])
 
 
-def _convert_enums(saved: SavedModel, wanted: Layout) -> None:
+def _convert_enums(saved: SavedModel, wanted: SnapshotLayout) -> None:
     _require_known("the enum", saved.layout.enums, wanted.enums)
     numbers = {}
     for enum, members in saved.layout.enums.items():

@@ -27,7 +27,7 @@ class NetworkShape(msgspec.Struct):
     hidden: int
 
 
-class Layout(msgspec.Struct, forbid_unknown_fields=True):
+class SnapshotLayout(msgspec.Struct, forbid_unknown_fields=True):
     migrations: int  # how many of them the snapshot has behind it
     arrays: dict[str, np.dtype[Any]]  # those that are saved as bytes
     rows: dict[str, dict[str, ElementType]]  # by array, in the order of its field `rows`
@@ -45,10 +45,10 @@ class Layout(msgspec.Struct, forbid_unknown_fields=True):
         return msgspec.convert(described, cls, dec_hook=_plain_dtype)
 
 
-def current_layout(migrations: int) -> Layout:
+def current_layout(migrations: int) -> SnapshotLayout:
     text_index = {"documents": postings.DOCUMENT, "entries": postings.ENTRY, "chains": postings.CHAIN}
     list_units, history_units = HIDDEN_UNITS
-    return Layout(
+    return SnapshotLayout(
         migrations=migrations,
         arrays={f"model.{name}": np.dtype(array.dtype) for name, array in ARRAYS.items()}
         | {f"catalog.{name}": dtype for name, dtype in text_index.items()},

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.model.state.memory import Array
-from stream_app.storage.layout.description import ElementType, Layout
+from stream_app.storage.layout.description import ElementType, SnapshotLayout
 from walker_ext.state import blocks
 from walker_ext.state.blocks import HEAP_UNIT
 
@@ -29,7 +29,7 @@ class SavedModel(Mapping[str, Array]):
     rename or drop what a snapshot does not have does nothing, since it may be older than that name.
     """
 
-    def __init__(self, layout: Layout, meta: dict[str, Any], arrays: Mapping[str, Array]) -> None:
+    def __init__(self, layout: SnapshotLayout, meta: dict[str, Any], arrays: Mapping[str, Array]) -> None:
         self.layout = layout
         self.meta = meta
         self.dropped_flags = False

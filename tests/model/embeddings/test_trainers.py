@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stream_app.model.embeddings.trainers import GensimTrainer, KernelTrainer, Walks, Weights
+from stream_app.model.embeddings.trainers import GensimTrainer, KernelTrainer, SkipGramWeights, WalkBatch
 from stream_app.model.threads import Threads
 
 pytestmark = pytest.mark.parametrize(
@@ -24,7 +24,8 @@ class Model:
         for _ in range(times):
             seeds = self.random.integers(2**64, size=len(walks), dtype=np.uint64)
             self.trainer.train(
-                Weights(self.inputs, self.outputs, self.rates), Walks(walks, seeds, self.table, rows)
+                SkipGramWeights(self.inputs, self.outputs, self.rates),
+                WalkBatch(walks, seeds, self.table, rows),
             )
 
     def scores(self, video):
