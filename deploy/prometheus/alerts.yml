@@ -13,14 +13,14 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} does not answer requests. Its log and /readyz say why."
+          summary: "{{ $labels.instance }} does not answer requests, or has stopped learning. Its log and /readyz say why."
 
       - alert: CowatchFallingBehind
         expr: cowatch_lag_events > 100000 and deriv(cowatch_lag_events[10m]) >= 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has a backlog that does not shrink. Add shards and workers."
+          summary: "{{ $labels.instance }} has a backlog that does not shrink. Look for an open transaction in its log, or add shards."
 
       - alert: CowatchListsStale
         expr: histogram_quantile(0.99, rate(cowatch_freshness_seconds_bucket[5m])) > 30
@@ -42,6 +42,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over one event is rejected for every twenty accepted. `cowatch inspect` shows why.
+
+      - alert: CowatchUnknownCommand
+        expr: cowatch_unknown_commands > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot apply a control command, which may be an erasure. Upgrade it."
 
       - alert: CowatchSnapshotsFailing
         expr: increase(cowatch_snapshot_failures_total[15m]) > 0

@@ -97,19 +97,28 @@ class ImpressionFile:
         finally:
             temporary.unlink(missing_ok=True)
 
-    def _is_erased(self, shown: Impression) -> bool:
+    def _is_erased(self, shown: "Impression | _Subject") -> bool:
         subjects = (shown.publisher_id, None), (shown.publisher_id, hash_id(shown.viewer_id))
         return any(shown.timestamp <= self._erased.get(each, -1.0) for each in subjects)
 
     def _is_erased_line(self, line: bytes) -> bool:
-        """A line that a crash cut short goes too: it may hold the id, and is of no use."""
         try:
             return self._is_erased(_decode(line))
+        except msgspec.ValidationError:
+            return False  # no impression
         except (msgspec.DecodeError, UnicodeDecodeError):
-            return line.startswith(b'{"experiment":')
+            return b'"viewer_id"' in line  # cut short by a crash: of no use, and it may hold the id
 
 
-_decode = msgspec.json.Decoder(Impression).decode
+class _Subject(msgspec.Struct, gc=False):
+    """What an erasure needs of a line."""
+
+    viewer_id: str
+    timestamp: float
+    publisher_id: str = DEFAULT_PUBLISHER
+
+
+_decode = msgspec.json.Decoder(_Subject).decode
 
 
 def _private(path: str, flags: int) -> int:

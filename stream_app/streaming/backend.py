@@ -116,7 +116,9 @@ class WorkerBackend:
             if not self._impressions:
                 continue
             try:
-                with closing(self._context.cluster.writer(stop)) as writer:
+                with closing(
+                    self._context.cluster.writer([self._context.topics.impressions], stop)
+                ) as writer:
                     while not stop.wait(IMPRESSION_SECONDS) or self._impressions:
                         self._drain(writer)
             except Stopped:

@@ -125,7 +125,7 @@ class Worker:
 
         context, announce_at = self._context, 0.0
         group = context.cluster.join(
-            f"{context.topics.group}-shards",
+            context.topics.shards_group,
             context.topics.shards,
             self._member,
             lambda shards: call(self._take(shards)),

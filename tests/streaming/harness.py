@@ -1,6 +1,7 @@
 """Workers as real processes on a real broker, an audience for them, and checks of what they leave."""
 
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -18,6 +19,7 @@ import msgspec
 import numpy as np
 from confluent_kafka import Producer
 from kafka import KafkaConsumer, TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream_app import Recommender, Settings
@@ -70,6 +72,11 @@ def wait_for(condition: Callable[[], Any], seconds: float = PATIENCE_SECONDS, pa
     return result
 
 
+def read_metrics(page: bytes) -> dict[str, float]:
+    families = text_string_to_metric_families(page.decode())
+    return {each.name: each.value for family in families for each in family.samples if not each.labels}
+
+
 class Process:
     """One `cowatch worker`, with its log in a file."""
 
@@ -97,8 +104,7 @@ class Process:
             return answer.read()
 
     def metrics(self) -> dict[str, float]:
-        families = text_string_to_metric_families(self.get("/metrics").decode())
-        return {each.name: each.value for family in families for each in family.samples if not each.labels}
+        return read_metrics(self.get("/metrics"))
 
     def stop(self) -> None:
         self.child.send_signal(signal.SIGTERM)
@@ -210,6 +216,35 @@ class Deployment:
             for key, value in latest.items()
             if value is not None
         }
+
+
+def describe(service, video, record, publisher="p0"):
+    """A record of None is a tombstone."""
+    ensure_topics(service.settings(), "catalog")
+    ids, producer = {"publisher_id": publisher, "video_id": video}, service.producer()
+    producer.produce(service.topics.catalog, record and json.dumps(ids | record), f"{publisher}/{video}")
+    producer.flush()
+
+
+def anywhere(service):
+    """Every video that has a list or is in one."""
+    lists = service.lists() | service.lists("trending")
+    return {video for (_, source), videos in lists.items() for video in (source, *videos)}
+
+
+def rebuild(service, **changes):
+    service.state.rename(service.folder / f"state-{time.time_ns()}")
+    return service.run_until_idle(**changes)
+
+
+def limit_messages(service, role, size):
+    """Set the topic's max.message.bytes."""
+    topic = getattr(ensure_topics(service.settings(), role), role)
+    with admin_client(service.settings()) as admin:
+        admin.alter_configs(
+            [ConfigResource(ConfigResourceType.TOPIC, topic, {"max.message.bytes": str(size)})]
+        )
+    wait_for(lambda: KafkaCluster(service.settings()).message_limits([topic])[topic] == size)
 
 
 def unbroken(settings: Settings, batch: EventBatch) -> Recommender:

@@ -12,6 +12,7 @@ from stream_app.errors import CowatchError
 from stream_app.events import EventDecoder
 from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.settings import Settings
+from stream_app.streaming.ingest.arrivals import Arrivals
 from stream_app.streaming.ingest.merge import NO_EVENTS, Events, Merge
 from stream_app.streaming.kafka.clients import REMINDER_SECONDS
 from stream_app.streaming.kafka.cluster import (
@@ -25,7 +26,6 @@ from stream_app.streaming.kafka.cluster import (
     TopicReader,
     Watermarks,
     reached,
-    record_time,
 )
 
 log = logging.getLogger(__name__)
@@ -67,13 +67,14 @@ class EventConsumer:
         self._decoder = EventDecoder(settings.events)
 
     def read(self, offsets: Offsets) -> Generator[Delivery]:
-        merge, timeouts = Merge(), _PartitionTimeouts(self._cluster)
+        merge, timeouts, arrivals = Merge(), _PartitionTimeouts(self._cluster), Arrivals()
         due, arrived = NO_EVENTS, None
         with closing(self._cluster.reader(self.watermarks, offsets)) as reader:
             while not self._stop.is_set():
+                arrivals.note(reader.offsets, reader.ends, time.time())
                 rejections: Sequence[tuple[Record, str]] = ()
                 if len(due) < DELIVERY_EVENTS:  # else more is ripe already
-                    events, rejections, first_arrival = self._gather(reader)
+                    events, rejections, first_arrival = self._gather(reader, arrivals)
                     merge.add(events)
                     arrived = arrived or first_arrival
                 due = merge.release(timeouts.awaited(reader, merge.heads()), DELIVERY_EVENTS)
@@ -97,7 +98,9 @@ class EventConsumer:
                     return
         raise Stopped
 
-    def _gather(self, reader: TopicReader) -> tuple[Events, list[tuple[Record, str]], float | None]:
+    def _gather(
+        self, reader: TopicReader, arrivals: Arrivals
+    ) -> tuple[Events, list[tuple[Record, str]], float | None]:
         """What has come, what of it is unusable and why, and when its first event reached Kafka."""
         parts, rejections, arrived = [], [], None
         for read in range(READS_PER_ROUND):
@@ -106,7 +109,7 @@ class EventConsumer:
             parts.append(events)
             rejections += unusable
             if len(events) and arrived is None:
-                arrived = record_time(fetch.records[0])
+                arrived = arrivals.time_of(int(fetch.partition[0]), int(fetch.offset[0]), time.time())
             if len(fetch.records) < DECODED_AT_ONCE:
                 break
         return Events.join(parts), rejections, arrived

@@ -16,12 +16,13 @@ import numpy as np
 from stream_app.serving import Metrics
 from stream_app.streaming.ingest.consumer import Delivery
 from stream_app.streaming.ingest.merge import Events
-from stream_app.streaming.kafka.cluster import MAX_VALUE_BYTES, Cluster, Record, TopicWriter, Watermarks, scan
+from stream_app.streaming.kafka.cluster import Cluster, Record, TopicWriter, Watermarks, scan
 from stream_app.streaming.shard.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
-MAX_KEY_BYTES = 32_000
+MAX_KEY_BYTES, MAX_VALUE_BYTES = 32_000, 900_000  # beyond which they are cut, if the topic takes that much
+_FRAMING_BYTES = 64  # of the headers, with the one that says that the value was cut
 REMINDER_SECONDS = 60  # between two log lines about rejections
 
 
@@ -85,9 +86,12 @@ class Rejections:
                 "partition": str(record.partition()),
                 "offset": str(record.offset()),
             }
-            if value and len(value) > MAX_VALUE_BYTES:
+            room = self._writer.room(self._topic) - len(str(headers).encode()) - _FRAMING_BYTES
+            key = key and key[: max(0, min(MAX_KEY_BYTES, room // 2))]
+            longest = max(0, min(MAX_VALUE_BYTES, room - len(key or b"")))
+            if value and len(value) > longest:
                 headers["truncated-from"] = str(len(value))
-            pair = key and key[:MAX_KEY_BYTES], value and value[:MAX_VALUE_BYTES]
+            pair = key, value and value[:longest]
             self._writer.send(self._topic, [pair], headers=headers)
             self._ahead[record.partition()].add(record.offset())
         reasons = Counter(reason for _, reason in rejections)

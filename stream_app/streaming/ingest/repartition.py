@@ -22,7 +22,6 @@ from stream_app.model.viewers.hashed import HashedEvents, PackedIds
 from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.merge import NO_EVENTS, Events, group_rows
 from stream_app.streaming.kafka.cluster import (
-    MAX_VALUE_BYTES,
     READ_SECONDS,
     Cluster,
     Offsets,
@@ -43,7 +42,7 @@ FALLBACK_SECONDS = 0.5
 # How often a router commits, and tells shards how far it is even if nothing came: that shows them a gap.
 COMMIT_SECONDS = 2.0
 _BATCHES_AT_ONCE = 4  # each is copied as it is read, and a few fit the memory that the last ones freed
-_MOST_ROW_BYTES = 0.6 * MAX_VALUE_BYTES  # the rest is for places and ids; a batch with more is not tried
+_ROWS_SHARE = 0.6  # of a message; the rest is for offsets and ids, so a batch with more rows is not tried
 
 
 def shard_of(publisher: str, shards: int) -> int:
@@ -108,9 +107,10 @@ class Repartitioner:
         if delivery.offsets == self._offsets and not self.is_commit_due():
             return
         rows = group_rows(shards_of(events, len(self._repartition.ends)))
+        room = self._writer.room(self._repartition.topic)
         for shard in self._repartition.ends:
             part = replace(delivery, events=events[rows[shard]] if shard in rows else NO_EVENTS)
-            pairs = ((None, value) for value in _pack(self._source.id, self._offsets, part))
+            pairs = ((None, value) for value in _pack(self._source.id, self._offsets, part, room))
             self._writer.send(self._repartition.topic, pairs, partition=shard)
         self._offsets = delivery.offsets
 
@@ -124,17 +124,17 @@ class Repartitioner:
         return self._offsets
 
 
-def _pack(source: str, starts: Offsets, delivery: Delivery) -> Iterator[bytes]:
+def _pack(source: str, starts: Offsets, delivery: Delivery, room: int) -> Iterator[bytes]:
     events = delivery.events
-    if len(events) * EVENT.itemsize < _MOST_ROW_BYTES:
+    if len(events) * EVENT.itemsize < _ROWS_SHARE * room or len(events) <= 1:
         value = msgspec.msgpack.encode(_RepartitionBatch.of(source, starts, delivery))
-        if len(value) <= MAX_VALUE_BYTES or len(events) <= 1:
+        if len(value) <= room or len(events) <= 1:
             yield value
             return
     first, second = events[: len(events) // 2], events[len(events) // 2 :]
     middle = starts | offsets_after(first.partition, first.offset)
-    yield from _pack(source, starts, replace(delivery, events=first, offsets=middle))
-    yield from _pack(source, middle, replace(delivery, events=second))
+    yield from _pack(source, starts, replace(delivery, events=first, offsets=middle), room)
+    yield from _pack(source, middle, replace(delivery, events=second), room)
 
 
 class RepartitionConsumer:

@@ -51,7 +51,7 @@ class Router:
         }
         consumer = EventConsumer(context.cluster, context.settings, source, self._stop)
         with (
-            closing(context.cluster.writer(self._stop)) as writer,
+            closing(context.cluster.writer([topics.shards, topics.rejected], self._stop)) as writer,
             closing(consumer.read(offsets)) as deliveries,
         ):
             rejections = Rejections(writer, source, topics.rejected, context.metrics)

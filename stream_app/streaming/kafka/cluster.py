@@ -19,8 +19,8 @@ Pair = tuple[bytes | None, bytes | None]  # key and value
 # A read waits this long to fill a batch, so it is also what batching adds to an event's delay.
 READ_SECONDS = 0.05
 READ_RECORDS = 16_384  # enough to spread the cost of a call
-# Below Kafka's default limit of 1 MiB on a message, with room for a key and headers.
-MAX_VALUE_BYTES = 900_000
+# Just below Kafka's default `max.message.bytes`. We write no larger batch, whatever a topic takes.
+MAX_BATCH_BYTES = 1_000_000
 
 
 class Stopped(Exception):
@@ -87,6 +87,10 @@ class TopicReader(Protocol):
     offsets: Offsets
     paused: set[int]
 
+    @property
+    def ends(self) -> Offsets:
+        """The high watermarks, as last heard."""
+
     def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch: ...
 
     def backlogged(self) -> set[int]:
@@ -99,7 +103,7 @@ class TopicReader(Protocol):
 
 
 class TopicWriter(Protocol):
-    """Writes in order. Both methods wait for as long as the cluster is away, or raise `Stopped`."""
+    """Writes in order. Its methods wait for as long as the cluster is away, or raise `Stopped`."""
 
     def send(
         self,
@@ -110,8 +114,11 @@ class TopicWriter(Protocol):
         headers: Mapping[str, str] | None = None,
     ) -> None: ...
 
+    def room(self, topic: str) -> int:
+        """The bytes that one message's key, value and headers may have together."""
+
     def flush(self) -> None:
-        """Return once all that was sent is acknowledged."""
+        """Return once all that was sent is acknowledged. Raises `Reopen` if any of it was too large."""
 
     def close(self) -> None:
         """Drop whatever has not gone out."""
@@ -145,7 +152,8 @@ class Cluster(Protocol):
 
     def reader(self, watermarks: Watermarks, offsets: Offsets) -> TopicReader: ...
 
-    def writer(self, stop: threading.Event) -> TopicWriter: ...
+    def writer(self, topics: Collection[str], stop: threading.Event) -> TopicWriter:
+        """One whose batches fit each of these topics."""
 
     def join(
         self,
@@ -203,10 +211,12 @@ def write_now(cluster: Cluster, topic: str, pairs: Iterable[Pair]) -> None:
     impatient = threading.Event()
     impatient.set()
     try:
-        with closing(cluster.writer(impatient)) as writer:
+        with closing(cluster.writer([topic], impatient)) as writer:
             writer.send(topic, pairs)
             writer.flush()
-    except (Stopped, Reopen) as error:
+    except Reopen as error:
+        raise Unreachable(str(error)) from error
+    except Stopped as error:
         raise Unreachable(f"Kafka did not confirm the write to {topic}: try again") from error
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
-from stream_app.streaming.kafka.cluster import READ_RECORDS, Fetch, Offsets, Pair, Watermarks
+from stream_app.streaming.kafka.cluster import MAX_BATCH_BYTES, READ_RECORDS, Fetch, Offsets, Pair, Watermarks
 from stream_app.streaming.kafka.topics import ROLES, Topics
 
 _KEPT = ("events", "catalog", "control")  # the rest goes to `on_publish`, and is then forgotten
@@ -94,7 +94,7 @@ class MemoryCluster:
         role = self._roles[watermarks.topic]
         return _MemoryReader(self._logs[role], dict(offsets), forget=role == "events")
 
-    def writer(self, stop: threading.Event) -> "_MemoryWriter":
+    def writer(self, topics: Collection[str], stop: threading.Event) -> "_MemoryWriter":
         return _MemoryWriter(self._write)
 
     def join(
@@ -124,6 +124,10 @@ class _MemoryReader:
     offsets: Offsets
     forget: bool
     paused: set[int] = field(default_factory=set)
+
+    @property
+    def ends(self) -> Offsets:
+        return {0: self.log.end}
 
     def read(self, seconds: float, most: int = READ_RECORDS) -> Fetch:
         log = self.log
@@ -160,6 +164,9 @@ class _MemoryWriter:
         headers: Mapping[str, str] | None = None,
     ) -> None:
         self.write(topic, list(pairs))
+
+    def room(self, topic: str) -> int:
+        return MAX_BATCH_BYTES
 
     def flush(self) -> None:
         pass

@@ -89,10 +89,15 @@ def result_of(future: Future[Any]) -> Any:
     return future.result()
 
 
+def room_within(limit: int) -> int:
+    """Of a `max.message.bytes`, what is left beside the framing, and a codec that makes its input longer."""
+    return max(1, int(0.95 * limit) - 128)
+
+
 class KafkaReader:
     def __init__(self, config: dict[str, Any], watermarks: Watermarks, offsets: Offsets) -> None:
         self.offsets = dict(offsets)
-        self._topic, self._ends = watermarks.topic, watermarks.ends
+        self._topic, self.ends = watermarks.topic, watermarks.ends
         self._drained: set[int] = set()
         self.paused: set[int] = set()
         self._consumer = Consumer(config | _READING)
@@ -111,12 +116,12 @@ class KafkaReader:
         return fetch
 
     def backlogged(self) -> set[int]:
-        known, self._ends = self._ends, {partition: self._end(partition) for partition in self.offsets}
+        known, self.ends = self.ends, {partition: self._end(partition) for partition in self.offsets}
         return {
             partition
             for partition, offset in self.offsets.items()
             if partition not in self._drained
-            and offset < max(known[partition], self._ends[partition] - TRICKLE_RECORDS)
+            and offset < max(known[partition], self.ends[partition] - TRICKLE_RECORDS)
         }
 
     def pause(self, partitions: Collection[int]) -> None:
@@ -132,7 +137,7 @@ class KafkaReader:
     def _end(self, partition: int) -> int:
         (place,) = self._places([partition])
         _, heard = self._consumer.get_watermark_offsets(place, cached=True)
-        return max(heard, self._ends[partition])
+        return max(heard, self.ends[partition])
 
     def _places(self, partitions: Iterable[int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition) for partition in partitions]
@@ -145,6 +150,8 @@ class KafkaReader:
                 self._drained.add(partition)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET or error.code() in _TOPIC_GONE:
             raise Reopen(f"the topic {self._topic} no longer holds what we were about to read")
+        elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            pass  # the client looks for its group's coordinator, though a reader has no use for it
         elif error.code() in _REFUSED:
             raise CowatchError(f"cannot read the topic {self._topic}: {error.str()}")
         else:
@@ -152,13 +159,22 @@ class KafkaReader:
 
 
 class KafkaWriter:
-    def __init__(self, config: dict[str, Any], stop: threading.Event) -> None:
-        self._stop = stop
+    """`limits` is each topic's `max.message.bytes`. `on_too_large` is told of a topic that takes less."""
+
+    def __init__(
+        self,
+        config: dict[str, Any],
+        limits: Mapping[str, int],
+        on_too_large: Callable[[str], None],
+        stop: threading.Event,
+    ) -> None:
+        self._limits, self._on_too_large, self._stop = limits, on_too_large, stop
         self._give_up_at: float | None = None
         self._failures: list[tuple[KafkaError, str]] = []
         failures = self._failures  # a callback that held `self` would keep the producer's threads alive
         report = {"on_delivery": lambda error, message: failures.append((error, message.topic()))}
-        self._producer = Producer(config | _WRITING | report)
+        batching = {"batch.size": min(map(self.room, limits))}  # Kafka's limit is on the batch
+        self._producer = Producer(config | _WRITING | batching | report)
 
     def send(
         self,
@@ -183,6 +199,9 @@ class KafkaWriter:
                     self._fail(error.args[0], topic)
                 break
 
+    def room(self, topic: str) -> int:
+        return room_within(self._limits[topic])
+
     def flush(self) -> None:
         while self._producer.flush(0.1):
             if self._stop.is_set():
@@ -198,12 +217,11 @@ class KafkaWriter:
 
     def _fail(self, error: KafkaError, topic: str) -> None:
         if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
-            # Stopping would not help: the same message would come again after the restart.
-            log.error("a message was too large for the topic %s: raise its max.message.bytes", topic)
-        elif error.code() in _TOPIC_GONE or error.code() == KafkaError._FATAL:
+            self._on_too_large(topic)
+            raise Reopen(f"a write was larger than the max.message.bytes of the topic {topic}")
+        if error.code() in _TOPIC_GONE or error.code() == KafkaError._FATAL:
             raise Reopen(f"a write to the topic {topic} failed: {error.str()}")
-        else:
-            raise CowatchError(f"cannot write to the topic {topic}: {error.str()}")
+        raise CowatchError(f"cannot write to the topic {topic}: {error.str()}")
 
 
 class KafkaGroup:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -14,12 +14,13 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
+from stream_app.streaming.kafka.acls import require_acls
 from stream_app.streaming.kafka.clients import librdkafka_config, wait_for_broker
-from stream_app.streaming.kafka.cluster import Offsets, Stopped, Unreachable, Watermarks
+from stream_app.streaming.kafka.cluster import MAX_BATCH_BYTES, Offsets, Stopped, Unreachable, Watermarks
 from stream_app.streaming.kafka.librdkafka import (
     ANSWER_SECONDS,
     KafkaGroup,
@@ -28,8 +29,6 @@ from stream_app.streaming.kafka.librdkafka import (
     result_of,
 )
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
-
-_ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 
 
 class KafkaCluster:
@@ -44,11 +43,15 @@ class KafkaCluster:
             "socket.keepalive.enable": True,
         }
         self._admin = AdminClient(self._config)
+        self.denied: set[str] = set()  # the topics that `watermarks` left out for want of an ACL
+        self._limits: dict[str, int] = {}
 
     def prepare(self, settings: Settings, stop: threading.Event) -> None:
         while wait_for_broker(settings, stop):
             try:
+                require_acls(self._admin, settings)  # first, since a topic that we may not see seems missing
                 ensure_topics(settings)
+                require_acls(self._admin, settings)  # Kafka says nothing of a topic until it exists
             except CowatchError:
                 if self.answers():  # else it went away meanwhile
                     raise
@@ -89,8 +92,21 @@ class KafkaCluster:
         # The client insists on a group, though a reader never joins it.
         return KafkaReader(self._config | {"group.id": Topics.of(self._settings).group}, watermarks, offsets)
 
-    def writer(self, stop: threading.Event) -> KafkaWriter:
-        return KafkaWriter(self._config | {"compression.type": self._settings.kafka.compression}, stop)
+    def writer(self, topics: Collection[str], stop: threading.Event) -> KafkaWriter:
+        config = self._config | {"compression.type": self._settings.kafka.compression}
+        limits = self.message_limits(topics)
+        # If we may not read a topic's settings, halving finds its limit within a few tries.
+        return KafkaWriter(
+            config, limits, lambda topic: self._limits.update({topic: limits[topic] // 2}), stop
+        )
+
+    def message_limits(self, topics: Collection[str]) -> dict[str, int]:
+        """Each topic's `max.message.bytes`, or our last guess at it."""
+        asked = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+        for topic, answer in self._admin.describe_configs(asked, request_timeout=ANSWER_SECONDS).items():
+            with suppress(KafkaException, KeyError):
+                self._limits[topic.name] = int(result_of(answer)["max.message.bytes"].value)
+        return {topic: min(MAX_BATCH_BYTES, self._limits.get(topic, MAX_BATCH_BYTES)) for topic in topics}
 
     def join(
         self,
@@ -116,11 +132,13 @@ class KafkaCluster:
     def _describe(self, topics: list[str]) -> list[Any]:
         answers = self._admin.describe_topics(TopicCollection(topics), request_timeout=ANSWER_SECONDS)
         found = []
-        for answer in answers.values():
+        for topic, answer in answers.items():
             try:
                 found.append(result_of(answer))
             except KafkaException as error:
-                if error.args[0].code() not in _ABSENT:
+                if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    self.denied.add(topic)
+                elif error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                     raise
         return found
 

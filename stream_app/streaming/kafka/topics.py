@@ -6,7 +6,7 @@ from typing import Self
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
@@ -39,6 +39,11 @@ class Topics:
     shards: str
     group: str
 
+    @property
+    def shards_group(self) -> str:
+        """The consumer group that assigns shards to workers."""
+        return f"{self.group}-shards"
+
     @classmethod
     def of(cls, settings: Settings) -> Self:
         prefix = f"{settings.name}-" if settings.name else ""
@@ -46,10 +51,14 @@ class Topics:
         return cls(**{role: name if role in INPUTS else prefix + name for role, name in names.items()})
 
 
+def worker_roles(settings: Settings) -> tuple[str, ...]:
+    return tuple(role for role in ROLES if role != "similar" or settings.similar_lists)
+
+
 def ensure_topics(settings: Settings, *roles: str) -> Topics:
     """Create the missing topics of those roles (all that a worker needs, if none) and check the rest."""
     topics = Topics.of(settings)
-    roles = roles or tuple(role for role in ROLES if role != "similar" or settings.similar_lists)
+    roles = roles or worker_roles(settings)
     role_of = {getattr(topics, role): role for role in roles}
     with admin_client(settings) as admin:
         existing = set(admin.list_topics())
@@ -80,7 +89,11 @@ def _create(admin: KafkaAdminClient, settings: Settings, role_of: dict[str, str]
         if not result["error_code"]:
             log.info("created the topic %s", result["name"])
         elif for_code(result["error_code"]) is not TopicAlreadyExistsError:  # else another was quicker
-            raise CowatchError(f"cannot create the topic {result['name']}: {result['error_message']}")
+            denied = for_code(result["error_code"]) is TopicAuthorizationFailedError
+            cause = "it is missing and we lack the ACL Create, or we lack every ACL on it" if denied else None
+            raise CowatchError(
+                f"cannot create the topic {result['name']}: {cause or result['error_message']}"
+            )
 
 
 def _check(admin: KafkaAdminClient, name: str, role: str) -> None:

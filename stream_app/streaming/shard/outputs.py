@@ -6,11 +6,12 @@ the events behind it have been read again, so that no list falls back, or at onc
 has since been taken down.
 """
 
+import logging
 import math
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -25,10 +26,14 @@ from stream_app.streaming.shard.checkpoint import TopicOffsets
 if TYPE_CHECKING:
     from stream_app.model.ranking.lists import Tick
 
+log = logging.getLogger(__name__)
+
 _PARTS = {"recommendations": "lists", "similar": "similar", "trending": "trending"}  # of a Tick, by role
 _decode = msgspec.json.Decoder(VideoList).decode
 # Stale keys written again in one step, which takes a few hundredths of a second.
 RECONCILED_KEYS = 10_000
+
+Message = tuple[bytes, bytes | None]
 
 
 def output_roles(similar_lists: bool) -> list[str]:
@@ -77,7 +82,7 @@ class Outputs:
             lists = getattr(tick, _PARTS[role])
             if not len(lists):
                 continue
-            messages = lists.messages()
+            messages = self._fit(topic, lists.messages())
             self._writer.send(topic, messages)
             self._metrics.lists.inc(len(messages))
             if self._stale:
@@ -124,6 +129,14 @@ class Outputs:
             return self._saved
         return {role: TopicOffsets.end_of(watermarks[topic]) for role, topic in self._topics.items()}
 
+    def _fit(self, topic: str, messages: Sequence[Message]) -> Sequence[Message]:
+        """A list that is too long for its topic is cut short. Left out, it would leave the old one there."""
+        room = self._writer.room(topic)
+        if all(value is None or len(key) + len(value) <= room for key, value in messages):
+            return messages
+        log.warning("lists were cut short to fit the topic %s: raise its max.message.bytes", topic)
+        return [(key, value and _cut_short(value, room - len(key))) for key, value in messages]
+
     def _rewrite(self, keys: list[tuple[str, str | None]]) -> None:
         if not keys:
             return
@@ -155,3 +168,14 @@ class Outputs:
         self._stale[publisher][video, role] = shown
         if published:
             newest[publisher] = max(published.as_of, newest.get(publisher, -math.inf))
+
+
+def _cut_short(value: bytes, room: int) -> bytes:
+    """The list with as many of its first neighbours as fit."""
+    if len(value) <= room:
+        return value
+    listed = msgspec.json.decode(value)
+    while listed["neighbors"] and len(value) > room:
+        listed["neighbors"].pop()
+        value = msgspec.json.encode(listed)
+    return value

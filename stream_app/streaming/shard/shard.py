@@ -50,7 +50,8 @@ class Shard:
         self.monitor = ProgressMonitor(number, context.settings.worker.stall_timeout)
 
         mine = partial(is_in_shard, number, context.shards)
-        self._writer = stack.enter_context(closing(cluster.writer(stop)))
+        written = [*context.outputs.values(), topics.rejected, topics.control]
+        self._writer = stack.enter_context(closing(cluster.writer(written, stop)))
         self._rejections = Rejections(self._writer, events, topics.rejected, metrics)
         self._rejections.recall(cluster, watermarks[topics.rejected], saved, stop)
         self._outputs = Outputs(self.engine, self._writer, context.outputs, metrics)

@@ -16,48 +16,44 @@ from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, EventBatch, EventLog, encode_catalog, encode_events
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
-from stream_app.streaming.kafka.clients import REMINDER_SECONDS, client_arguments, kafka_errors
-from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.kafka.clients import (
+    REMINDER_SECONDS,
+    client_arguments,
+    kafka_errors,
+    wait_for_broker,
+)
+from stream_app.streaming.kafka.remote import KafkaCluster
+from stream_app.streaming.kafka.topics import Topics, ensure_topics
 
 logger = logging.getLogger(__name__)
 
-BATCH_BYTES = 512 * 1024  # half of what a broker takes by default
 IN_FLIGHT = 20_000  # records that may wait for Kafka's acknowledgement, which bounds the memory
 DELIVERY_SECONDS = 120  # long enough for a broker's restart
 
 
 class Sender:
-    """Writes to the input topics, and creates them if need be. A call returns once Kafka has it all.
+    """Writes to the input topics, and creates one if need be. A call returns once Kafka has it all.
 
     Records are stamped with the time of sending: with the event's own, retention would delete old history.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._topics = ensure_topics(settings, "events", "catalog")
-        codec = settings.kafka.compression
-        with kafka_errors(settings):
-            self._producer = KafkaProducer(
-                **client_arguments(settings),
-                compression_type=None if codec == "none" else codec,
-                batch_size=BATCH_BYTES,
-                linger_ms=1000,  # each call ends with a flush
-                delivery_timeout_ms=DELIVERY_SECONDS * 1000,
-                enable_idempotence=True,  # a retry neither repeats nor reorders
-                metrics_enabled=False,
-            )
+        wait_for_broker(settings)
+        self._settings, self._topics = settings, Topics.of(settings)
+        self._producers: dict[str, KafkaProducer] = {}  # by role; only a topic that is used needs an ACL
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(KafkaTimeoutError):  # records wait only after an error or an interruption
-            self._producer.close(timeout=0)
+        for producer in self._producers.values():
+            with suppress(KafkaTimeoutError):  # records wait only after an error or an interruption
+                producer.close(timeout=0)
 
     def send_events(self, batch: EventBatch) -> None:
         """Keyed by viewer, so that each viewer's events stay in order."""
         keys = [viewer.encode() or None for viewer in batch.viewer]
-        self._send(self._topics.events, list(zip(keys, encode_events(batch), strict=True)))
+        self._send("events", list(zip(keys, encode_events(batch), strict=True)))
 
     def send_log(self, log: EventLog) -> None:
         sent = 0
@@ -71,28 +67,45 @@ class Sender:
                 bar.update(len(batch))
 
     def send_catalog(self, records: Iterable[CatalogRecord]) -> None:
-        self._send(self._topics.catalog, [encode_catalog(record) for record in records])
+        self._send("catalog", [encode_catalog(record) for record in records])
 
-    def _send(self, topic: str, messages: Sequence[tuple[bytes | None, bytes]]) -> None:
+    def _send(self, role: str, messages: Sequence[tuple[bytes | None, bytes]]) -> None:
         with kafka_errors(self._settings):
-            partitions = len(self._producer.partitions_for(topic))
+            topic, producer = getattr(self._topics, role), self._producer(role)
+            partitions = len(producer.partitions_for(topic))
             in_turn = cycle(range(partitions))
             for start in range(0, len(messages), IN_FLIGHT):
                 deliveries = [
-                    self._producer.send(
+                    producer.send(
                         topic, value, key, partition=_hash(key) % partitions if key else next(in_turn)
                     )
                     for key, value in messages[start : start + IN_FLIGHT]
                 ]
-                self._flush()
+                self._flush(producer)
                 for delivery in deliveries:
                     if delivery.failed():
                         raise delivery.exception
 
-    def _flush(self) -> None:
+    def _producer(self, role: str) -> KafkaProducer:
+        if role not in self._producers:
+            settings, codec = self._settings, self._settings.kafka.compression
+            topic = getattr(ensure_topics(settings, role), role)
+            limit = KafkaCluster(settings).message_limits([topic])[topic]
+            self._producers[role] = KafkaProducer(
+                **client_arguments(settings),
+                compression_type=None if codec == "none" else codec,
+                batch_size=limit // 2,  # with a codec, the client can only guess at a batch's size
+                linger_ms=1000,  # each call ends with a flush
+                delivery_timeout_ms=DELIVERY_SECONDS * 1000,
+                enable_idempotence=True,  # a retry neither repeats nor reorders
+                metrics_enabled=False,
+            )
+        return self._producers[role]
+
+    def _flush(self, producer: KafkaProducer) -> None:
         while True:
             with suppress(KafkaTimeoutError):
-                return self._producer.flush(REMINDER_SECONDS)
+                return producer.flush(REMINDER_SECONDS)
             logger.warning("Kafka at %s does not acknowledge what we sent: retrying", self._settings.broker)
 
 

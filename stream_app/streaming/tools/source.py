@@ -1,5 +1,6 @@
 """A topic of events, read as a history file is."""
 
+import logging
 import math
 import threading
 import time
@@ -43,6 +44,8 @@ from stream_app.streaming.kafka.cluster import (
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import Topics
 
+log = logging.getLogger(__name__)
+
 
 def read_topic(
     settings: Settings, topic: str, start: float | None = None, until: float | None = None
@@ -74,13 +77,13 @@ def read_topic(
         return batch if wanted.all() else batch[np.flatnonzero(wanted)]
 
     batches = map(decode, _read_whole(settings, cluster, watermarks))
-    log = EventLog(batches, report, memory_mb=settings.events.sort_memory_mb, threads=settings.threads)
+    events = EventLog(batches, report, memory_mb=settings.events.sort_memory_mb, threads=settings.threads)
     report.warn()
-    if not log.count:
+    if not events.count:
         raise CowatchError(
             f"the topic {topic} holds no usable event{' in that time' if start or until else ''}"
         )
-    return log
+    return events
 
 
 def apply_control(settings: Settings, topic: str, engine: Engine) -> list[CatalogRecord]:
@@ -125,10 +128,13 @@ def _commands_for(settings: Settings, cluster: KafkaCluster, topic: str) -> list
         heard = topic == ours.events and (control == ours.control or binds_trials(command, ours))
         return heard and not isinstance(command, FreezeCommand)
 
+    controls = cluster.watermarks({production.control, ours.control})
+    for denied in sorted(cluster.denied):
+        log.warning("we may not read the topic %s, so its erasures and takedowns are not applied", denied)
     try:
         return [
             command
-            for control in cluster.watermarks({production.control, ours.control}).values()
+            for control in controls.values()
             for command in read_commands(scan(cluster, control, control.starts, threading.Event())).values()
             if applies(command, control.topic)
         ]

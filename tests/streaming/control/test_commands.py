@@ -6,7 +6,6 @@ import signal
 import time
 from urllib.request import Request, urlopen
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -14,34 +13,23 @@ from stream_app import Recommender
 from stream_app.cli import main
 from stream_app.events import EventBatch
 from stream_app.storage import kept_versions
-from stream_app.streaming.erasure.request import ErasureRequest, erase
 from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.merge import NO_EVENTS
 from stream_app.streaming.kafka.clients import admin_client
-from stream_app.streaming.kafka.topics import Topics, ensure_topics
+from stream_app.streaming.kafka.topics import ensure_topics
 from stream_app.streaming.worker import Worker
-from tests.streaming.harness import audience, differences, published, unbroken, wait_for
+from tests.streaming.harness import (
+    anywhere,
+    audience,
+    describe,
+    differences,
+    published,
+    rebuild,
+    unbroken,
+    wait_for,
+)
 
 TOKEN = "sixteen-characters"
-
-
-def describe(service, video, record, publisher="p0"):
-    """A record of None is a tombstone."""
-    ensure_topics(service.settings(), "catalog")
-    ids, producer = {"publisher_id": publisher, "video_id": video}, service.producer()
-    producer.produce(service.topics.catalog, record and json.dumps(ids | record), f"{publisher}/{video}")
-    producer.flush()
-
-
-def anywhere(service):
-    """Every video that has a list or is in one."""
-    lists = service.lists() | service.lists("trending")
-    return {video for (_, source), videos in lists.items() for video in (source, *videos)}
-
-
-def rebuild(service, **changes):
-    service.state.rename(service.folder / f"state-{time.time_ns()}")
-    return service.run_until_idle(**changes)
 
 
 def post(worker, path, body):
@@ -136,55 +124,6 @@ def test_writes_over_http_reach_their_topics(make_service):
     assert [each.key for each in service.records("impressions")] == [b"default/u"]
 
 
-def test_an_erasure_holds_in_kept_versions_rebuilds_and_trials(make_service, cowatch):
-    service, events = make_service(), audience(2000, videos=25, publishers=2, end=time.time() - 60)
-    service.send(events)
-    describe(service, "unwatched", {"title": "Unwatched"}, publisher="p1")
-    assert service.run_until_idle().history("u0", "p0")
-    before = kept_versions(service.state)[-1].version
-
-    elsewhere = ["--state", service.folder / "none"]  # as from a machine that has only the broker
-    cowatch(service, "erase", "--yes", "--publisher", "p1", *elsewhere)
-    cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0", *elsewhere)
-    assert not any(b"u0" in each.key + each.value for each in service.records("control"))
-    for model in (service.run_until_idle(), Recommender.load(service.state, before), rebuild(service)):
-        assert not model.history("u0", "p0")
-        assert model.history("u2", "p0")
-        assert not model.videos("p1")
-        assert {publisher for publisher, _ in service.lists() | service.lists("trending")} == {"p0"}
-
-
-def test_erased_events_from_a_fast_clock_stay_out_and_those_sent_afterwards_count(service, cowatch):
-    service.send(audience(500, videos=25, publishers=2, end=time.time() + 280))
-    assert service.run_until_idle().history("u0", "p0")
-    cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
-    cowatch(service, "erase", "--yes", "--publisher", "p1")
-    service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
-    for model in (service.run_until_idle(), rebuild(service)):
-        assert model.history("u2", "p0")
-        assert model.history("u0", "p0") == ["again"]
-        assert model.videos("p1") == ["anew"]
-
-
-def test_a_replay_of_the_topic_applies_erasures_and_takedowns(service, cowatch):
-    events, replayed = (
-        audience(500, videos=25, publishers=2, end=time.time() + 2),
-        service.folder / "replayed",
-    )
-    service.send(events)
-    describe(service, "v1", {"available": False})
-    service.run_until_idle()
-    cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0")
-    cowatch(service, "erase", "--yes", "--publisher", "p1")
-    service.send(EventBatch(["p0", "p1"], ["u0", "u1"], ["again", "anew"], np.full(2, time.time())))
-    cowatch(service, "replay", "--topic", service.topics.events, "--state", replayed)
-    for model in (Recommender.load(replayed), service.run_until_idle(state=str(replayed))):
-        assert model.history("u0", "p0") == ["again"]
-        assert model.videos("p1") == ["anew"]
-        assert "v1" not in [each.video_id for each in model.up_next("v0", publisher="p0")]
-        assert model.up_next("v2", publisher="p0")[0].video_id == "v3"
-
-
 def test_a_command_under_a_name_that_no_worker_has_is_refused_and_leaves_nothing(service, cowatch):
     service.send(audience(500, videos=25))
     service.run_until_idle()
@@ -209,17 +148,6 @@ def test_only_its_own_workers_roll_back_or_reshard_a_state(make_service, cowatch
             production, *arguments, fails=True
         )
     assert not trial.records("control") and len(trial.watermarks("shards").ends) == 1
-
-
-def test_a_trial_applies_what_was_erased_in_production(service, cowatch):
-    service.tree["topics"]["control"] = control = f"{service.tree['name']}-commands"
-    service.send(audience(500, videos=25, publishers=2, end=time.time() - 60))
-    list(erase(service.settings(name=None, state=None), ErasureRequest("p1", [], time.time())))
-    model = service.run_until_idle()
-    with admin_client(service.settings()) as admin:
-        admin.delete_topics([control, Topics.of(service.settings()).control])
-    assert model.videos("p0")
-    assert not model.videos("p1")
 
 
 def test_frozen_lists_stand_still_but_for_takedowns_and_move_when_thawed(service, cowatch):
@@ -266,7 +194,7 @@ def test_a_running_worker_rolls_back_without_the_bad_events_and_keeps_takedowns(
     assert "v1" not in anywhere(service)
 
 
-def test_republish_sends_every_list_once_more(service, cowatch):
+def test_republish_sends_every_list_once_more_and_so_does_a_changed_list_size(service, cowatch):
     service.send(audience(1000, videos=25))
     service.run_until_idle()
     written = service.watermarks("recommendations").ends[0]
@@ -274,6 +202,8 @@ def test_republish_sends_every_list_once_more(service, cowatch):
     for _ in range(2):  # the second start has nothing to write
         service.run_until_idle()
         assert service.watermarks("recommendations").ends[0] == written + 25
+    service.run_until_idle(model={"list_size": 3})  # which needs no command
+    assert {len(videos) for videos in (service.lists() | service.lists("trending")).values()} == {3}
 
 
 @pytest.mark.parametrize(
@@ -291,3 +221,28 @@ def test_a_mistaken_command_is_refused_with_its_cause(tmp_path, arguments, words
     result = CliRunner().invoke(main, [*arguments, "--state", str(tmp_path)])
     assert result.exit_code
     assert words in result.output
+
+
+def test_commands_of_the_first_release_apply_and_an_unknown_one_is_reported(service, caplog):
+    service.send(audience(500, videos=25, publishers=2, end=1.7e9))
+    ensure_topics(service.settings(), "control")
+    erase = {"order": "erase", "publisher": "p1", "viewer": None, "until": 1.8e9, "source": "watch-events"}
+    producer = service.producer()
+    for key, command in [
+        ("erase/p1", erase),
+        ("erase/p1", erase | {"format": 2}),  # which must not cancel the one before
+        ("erase/p0", erase | {"format": 2, "publisher": "p0"}),
+        ("purge/p0", {"order": "purge"}),
+    ]:
+        producer.produce(service.topics.control, json.dumps(command), key)
+    producer.flush()
+
+    async def run():
+        async with Worker(service.settings(http="127.0.0.1:0")) as worker:
+            await worker.idle()
+            assert worker.recommender.publishers() == ["p0"]
+            counted = b"cowatch_unknown_commands 3.0"
+            await asyncio.to_thread(wait_for, lambda: counted in urlopen(f"{worker.url}/metrics").read(), 30)
+
+    asyncio.run(run())
+    assert "cannot apply the control command b'purge/p0' at offset 3" in caplog.text

@@ -3,15 +3,22 @@
 import asyncio
 import gc
 import json
+import threading
 import weakref
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import msgspec
 import pytest
 
 from stream_app import CowatchError, Recommender
 from stream_app.storage import kept_versions, load_shards
-from stream_app.streaming.ingest import repartition as routing
+from stream_app.streaming.ingest import repartition
+from stream_app.streaming.ingest.router import Router
+from stream_app.streaming.kafka.librdkafka import KafkaWriter
 from stream_app.streaming.kafka.remote import KafkaCluster
+from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.shard.shard import Shard
 from stream_app.streaming.worker import Worker
 from tests.streaming.harness import audience, differences, published, unbroken, wait_for
 
@@ -53,7 +60,7 @@ def test_two_workers_share_the_shards_and_one_takes_all_when_the_other_is_killed
 def test_resharding_moves_each_publisher_whole_and_reading_goes_on_exactly(
     make_service, cowatch, monkeypatch
 ):
-    monkeypatch.setattr(routing, "MAX_VALUE_BYTES", 10_000)  # so that batches are split
+    monkeypatch.setattr(KafkaWriter, "room", lambda writer, topic: 10_000)  # so that batches are split
     service, events = make_service(2), audience(9000, videos=40, publishers=7)
     service.send(events[:3000])
     service.run_until_idle()
@@ -123,3 +130,64 @@ def test_a_worker_that_stops_hands_over_at_once_and_one_that_reopens_frees_the_o
     finally:
         gc.enable()
     assert_exact(service, events, shards=1)
+
+
+def test_batches_of_another_release_send_a_shard_to_the_events_topic(make_service, monkeypatch, caplog):
+    service, events = make_service(2, worker={"shards": 2}), audience(2000, videos=40, publishers=5)
+    service.send(events)
+    ensure_topics(service.settings(), "shards")
+    source, producer = service.watermarks("events"), service.producer()
+    covering = [source.id, source.starts, source.ends, None, bytes(4), bytes(8)]
+    for batch in (
+        [*covering, bytes(48), ["p0"], b"v\xff"],  # as the first release wrote them, with no format
+        ["3-0", *covering, bytes(repartition.EVENT.itemsize), ["p0"], b"v\xff"],
+        [repartition.BATCH_FORMAT, *covering, bytes(5), ["p0"], b"v\xff"],
+    ):
+        for shard in (0, 1):
+            producer.produce(service.topics.shards, msgspec.msgpack.encode(batch), partition=shard)
+    producer.flush()
+    monkeypatch.setattr(
+        Router, "_route", lambda router, partitions: None
+    )  # the other release routes them all
+    assert_exact(service, events, shards=2)
+    assert "batches of another release" in caplog.text
+
+
+def test_a_shard_that_hangs_delays_no_other_and_its_worker_is_not_ready(make_service, monkeypatch):
+    service = make_service(worker={"shards": 2, "stall_timeout": 0.5})
+    events, apply = audience(500, videos=25, publishers=6), Shard.apply
+    hanging, go_on = threading.Event(), threading.Event()
+    others = {each for each in events.publisher if repartition.shard_of(each, 2) == 1}
+
+    def hang(shard, delivery):
+        if shard.number == 0 and len(delivery.events):
+            hanging.set()
+            go_on.wait()
+        apply(shard, delivery)
+
+    def status(url):
+        try:
+            return urlopen(url).status
+        except HTTPError as error:
+            return error.status
+
+    def operate(worker):
+        service.send(events)
+        assert hanging.wait(60)
+        service.send(audience(500, videos=50, publishers=6, seed=1))
+        wait_for(lambda: len(service.lists()) > 25 * len(others), 60)
+        assert {publisher for publisher, _ in service.lists()} == others
+        wait_for(lambda: status(f"{worker.url}/readyz") == 503, 60)
+        assert status(f"{worker.url}/v1/trending?publisher={min(others)}") == 200
+        go_on.set()
+        wait_for(lambda: status(f"{worker.url}/readyz") == 200, 60)
+
+    async def run():
+        async with Worker(service.settings(http="127.0.0.1:0")) as worker:
+            try:
+                await asyncio.to_thread(operate, worker)
+            finally:
+                go_on.set()
+
+    monkeypatch.setattr(Shard, "apply", hang)
+    asyncio.run(run())

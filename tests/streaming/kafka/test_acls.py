@@ -1,0 +1,126 @@
+"""The ACLs that docs/topics.md lists, against Kafka's own authorizer."""
+
+import json
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from stream_app import CowatchError
+from stream_app.events import encode_events
+from stream_app.streaming.kafka.local_broker import HOST, free_port
+from stream_app.streaming.kafka.topics import ensure_topics
+from tests.streaming.harness import audience, describe, limit_messages, published, wait_for
+
+USERS = ["worker", "careless", "inspector", "publisher"]
+PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
+
+
+@pytest.fixture(scope="module")
+def guarded(local_broker):
+    """Its plain listener may do anything. On the other, users may do only what they are granted."""
+    properties = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_plaintext.plain.sasl.jaas.config": " ".join(
+            [PLAIN, *(f'user_{user}="{user}"' for user in USERS), ";"]
+        ),
+    }
+    return local_broker(listeners={"SASL_PLAINTEXT": free_port()}, properties=properties)
+
+
+@pytest.fixture
+def service(make_service, guarded):
+    service = make_service(address=guarded.address)
+    ensure_topics(service.settings())
+    return service
+
+
+@pytest.fixture
+def log_in(guarded):
+    """Grants a user operations, by topic and by group, and returns that user's settings."""
+    admin = AdminClient({"bootstrap.servers": guarded.address})
+
+    def grant(user, topics, groups=()):
+        rules = [
+            (ResourceType.TOPIC, name, each) for name, allowed in topics.items() for each in allowed.split()
+        ]
+        rules += [(ResourceType.GROUP, name, "READ") for name in groups]
+        allow = AclPermissionType.ALLOW
+        bindings = [
+            AclBinding(
+                kind, name, ResourcePatternType.LITERAL, f"User:{user}", "*", AclOperation[each], allow
+            )
+            for kind, name, each in rules
+        ]
+        for answer in admin.create_acls(bindings).values():
+            answer.result()
+        resource, name, *_ = rules[-1]  # the broker applies them in order, a moment after it has answered
+        last = AclBindingFilter(
+            resource, name, ResourcePatternType.ANY, f"User:{user}", None, AclOperation.ANY, allow
+        )
+        wait_for(lambda: admin.describe_acls(last).result())
+        address = f"{HOST}:{guarded.ports['SASL_PLAINTEXT']}"
+        return {"broker": address, "kafka": {"tls": False, "username": user, "password": user}}
+
+    return grant
+
+
+def as_the_manual_says(topics):
+    both = topics.recommendations, topics.trending, topics.rejected, topics.control
+    read = topics.events, topics.catalog, topics.shards, "cowatch-control"
+    granted = (
+        dict.fromkeys(both, "READ WRITE") | dict.fromkeys(read, "READ") | {topics.impressions: "DESCRIBE"}
+    )
+    return granted, [topics.group, topics.shards_group]
+
+
+def test_the_listed_acls_are_enough_even_to_find_a_size_limit_that_cannot_be_read(service, log_in):
+    limit_messages(service, "recommendations", 200_000)
+    user = log_in("worker", *as_the_manual_says(service.topics))
+    service.send(audience(5000, videos=400))
+    service.send_values([b"unusable"], [0])
+    describe(service, "v1", None)
+    service.run_until_idle(**user)
+    model = service.run_until_idle(**user, state=str(service.folder / "rebuilt"))  # which reads its outputs
+    assert service.lists() == published(model) and len(service.lists()) > 350
+    assert service.records("rejected") and service.records("control")
+
+
+def test_a_worker_names_every_missing_acl_as_it_starts(service, log_in):
+    topics = service.topics
+    granted, _ = as_the_manual_says(topics)
+    del granted["cowatch-control"], granted[topics.rejected]
+    user = log_in("careless", granted | {topics.recommendations: "WRITE"}, [topics.group])
+    with pytest.raises(CowatchError) as refusal:
+        service.run_until_idle(**user)
+    assert set(str(refusal.value).partition("Grant ")[2].split("; ")) == {
+        "Read on the topic cowatch-control",
+        f"Read on the topic {topics.recommendations}",
+        f"Read and Write on the topic {topics.rejected}",
+        f"Read on the group {topics.shards_group}",
+    }
+
+
+def test_publish_and_inspect_need_only_the_events_topic(service, log_in, cowatch, monkeypatch, caplog):
+    events, file = service.topics.events, service.folder / "events.jsonl"
+    file.write_bytes(b"\n".join(encode_events(audience(50, videos=5))))
+    publisher, inspector = log_in("publisher", {events: "WRITE"}), log_in("inspector", {events: "READ"})
+    with monkeypatch.context() as user:
+        user.setattr(service, "tree", service.tree | publisher)
+        assert "Sent 50 events" in cowatch(service, "publish", file)
+        user.setattr(service, "tree", service.tree | inspector)
+        assert (
+            json.loads(cowatch(service, "inspect", "--topic", events, "--json").splitlines()[-1])["events"]
+            == 50
+        )
+        cowatch(service, "replay", "--topic", events)
+        assert "its erasures and takedowns are not applied" in caplog.text
