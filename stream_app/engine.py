@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord, EventBatch
+from stream_app.events import CatalogRecord, CatalogUpdate, EventBatch
 from stream_app.model.embeddings.imported import load_vectors, padded_dimensions, settings_for
 from stream_app.model.embeddings.index import Indexes
 from stream_app.model.embeddings.online import Embeddings
@@ -86,7 +86,7 @@ class Engine:
         events = self._admit(batch)
         self._follow(events, 0, len(events))
 
-    def apply_catalog(self, records: Sequence[CatalogRecord]) -> None:
+    def apply_catalog(self, records: Sequence[CatalogRecord | CatalogUpdate | Mapping[str, Any]]) -> None:
         self.catalog.apply(records)
 
     def tick(

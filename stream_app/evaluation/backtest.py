@@ -111,7 +111,7 @@ def _as_when_played(catalog: Sequence[CatalogRecord], plays: Plays) -> list[Cata
     """
     played = {plays.videos.keys[code] for code in np.unique(plays.video).tolist()}
     return [
-        replace(record, available=True, unsafe=False, countries=())
+        replace(record, available=None, unsafe=None, countries=(), unreadable=())
         if (record.publisher_id, record.video_id) in played
         else record
         for record in catalog

@@ -1,7 +1,9 @@
 from .batch import DEFAULT_PUBLISHER, EventBatch
-from .catalog.files import catalog_of, match_catalog, read_catalog
+from .catalog.files import catalog_of, read_catalog
+from .catalog.matching import match_catalog
 from .catalog.messages import decode_catalog, encode_catalog
 from .catalog.record import CatalogRecord
+from .catalog.updates import CatalogUpdate, MergedRecord, merge_updates, to_updates
 from .chunk import TableChunk
 from .files.history import read_events
 from .files.log import EventLog
@@ -20,10 +22,12 @@ from .values import to_ids, to_numbers
 __all__ = [
     "DEFAULT_PUBLISHER",
     "CatalogRecord",
+    "CatalogUpdate",
     "EventBatch",
     "EventDecoder",
     "EventLog",
     "Layout",
+    "MergedRecord",
     "Names",
     "Ratings",
     "ReadReport",
@@ -37,6 +41,7 @@ __all__ = [
     "events_of",
     "format_time",
     "match_catalog",
+    "merge_updates",
     "name_of",
     "parse_time",
     "placeholder_viewers",
@@ -48,4 +53,5 @@ __all__ = [
     "to_ids",
     "to_numbers",
     "to_times",
+    "to_updates",
 ]

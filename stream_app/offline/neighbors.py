@@ -38,11 +38,11 @@ class Library:
     """Vectors with titles. An item that has no title goes by its id."""
 
     def __init__(self, vectors: "KeyedVectors", titles: Mapping[str, str] | None = None) -> None:
-        from stream_app.model.catalog import Titles
+        from stream_app.model.catalog import TitleBlock
 
         self.vectors = vectors
         self._titles = titles or {}
-        self._search = Titles([self.title(item) for item in vectors.index_to_key])
+        self._search = TitleBlock([self.title(item) for item in vectors.index_to_key])
 
     def title(self, item: str) -> str:
         return self._titles.get(item, str(item))

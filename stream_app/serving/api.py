@@ -7,12 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-import msgspec
-
 from stream_app.errors import CowatchError
-from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, decode_catalog
+from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord
+from stream_app.events.catalog.fields import read_fields
 from stream_app.experiments import Experiment
-from stream_app.messages import Neighbor, join_key
+from stream_app.messages import Neighbor
 from stream_app.model.evidence import Explanation
 from stream_app.recommender import Recommender
 from stream_app.serving import requests, responses
@@ -215,12 +214,11 @@ def _titles(records: Iterable[CatalogRecord]) -> responses.TitlesResponse:
     )
 
 
-def _decode_records(values: Iterable[object], publisher: str) -> list[CatalogRecord]:
-    key = join_key(publisher, "")  # for a record that names no publisher
+def _decode_records(values: Iterable[dict[str, object]], publisher: str) -> list[CatalogRecord]:
     records = []
     for number, value in enumerate(values, 1):
         try:
-            records.append(decode_catalog(key, msgspec.json.encode(value)))
+            records.append(read_fields({"publisher_id": publisher} | value).checked())
         except CowatchError as error:
             raise CowatchError(f"record {number}: {error}") from None
     return records

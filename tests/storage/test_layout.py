@@ -1,6 +1,5 @@
 """Snapshots of other layouts than today's. Each is made by rewriting one of a model with trained rankers."""
 
-import msgspec
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import repack_fields
@@ -88,12 +87,7 @@ def with_fields(array, choose):
 
 def with_record_fields(choose):
     def change(saved):
-        had, catalog = saved.layout.record_fields, msgspec.msgpack.decode(saved["catalog.records"].data)
-        saved.layout.record_fields = fields = choose(had)
-        records = catalog["shelves"]["news"][1]
-        for place, values in enumerate(map(msgspec.msgpack.decode, records)):
-            records[place] = msgspec.msgpack.encode([values[had.index(field)] for field in fields])
-        saved.write("catalog.records", np.frombuffer(msgspec.msgpack.encode(catalog), np.uint8))
+        saved.layout.record_fields = choose(saved.layout.record_fields)
 
     return change
 

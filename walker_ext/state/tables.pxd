@@ -44,6 +44,8 @@ cpdef enum VideoRow:  # ROW_TYPES in tables.pyx says what each row holds
     ALIKE  # with a float: the similarity of their metadata
     PINNED
     BLOCKED
+    NEXT_EPISODE  # the next one that is available, if any; an unavailable episode has this row too
+    PREVIOUS_EPISODE
     NAME  # the id, as JSON
     RULES  # the JSON members that a neighbour carries for its rules
     COUNTRIES  # hashes
@@ -129,6 +131,12 @@ ctypedef struct Video:
     Tally tally
     double born  # event time of the first play; 0 before it
     double duration  # seconds; 0 if unknown
+    double released  # when it came out; 0 if unknown
+    double expires  # when it stops being available; 0 for never
+    uint32_t series  # a hash of its name; 0 if none
+    uint32_t episode  # rises along the series, over seasons too; 0 if none
+    float departures  # plays that followed it since NEXT_EPISODE last changed
+    float departures_to_next  # those that were of that episode
     float repeats  # plays straight after itself, at the slow half-life
     float change  # weight of the links added since its list was ranked
     uint32_t serial  # tells it from earlier holders of its slot

@@ -54,6 +54,8 @@ ROW_TYPES = {
         VideoRow.ALIKE: video_slots("f4"),
         VideoRow.PINNED: video_slots(),
         VideoRow.BLOCKED: video_slots(),
+        VideoRow.NEXT_EPISODE: video_slots(),
+        VideoRow.PREVIOUS_EPISODE: video_slots(),
         VideoRow.NAME: values("u1"),
         VideoRow.RULES: values("u1"),
         VideoRow.COUNTRIES: values("u8"),

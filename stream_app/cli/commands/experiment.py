@@ -58,7 +58,7 @@ def command(
         shown = read_impressions(impressions, impression_columns)
     else:
         shown = decode_impressions(topics.impressions, read_messages(settings, topics.impressions))
-    records = catalog_of(catalog) if catalog or events else list(_catalog_topic(settings))
+    records = catalog_of(catalog) if catalog or events else _catalog_topic(settings)
     if events:
         log = read_events(events, settings.events, columns=columns, delimiter=delimiter)
     else:
@@ -72,17 +72,19 @@ def command(
         _print(report)
 
 
-def _catalog_topic(settings: "Settings") -> "Iterator[CatalogRecord]":
+def _catalog_topic(settings: "Settings") -> "list[CatalogRecord]":
     from contextlib import suppress
     from itertools import chain
 
     from stream_app.errors import CowatchError
-    from stream_app.events import decode_catalog
+    from stream_app.events import decode_catalog, merge_updates
     from stream_app.streaming.tools.source import read_messages
 
+    updates = []
     for key, value in chain.from_iterable(read_messages(settings, settings.topics.catalog)):
         with suppress(CowatchError):  # the worker reports these; here they are videos with no duration
-            yield decode_catalog(key, value)
+            updates.append(decode_catalog(key, value).update)
+    return merge_updates(updates)
 
 
 def _print(report: "ExperimentReport") -> None:

@@ -1,170 +1,126 @@
 """Catalogue files, as records."""
 
+import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
-import msgspec
-from msgspec import UNSET
-
 from stream_app.errors import CowatchError
-from stream_app.events.batch import DEFAULT_PUBLISHER
-from stream_app.events.catalog.messages import field_meant, to_list, to_record
+from stream_app.events.catalog.feeds import read_feed
+from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.record import CatalogRecord
-from stream_app.events.chunk import TableChunk
-from stream_app.events.files.log import EventLog
-from stream_app.events.files.table import Source, name_of, read_table
-from stream_app.events.layout import Layout, Names
+from stream_app.events.catalog.tables import CATALOG, Row, read_rows
+from stream_app.events.catalog.updates import CatalogUpdate, merge_updates, to_records
+from stream_app.events.files.paths import File
+from stream_app.events.files.table import OPENING, Files, Source, name_of, pinned
+from stream_app.events.layout import Layout
 from stream_app.events.report import ReadReport, printable
-from stream_app.events.schema import PUBLISHER, VIDEO
-from stream_app.events.values import Column, is_blank
 
-MIN_FLAGS = 5  # so many columns of 0 and 1 are tags, as the genres of MovieLens 100K are
-NO_ID = (None, "", UNSET)
-
-CATALOG = Layout(
-    {
-        "video_id": Names(VIDEO.usual, weaker="id " + VIDEO.weaker),
-        "publisher_id": PUBLISHER,
-        "title": Names("video_title movie_title", weaker="name", also="headline"),
-        "description": Names(also="synopsis summary overview plot desc abstract"),
-        "tags": Names(
-            also="tag genres genre categories category keywords topics topic themes theme labels subject "
-            "series show channel software job difficulty level",
-            several=True,
-        ),
-        "available": Names("is_available"),
-        "unsafe": Names("is_unsafe"),
-        "available_from": Names("valid_from embargo_until"),
-        "available_until": Names("available_to valid_until valid_to expires_at expires expiry"),
-        "countries": Names("allowed_countries territories"),
-        "duration": Names("duration_seconds duration_s length_seconds"),
-        "pinned": Names(),
-        "blocked": Names(),
-    },
-    required=("video_id",),
-    order=("video_id", "title"),
-)
+# A whole number, as a data frame with a missing value or a spreadsheet writes it.
+FLOAT_ID = re.compile(r"\d+[.,]0+|\d[.,]\d+[eE]\+\d\d")
 
 
 def read_catalog(
     source: Source, *, columns: str | None = None, delimiter: str | None = None, publisher: str | None = None
 ) -> list[CatalogRecord]:
-    """The records of a file, in its order. `publisher` is for those that name none.
+    """The records of a file, one for each video, in its order. `publisher` is for those that name none.
 
     A row with no id is skipped and logged. One that is malformed, or whose rules cannot be read, is an
     error: without its record, the video would be available to all.
     """
-    return _read(source, CATALOG.with_columns(columns), delimiter, publisher)
-
-
-def catalog_of(source: Source | Sequence[CatalogRecord] | None) -> Sequence[CatalogRecord]:
-    """The records of a catalogue that is given beside a history, to which any `--columns` belongs."""
-    if source is None or isinstance(source, list | tuple):
-        return source or ()
-    return _read(source, replace(CATALOG, has_option=False), None, None)
-
-
-def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[CatalogRecord]:
-    """The records, for use with this log. A catalogue that names no publisher is that of the log's only one.
-
-    One that shares no publisher with the log is an error, since none of its takedowns would hold.
-    """
-    if not records:
-        return records
-    listed = {record.publisher_id for record in records}
-    played = {publisher for batch in log.batches() for publisher in set(batch.publisher)}
-    if listed & played or not played:
-        return records
-    if listed == {DEFAULT_PUBLISHER} and len(played) == 1:
-        (publisher,) = played
-        return [msgspec.structs.replace(record, publisher_id=publisher) for record in records]
-    raise CowatchError(
-        f"no catalogue record has a publisher of the events: the records have {_some(listed)}, and the "
-        f"events {_some(played)}. Give both a publisher_id with the same names"
-    )
-
-
-def _read(
-    source: Source, layout: Layout, delimiter: str | None, publisher: str | None
-) -> list[CatalogRecord]:
-    report = ReadReport()
-    records: list[CatalogRecord] = []
-    for chunk in read_table(source, layout, delimiter=delimiter, report=report, strict=True, others=True):
-        records += _records(chunk, layout, publisher, report)
-    name = name_of(source)
-    report.check(name, len(records), "catalogue records")
-    if report.headerless and not (layout.header or layout.named):
-        advice = "--columns overrides that" if layout.has_option else "Add one if that is wrong"
-        report.note(f"{name} has no header that we know, and is read as video_id,title. {advice}")
-    if garbled := [record for record in records if "\ufffd" in record.title + record.description]:
-        report.note(
-            f"{name} is not all UTF-8: {len(garbled)} records, the first that of video "
-            f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
+    layout, report = CATALOG.with_columns(columns), ReadReport()
+    records = read_records(source, layout, report, delimiter=delimiter, publisher=publisher)
+    if "video_id" not in layout.named and all(FLOAT_ID.fullmatch(record.video_id) for record in records):
+        raise CowatchError(
+            f"the ids of {name_of(source)} look like floats, as {records[0].video_id!r} does, and would "
+            "match no video. Export them as whole numbers or text; or if the events have them so too, "
+            f"pass --columns video_id={printable(report.columns.get('video_id', ['NAME'])[0])}"
         )
     report.warn()
     return records
 
 
-def _some(publishers: set[str]) -> str:
-    return printable(", ".join(map(repr, sorted(publishers))))
+def catalog_of(
+    source: Source | Sequence[CatalogRecord | Mapping[str, Any]] | None,
+) -> Sequence[CatalogRecord]:
+    """The records of a catalogue that is given beside a history, to which any `--columns` belongs."""
+    if source is None or isinstance(source, list | tuple):
+        return merge_updates(map(CatalogUpdate.of, to_records(source or ())))
+    report = ReadReport()
+    records = read_records(source, replace(CATALOG, has_option=False), report)
+    report.warn()
+    return records
 
 
-def _records(
-    chunk: TableChunk, layout: Layout, publisher: str | None, report: ReadReport
-) -> Iterator[CatalogRecord]:
-    cells = {name: column for name in chunk.sources if (column := chunk.get(name)) is not None}
-    if any(tags := _tags(chunk)):
-        cells["tags"] = tags
-    for name, column in chunk.others.items():
-        if (meant := field_meant(name)) and meant not in layout.named:
-            cells[name] = column  # for `to_record` to refuse
-    if "duration" in cells:
-        cells["duration"] = _without_thousands(cells["duration"])
-    for row, values in enumerate(zip(*cells.values(), strict=True)):
-        fields = dict(zip(cells, values, strict=True))
-        if publisher and fields.get("publisher_id") in NO_ID:
-            fields["publisher_id"] = publisher
-        if fields.get("video_id") in NO_ID:
-            report.reject("no video_id", chunk.describe(row))
+def read_records(
+    source: Source,
+    layout: Layout,
+    report: ReadReport,
+    *,
+    delimiter: str | None = None,
+    publisher: str | None = None,
+) -> list[CatalogRecord]:
+    """`read_catalog`, with what there is to say of the file left in `report`."""
+    rows: list[CatalogRecord] = []
+    with pinned(source) as found:
+        for place, cells in _rows(found, layout, delimiter, report):
+            if publisher and not cells.get("publisher_id"):
+                cells["publisher_id"] = publisher
+            if not cells.get("video_id") and cells.get("video_id") != 0:
+                report.reject("no video_id", f"{place}: {', '.join(repr(c) for c in cells.values() if c)}")
+                continue
+            try:
+                reading = read_fields(cells)
+                rows.append(reading.checked())
+            except CowatchError as error:
+                raise CowatchError(f"{place}: {error}") from None
+            for loss in reading.losses:
+                report.note(f"in some records, {loss}")
+    if rows and rows[-1].video_id in ("Total", "TOTAL") and not rows[-1].title:
+        report.reject("a row of totals", f"{place}: {rows.pop().video_id}")
+    name = name_of(source)
+    report.check(name, len(rows), "catalogue records")
+    if report.headerless and not (layout.header or layout.named):
+        _check_headerless(name, rows, layout, report)
+    if garbled := [record for record in rows if "\ufffd" in record.title + record.description]:
+        report.note(
+            f"{name} is not all UTF-8: {len(garbled)} records, the first that of video "
+            f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
+        )
+    return merge_updates(map(CatalogUpdate.of, rows))
+
+
+def _rows(source: Source, layout: Layout, delimiter: str | None, report: ReadReport) -> Iterator[Row]:
+    if not isinstance(source, Files):
+        yield from read_rows(source, layout, delimiter, report)
+        return
+    for first_line, files in groupby(source, _first_line):
+        if not first_line.startswith("<"):
+            yield from read_rows(Files(files), layout, delimiter, report, first_line)
             continue
-        try:
-            record = to_record(fields)
-        except CowatchError as error:
-            raise CowatchError(f"{chunk.where(row)}: {error}") from None
-        if row == len(chunk) - 1 and record.video_id in ("Total", "TOTAL") and fields.get("title") == "":
-            report.reject("a row of totals", chunk.describe(row))
-            continue
-        if record.duration is None and not is_blank(fields.get("duration")):
-            report.note("some durations are not seconds, H:MM:SS or ISO 8601, and count as unknown")
-        yield record
+        if layout.header or layout.named:
+            raise CowatchError("a feed has no columns: leave out --columns")
+        report.formats = list(dict.fromkeys([*report.formats, "an RSS or Atom feed"]))
+        for file in files:
+            yield from ((f"{file.name}, item {n}", cells) for n, cells in enumerate(read_feed(file), 1))
 
 
-def _without_thousands(column: Column) -> Column:
-    """2.400 and 2,400 are told apart by the decimal mark of the other cells."""
-    commas = any(isinstance(cell, str) and re.fullmatch(r"[\d.]+,\d\d?", cell) for cell in column)
-    mark = "." if commas else ","
-    grouped = re.compile(rf"[1-9]\d?\d?[{mark}]\d{{3}}")
-    return [
-        cell.replace(mark, "") if isinstance(cell, str) and grouped.fullmatch(cell) else cell
-        for cell in column
-    ]
+def _first_line(file: File) -> str:
+    with file.open() as binary:
+        start = binary.read(OPENING).removeprefix(codecs.BOM_UTF8).lstrip()
+    return next(iter(start.decode(errors="replace").splitlines()), "")
 
 
-def _tags(chunk: TableChunk) -> list[list[Any]]:
-    """The items of all columns of tags, and the names of the flags that are set."""
-    tags: list[list[Any]] = [[] for _ in range(len(chunk))]
-    for column in chunk.columns("tags").values():
-        for items, cell in zip(tags, column, strict=True):
-            items += to_list(cell)
-    flags = {
-        name: column
-        for name, column in chunk.others.items()
-        if all(cell in ("0", "1", 0, 1) for cell in column)
-    }
-    for name, column in flags.items() if len(flags) >= MIN_FLAGS else ():
-        for items, cell in zip(tags, column, strict=True):
-            if cell in ("1", 1):
-                items.append(name)
-    return tags
+def _check_headerless(name: str, rows: list[CatalogRecord], layout: Layout, report: ReadReport) -> None:
+    first, *rest = (record.video_id for record in rows)
+    if rest and not any(map(str.isdigit, first)) and all(video[-1].isdigit() for video in rest):
+        advice = (
+            f"Pass --columns video_id={printable(first)}" if layout.has_option else "Rename it to video_id"
+        )
+        raise CowatchError(
+            f"{name} has no column for video_id: '{printable(first)}' looks like a header. {advice}"
+        )
+    advice = "--columns overrides that" if layout.has_option else "Add one if that is wrong"
+    report.note(f"{name} has no header that we know, and is read as video_id,title. {advice}")

@@ -30,12 +30,12 @@ class JsonTable:
         self._file, self._array = file, array
         self.format, self.unit = ("a JSON array", "object") if array else ("JSON Lines", "line")
         sample = islice(self._values(), None if every_key else SAMPLE)
-        self.names, self._keys = keys_in(value for _, value in sample)
+        self.names, self.keys = keys_in(value for _, value in sample)
         if not self.names and not array:
             raise CowatchError(f"{file.name} is not JSON Lines: each line must be one whole JSON object")
 
     def read(self, names: Collection[str]) -> Iterator[Rows]:
-        reader, pending = DocumentReader(names, MAX_LINE, self._keys), self._values()
+        reader, pending = DocumentReader(names, MAX_LINE, self.keys), self._values()
         while numbered := list(_take(pending)):
             lines, values = zip(*numbered, strict=True)
             cells, faults = reader.read(values)

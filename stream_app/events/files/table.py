@@ -113,6 +113,8 @@ def _chunks(
     unused = unused_columns(table.names, sources)
     _describe(report, table, sources, unused, [*table.names, *fixed])
     origin = f"{name}, {table.unit}"
+    if others and isinstance(table, JsonTable):  # whole, with all that is below them
+        unused = [key for key in table.names if key in table.keys and key not in used]
     for rows in table.read([*used, *unused] if others else list(used)):
         for line, reason, text in rows.malformed:
             if strict:

@@ -1,7 +1,6 @@
-"""What publishers say about their videos: rules on serving them, and likeness by metadata."""
+"""What publishers say about their videos: rules on serving them, series, and similarity by metadata."""
 
 from stream_app.model.catalog.catalog import Catalog
-from stream_app.model.catalog.titles import Titles, find_titles
-from stream_app.model.catalog.windows import is_open, is_pulled
+from stream_app.model.catalog.search import TitleBlock, find_titles
 
-__all__ = ["Catalog", "Titles", "find_titles", "is_open", "is_pulled"]
+__all__ = ["Catalog", "TitleBlock", "find_titles"]

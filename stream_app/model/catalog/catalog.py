@@ -1,9 +1,8 @@
-"""Turns catalogue records into the rules and metadata neighbours of the model's videos."""
+"""A shard's catalogue: it keeps the records, follows the clock, and has the videos' slots obey both."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, islice
 from typing import Any
 
@@ -11,22 +10,29 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events import CatalogRecord
-from stream_app.model.catalog.records import RecordStore
+from stream_app.events import CatalogRecord, CatalogUpdate, MergedRecord, to_updates
+from stream_app.model.catalog.publisher import PublisherCatalog
+from stream_app.model.catalog.records import SavedRecords
 from stream_app.model.catalog.similarity import ContentSimilarity
-from stream_app.model.catalog.windows import Calendar, Key, is_open, is_pulled, next_moment
+from stream_app.model.catalog.windows import Calendar, Key, next_moment
 from stream_app.model.ids import Slots
+from stream_app.model.state.memory import slices
 from stream_app.model.state.videos import Videos
 
 _BATCH = 2000  # records read at once, which bounds the memory for their text
 _CLOCK_SLIP = 60.0  # seconds; a smaller step back is a clock being corrected, and time stands still instead
-_NO_SLOTS = np.zeros(0, np.int32)
 
 
-class _Saved(msgspec.Struct):
+class _SavedPublisher(msgspec.Struct):
+    owner: int
+    records: SavedRecords
+    episodes: list[int] = []  # slots
+    is_enforced: bool = True  # a migration clears it, to have the tables filled from the records
+
+
+class _SavedCatalog(msgspec.Struct):
     clock: float
-    owners: dict[str, int]
-    shelves: dict[str, tuple[list[str], list[bytes], dict[str, set[str]]]]
+    publishers: dict[str, _SavedPublisher]
     moments: list[tuple[Key, float]]
 
 
@@ -37,44 +43,46 @@ def _by_publisher(keys: Iterable[Key]) -> dict[str, list[str]]:
     return groups
 
 
-def _iso(moment: float | None) -> str | None:
-    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z")
-
-
 class Catalog:
     """The records of a shard's publishers. `record` and `search` are safe beside the thread that writes."""
 
     def __init__(self, videos: Videos) -> None:
         self._videos = videos
-        self._shelves: dict[str, RecordStore] = {}
-        self._owners: dict[str, int] = {}  # each publisher's number in the text index, from 1
+        self._publishers: dict[str, PublisherCatalog] = {}
         self._calendar = Calendar()
         self._similarity = ContentSimilarity(videos)
         self._clock = -math.inf
 
-    def apply(self, records: Sequence[CatalogRecord]) -> None:
-        """A record replaces its video's last one. Rules act at once; neighbours come with `advance`."""
-        latest: dict[str, dict[str, CatalogRecord]] = defaultdict(dict)
-        for record in records:
-            latest[record.publisher_id][record.video_id] = record
-        for publisher, by_video in latest.items():
-            remaining = iter(by_video.values())
-            while batch := list(islice(remaining, _BATCH)):
-                self._shelve(publisher, batch)
+    def apply(self, changes: Sequence[CatalogRecord | CatalogUpdate | Mapping[str, Any]]) -> None:
+        """Rules act at once; neighbours come with `advance`. If a record is unusable, none is applied."""
+        grouped = defaultdict(list)
+        for update in to_updates(changes):
+            grouped[update.record.publisher_id].append(update)
+        for name, updates in grouped.items():
+            publisher = self._publishers.get(name) or self._add(name, SavedRecords())
+            changed = list(publisher.store(updates, self._clock).items())
+            for part in slices(len(changed), _BATCH):
+                for video, (record, _) in changed[part]:
+                    self._calendar.set((name, video), next_moment(record, self._clock))
+                outdated = [video for video, (_, is_outdated) in changed[part] if is_outdated]
+                self._similarity.remove(self._videos.find(name, outdated))
+                wanted = [video for video, (record, _) in changed[part] if not record.is_withheld]
+                publisher.enforce([video for video, _ in changed[part]], self._clock, wanted)
 
     def advance(self, now: float, budget: int = 0) -> None:
         """Open and shut every window that is due, then find neighbours for up to `budget` videos, if any."""
         now = float(now)  # a numpy scalar could not be saved
         if now < self._clock - _CLOCK_SLIP:
             self._clock = now
-            for publisher, shelf in self._shelves.items():
-                self._reschedule(publisher, shelf)
+            for publisher in self._publishers.values():
+                self._reschedule(publisher)
         self._clock = max(self._clock, now)
-        for publisher, videos in _by_publisher(self._calendar.take_due(self._clock)).items():
-            records = self._records(publisher, videos)
+        for name, videos in _by_publisher(self._calendar.take_due(self._clock)).items():
+            records = list(filter(None, map(self._publishers[name].record, videos)))
             for record in records:
-                self._calendar.set((publisher, record.video_id), next_moment(record, self._clock))
-            self._house(publisher, records, [r.video_id for r in records if is_open(r, self._clock)])
+                self._calendar.set((name, record.video_id), next_moment(record, self._clock))
+            opened = [record.video_id for record in records if record.is_open(self._clock)]
+            self._publishers[name].enforce(videos, self._clock, opened)
         if self._similarity.pending:
             self._similarity.advance(budget)
 
@@ -84,155 +92,89 @@ class Catalog:
 
     def admit(self, slots: Slots) -> None:
         """Apply the remembered rules to videos that have just been given slots."""
-        for publisher, videos in self._shelved(slots).items():
-            self._enforce(publisher, self._records(publisher, videos))
-            self._follow(publisher, videos)
+        for name, videos in self._listed(slots).items():
+            self._publishers[name].enforce(videos, self._clock)
 
     def forget(self, slots: Slots) -> None:
         """Let go of slots that are about to be reused. The records stay."""
-        for publisher, videos in self._shelved(slots).items():
-            self._follow(publisher, videos, leaving=set(videos))
-        if self._shelves:
-            self._similarity.forget(slots)
+        for name, videos in self._listed(slots).items():
+            self._publishers[name].release(videos)
 
-    def drop(self, publisher: str) -> None:
+    def drop(self, name: str) -> None:
         """Erase all that is known of a publisher."""
-        if self._shelves.pop(publisher, None) is not None:
-            self._similarity.drop(self._owners.pop(publisher))
+        if (publisher := self._publishers.pop(name, None)) is not None:
+            self._similarity.drop(publisher.owner)
             self._calendar = Calendar(
-                {key: at for key, at in self._calendar.moments.items() if key[0] != publisher}
+                {key: at for key, at in self._calendar.moments.items() if key[0] != name}
             )
 
-    def adopt(self, other: "Catalog", publisher: str) -> None:
+    def adopt(self, other: "Catalog", name: str) -> None:
         """Copy a publisher from another shard, after its videos have been copied."""
-        if publisher not in other._shelves:
+        if name not in other._publishers:
             return
-        self.drop(publisher)
-        videos, cards, named_by = other._shelves[publisher].contents()
-        shelf = self._add_shelf(publisher, RecordStore(videos, cards, named_by))
-        here, there = self._videos.find(publisher, videos), other._videos.find(publisher, videos)
-        self._similarity.adopt(self._owners[publisher], here, other._similarity, there)
+        self.drop(name)
+        saved = other._publishers[name].records.saved()
+        publisher = self._add(name, saved)
+        here, there = self._videos.find(name, saved.videos), other._videos.find(name, saved.videos)
+        self._similarity.adopt(publisher.owner, here, other._similarity, there)
         self._clock = max(self._clock, other._clock)
-        self._reschedule(publisher, shelf)
-        self._house(publisher, list(shelf), [])
+        self._reschedule(publisher)
+        publisher.enforce(list(compress(saved.videos, here >= 0)), self._clock)
 
     def state(self) -> dict[str, NDArray[Any]]:
-        shelves = {publisher: shelf.contents() for publisher, shelf in self._shelves.items()}
-        saved = _Saved(self._clock, self._owners, shelves, list(self._calendar.moments.items()))
+        publishers = {
+            name: _SavedPublisher(each.owner, each.records.saved(), each.episode_slots())
+            for name, each in self._publishers.items()
+        }
+        saved = _SavedCatalog(self._clock, publishers, list(self._calendar.moments.items()))
         packed = msgspec.msgpack.encode(saved, order="deterministic")
         return {"records": np.frombuffer(packed, np.uint8)} | self._similarity.state()
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        saved = msgspec.msgpack.decode(arrays["records"].data, type=_Saved)
-        self._clock, self._owners = saved.clock, saved.owners
-        self._shelves = {publisher: RecordStore(*contents) for publisher, contents in saved.shelves.items()}
-        self._calendar = Calendar(dict(saved.moments))
+        saved = msgspec.msgpack.decode(arrays["records"].data, type=_SavedCatalog)
+        self._clock, self._calendar = saved.clock, Calendar(dict(saved.moments))
         self._similarity.restore(arrays)
+        for name, each in saved.publishers.items():
+            self._publishers[name] = publisher = PublisherCatalog(
+                name, each.owner, each.records, self._videos, self._similarity, each.episodes
+            )
+            if not each.is_enforced:
+                publisher.enforce(each.records.videos, self._clock)
 
     def publishers(self) -> list[str]:
         """Those with any record, be it only a takedown."""
-        return list(self._shelves)
+        return list(self._publishers)
 
-    def record(self, publisher: str, video: str) -> CatalogRecord | None:
-        """The video's last record, available or not. Descriptions are not kept."""
-        shelf = self._shelves.get(publisher)
-        return None if shelf is None else shelf.get(video)
+    def record(self, name: str, video: str) -> CatalogRecord | None:
+        """The record that is in force, whether or not the video is available."""
+        publisher = self._publishers.get(name)
+        return publisher.record(video) if publisher else None
 
-    def search(self, publisher: str, text: str, limit: int) -> list[CatalogRecord]:
+    def merged(self, name: str, video: str) -> MergedRecord | None:
+        """The record, with the stamps of the updates that it came from."""
+        publisher = self._publishers.get(name)
+        stored = publisher.records.get(video) if publisher else None
+        return stored.merged if stored else None
+
+    def search(self, name: str, text: str, limit: int) -> list[CatalogRecord]:
         """Available videos with that id or a matching title, best first."""
-        shelf = self._shelves.get(publisher)
-        found = () if shelf is None else shelf.search(text)
-        return list(islice((record for record in found if is_open(record, self._clock)), limit))
+        publisher = self._publishers.get(name)
+        found = publisher.records.search(text) if publisher else ()
+        return list(islice((record for record in found if record.is_open(self._clock)), limit))
 
-    def _add_shelf(self, publisher: str, shelf: RecordStore) -> RecordStore:
-        self._owners[publisher] = self._similarity.index.new_owner()
-        self._shelves[publisher] = shelf
-        return shelf
+    def _add(self, name: str, saved: SavedRecords) -> PublisherCatalog:
+        owner = self._similarity.index.new_owner()
+        self._publishers[name] = PublisherCatalog(name, owner, saved, self._videos, self._similarity)
+        return self._publishers[name]
 
-    def _records(self, publisher: str, videos: Iterable[str]) -> list[CatalogRecord]:
-        return [record for record in map(self._shelves[publisher].get, videos) if record is not None]
-
-    def _shelved(self, slots: Slots) -> dict[str, list[str]]:
+    def _listed(self, slots: Slots) -> dict[str, list[str]]:
         """The ids of those slots whose publishers have a catalogue."""
-        if not self._shelves:
+        if not self._publishers:
             return {}
         keys = zip(map(self._videos.publisher_of, slots.tolist()), self._videos.names(slots), strict=True)
-        return _by_publisher(key for key in keys if key[0] in self._shelves)
+        return _by_publisher(key for key in keys if key[0] in self._publishers)
 
-    def _shelve(self, publisher: str, records: list[CatalogRecord]) -> None:
-        shelf = self._shelves.get(publisher) or self._add_shelf(publisher, RecordStore())
-        changed, outdated = [], []
-        for record in records:
-            differs, retold = shelf.put(record)
-            if differs:
-                changed.append(record)
-                self._calendar.set((publisher, record.video_id), next_moment(record, self._clock))
-                if retold or is_pulled(record):
-                    outdated.append(record.video_id)
-        if changed:
-            self._similarity.remove(self._videos.find(publisher, outdated))
-            self._house(publisher, changed, [record.video_id for record in changed if not is_pulled(record)])
-
-    def _reschedule(self, publisher: str, shelf: RecordStore) -> None:
-        """Have every window of a shelf looked at again by the next `advance`."""
-        for record in shelf:
-            self._calendar.set((publisher, record.video_id), next_moment(record, -math.inf))
-
-    def _house(self, publisher: str, records: Sequence[CatalogRecord], wanted: list[str]) -> None:
-        """Enforce the records, with slots for the `wanted`. No pin leads to one before its rules hold."""
-        missing = list(compress(wanted, self._videos.find(publisher, wanted) < 0))
-        self._videos.ensure(publisher, missing)
-        self._enforce(publisher, records)
-        self._follow(publisher, [record.video_id for record in records])
-
-    def _enforce(self, publisher: str, records: Sequence[CatalogRecord]) -> None:
-        """Bring the videos that have slots in line with their records."""
-        slots = self._videos.find(publisher, [record.video_id for record in records])
-        records, slots = list(compress(records, slots >= 0)), slots[slots >= 0]
-        if not records:
-            return
-        opened = np.array([is_open(record, self._clock) for record in records])
-        self._videos.set_available(slots[~opened], False)
-        for slot, record in zip(slots.tolist(), records, strict=True):
-            self._set_rules(slot, record)
-        self._videos.set_available(slots[opened], True)
-
-        told = np.array([bool(r.title or r.description or r.tags) and not is_pulled(r) for r in records])
-        unread = told & (self._similarity.index.rows_of(slots) < 0)
-        if unread.any():
-            self._similarity.index.add(
-                self._owners[publisher], slots[unread], list(compress(records, unread))
-            )
-        self._similarity.close(slots[~opened])
-        self._similarity.open(slots[opened])
-
-    def _follow(self, publisher: str, videos: list[str], leaving: Collection[str] = ()) -> None:
-        """Pins and blocks are held as slots, so they are set again when the videos they name come or go."""
-        holders = self._shelves[publisher].naming(videos)
-        if holders:
-            slots = self._videos.find(publisher, holders).tolist()
-            for slot, record in zip(slots, self._records(publisher, holders), strict=True):
-                if slot >= 0:
-                    self._set_rules(slot, record, leaving)
-
-    def _set_rules(self, slot: int, record: CatalogRecord, leaving: Collection[str] = ()) -> None:
-        pinned = self._others(record, [pin for pin in record.pinned if pin not in record.blocked], leaving)
-        if len(pinned):  # without the unavailable, so that the list changes, and goes out, when one is back
-            pinned = pinned[self._videos.are_available(pinned)]
-        self._videos.set_rules(
-            slot,
-            countries=record.countries,
-            tags=record.tags,
-            until=_iso(record.available_until),
-            duration=record.duration,
-            pinned=pinned,
-            blocked=self._others(record, record.blocked, leaving),
-        )
-
-    def _others(self, record: CatalogRecord, videos: Sequence[str], leaving: Collection[str]) -> Slots:
-        """The slots of the videos that a record names: once each, and not its own."""
-        if not videos:  # as in most records
-            return _NO_SLOTS
-        others = [v for v in dict.fromkeys(videos) if v != record.video_id and v not in leaving]
-        slots = self._videos.find(record.publisher_id, others)
-        return slots[slots >= 0]
+    def _reschedule(self, publisher: PublisherCatalog) -> None:
+        """Have each of its windows looked at again by the next `advance`."""
+        for record in publisher.records:
+            self._calendar.set((publisher.name, record.video_id), next_moment(record, -math.inf))

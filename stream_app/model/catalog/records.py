@@ -4,73 +4,65 @@ import math
 from collections.abc import Iterable, Iterator
 
 import msgspec
-from msgspec.structs import asdict, astuple, replace
-from xxhash import xxh3_64_hexdigest
 
-from stream_app.events import CatalogRecord
-from stream_app.model.catalog.titles import Titles, find_titles
+from stream_app.events import CatalogRecord, MergedRecord
+from stream_app.model.catalog.search import TitleBlock, find_titles
 
-_RUN = 2048  # titles folded together for search, and again when one of them changes
+_BLOCK = 2048  # titles folded together for search, and again when one of them changes
 
 
-class _Card(CatalogRecord, frozen=True, array_like=True):
-    """A record as it is kept: a digest, enough to notice an edit, stands in for the description."""
+class StoredRecord(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    merged: MergedRecord
+    arrived: float | None = None  # when it was first not withheld, if it was a new upload; else 0
+
+
+class SavedRecords(msgspec.Struct):
+    """A `RecordStore` in a snapshot."""
+
+    videos: list[str] = []
+    packed: list[bytes] = []  # a `StoredRecord` for each video
+    named_by: dict[str, set[str]] = {}  # the videos that pin or block each one
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(_Card).decode
-
-
-def _unpack(card: bytes) -> CatalogRecord:
-    return CatalogRecord(**asdict(replace(_decode(card), description="")))
+_decode = msgspec.msgpack.Decoder(StoredRecord).decode
 
 
 class RecordStore:
     """Records outlive their videos' slots, so rules survive eviction. Others may read while one writes."""
 
-    def __init__(
-        self,
-        videos: Iterable[str] = (),
-        cards: Iterable[bytes] = (),
-        named_by: dict[str, set[str]] | None = None,
-    ) -> None:
-        self._cards = list(cards)
-        self._places = {video: place for place, video in enumerate(videos)}
-        self._named_by = {video: set(editors) for video, editors in (named_by or {}).items()}
-        # A cell for each run, filled by the first search. A change puts in a new cell, so that a search under
-        # way can fill only the old one with old titles.
-        self._runs: dict[int, list[Titles]] = {}
+    def __init__(self, saved: SavedRecords) -> None:
+        self._packed = list(saved.packed)
+        self._places = {video: place for place, video in enumerate(saved.videos)}
+        self._named_by = {video: set(holders) for video, holders in saved.named_by.items()}
+        # A cell for each block, filled by the first search. A change puts in a new cell, so that a search
+        # under way can fill only the old one with old titles.
+        self._blocks: dict[int, list[TitleBlock]] = {}
 
     def __iter__(self) -> Iterator[CatalogRecord]:
-        return map(_unpack, self._cards)
+        return map(self._record_at, range(len(self._packed)))
 
-    def get(self, video: str) -> CatalogRecord | None:
-        """The record, without its description."""
+    def get(self, video: str) -> StoredRecord | None:
         place = self._places.get(video)
-        return None if place is None else _unpack(self._cards[place])
+        return None if place is None else _decode(self._packed[place])
 
-    def put(self, record: CatalogRecord) -> tuple[bool, bool]:
-        """Whether the record differs from the one that it replaces, and whether its text does."""
-        video, digest = record.video_id, xxh3_64_hexdigest(record.description.encode())
-        card = _encode(astuple(replace(record, description=digest)))
-        place = self._places.get(video)
-        if place is None:
-            place, retold = len(self._cards), True
-            self._cards.append(card)
-            self._places[video] = place
-        elif card == self._cards[place]:
-            return False, False
+    def put(self, new: StoredRecord, old: StoredRecord | None) -> None:
+        """`old` is what `get` gives now."""
+        record = new.merged.record
+        video = record.video_id
+        if old is None:
+            self._packed.append(_encode(new))
+            self._places[video] = len(self._packed) - 1
         else:
-            old, self._cards[place] = _decode(self._cards[place]), card
-            retold = (old.title, old.description, old.tags) != (record.title, digest, tuple(record.tags))
-            for named in {*old.pinned, *old.blocked}:
+            self._packed[self._places[video]] = _encode(new)
+            for named in {*old.merged.record.pinned, *old.merged.record.blocked}:
                 self._named_by[named].remove(video)
                 if not self._named_by[named]:
                     del self._named_by[named]
         for named in (*record.pinned, *record.blocked):
             self._named_by.setdefault(named, set()).add(video)
-        self._runs.pop(place // _RUN, None)
-        return True, retold
+        if old is None or old.merged.record.title != record.title:
+            self._blocks.pop(self._places[video] // _BLOCK, None)
 
     def naming(self, videos: Iterable[str]) -> list[str]:
         """The videos whose records pin or block any of these."""
@@ -80,20 +72,21 @@ class RecordStore:
         """The video with that id, then those with matching titles, best first."""
         exact = self._places.get(text.strip())
         if exact is not None:
-            yield _unpack(self._cards[exact])
-        runs = [self._run(number) for number in range(math.ceil(len(self._cards) / _RUN))]
-        for place in find_titles(text, *runs):
+            yield self._record_at(exact)
+        blocks = [self._block(number) for number in range(math.ceil(len(self._packed) / _BLOCK))]
+        for place in find_titles(text, *blocks):
             if place != exact:
-                yield _unpack(self._cards[place])
+                yield self._record_at(place)
 
-    def contents(self) -> tuple[list[str], list[bytes], dict[str, set[str]]]:
-        """The arguments that make an equal shelf."""
-        return list(self._places), self._cards, self._named_by
+    def saved(self) -> SavedRecords:
+        return SavedRecords(list(self._places), self._packed, self._named_by)
 
-    def _run(self, number: int) -> Titles:
-        cell = self._runs.setdefault(number, [])
+    def _record_at(self, place: int) -> CatalogRecord:
+        return _decode(self._packed[place]).merged.current()
+
+    def _block(self, number: int) -> TitleBlock:
+        cell = self._blocks.setdefault(number, [])
         if not cell:
-            cell.append(
-                Titles(_decode(card).title for card in self._cards[number * _RUN : (number + 1) * _RUN])
-            )
+            packed = self._packed[number * _BLOCK : (number + 1) * _BLOCK]
+            cell.append(TitleBlock(_decode(each).merged.record.title for each in packed))
         return cell[0]

@@ -51,23 +51,26 @@ def fold_lines(texts: Iterable[str]) -> str:
     return fold(texts).tobytes().decode("utf-32-le")
 
 
-class Episode(NamedTuple):
-    """A title's place among those that differ from it in their last two numbers. Series 0 is none."""
+class Numbering(NamedTuple):
+    """A title's place among those that differ from it in their last two numbers. Series 0 is none.
+
+    It only orders similar videos, so unlike an `Episode` it may be mistaken.
+    """
 
     series: int
     season: int
     episode: int
 
 
-def episode_of(title: str) -> Episode:
+def numbering_of(title: str) -> Numbering:
     """Read a folded title. Words after its last number name the episode, unless no words come before."""
     *before, after = _NUMBER.split(title)
     if not before:
-        return Episode(0, 0, 0)
+        return Numbering(0, 0, 0)
     episode = int(before.pop())
     season = int(before.pop(-2)) if len(before) > 1 else 0
     name = "/".join(before)
-    return Episode(xxh32_intdigest((name if name.strip(" /") else after).encode()) or 1, season, episode)
+    return Numbering(xxh32_intdigest((name if name.strip(" /") else after).encode()) or 1, season, episode)
 
 
 def serial_of(video: str) -> int:

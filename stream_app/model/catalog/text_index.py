@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh32_intdigest
 
 from stream_app.events import CatalogRecord
-from stream_app.model.catalog.text import Episode, episode_of, fold, fold_lines, serial_of
+from stream_app.model.catalog.episodes import GUESS, episode_of
+from stream_app.model.catalog.text import Numbering, fold, fold_lines, numbering_of, serial_of
 from stream_app.model.ids import Slots
 from stream_app.model.state.memory import reserve, slices
 from walker_ext.text.postings import CHAIN, DOCUMENT, ENTRY, MATCHES, ROW_TERMS, Postings, extract
@@ -30,8 +32,22 @@ class Matches(NamedTuple):
     back: NDArray[np.float32]
 
 
-def _tags_line(tags: Sequence[str]) -> str:
-    """A tag is one term, however many words it has."""
+def _numbering(record: CatalogRecord, folded_title: str) -> Numbering:
+    """That of its episode, where the series is beyond doubt."""
+    episode = episode_of(record)
+    if (
+        episode is None
+        or episode.episode is None
+        or len(episode.names) > 1
+        or episode.names[0].startswith(GUESS)
+    ):
+        return numbering_of(folded_title)
+    return Numbering(xxh32_intdigest(episode.names[0].encode()) or 1, episode.season, episode.episode)
+
+
+def _tags_line(record: CatalogRecord) -> str:
+    """A tag is one term, however many words it has. So is the series."""
+    tags = dict.fromkeys((record.series, *record.tags)) if record.series else record.tags
     return " ".join("".join(filter(str.isalnum, tag)) or tag for tag in tags)
 
 
@@ -67,13 +83,13 @@ class TextIndex:
     def add(self, owner: int, slots: Slots, records: Sequence[CatalogRecord]) -> None:
         rows = self._allocate(len(slots))
         titles = [record.title[:_MAX_TEXT] for record in records]
-        episodes = map(episode_of, fold_lines(titles).splitlines())
-        self.documents[list(Episode._fields)][rows] = list(episodes)
+        numberings = map(_numbering, records, fold_lines(titles).splitlines())
+        self.documents[list(Numbering._fields)][rows] = list(numberings)
         self.documents["serial"][rows] = [serial_of(record.video_id) for record in records]
         texts = (
             text
             for title, record in zip(titles, records, strict=True)
-            for text in (title, _tags_line(record.tags)[:_MAX_TEXT], record.description[:_MAX_TEXT])
+            for text in (title, _tags_line(record)[:_MAX_TEXT], record.description[:_MAX_TEXT])
         )
         extract(fold(texts), rows, self.documents, self._entries)
         self._link(owner, slots, rows)

@@ -8,25 +8,10 @@ from stream_app.events import CatalogRecord
 Key = tuple[str, str]  # publisher, video
 
 
-def is_pulled(record: CatalogRecord) -> bool:
-    """Taken down or unsafe: no passing of time brings it back."""
-    return record.unsafe or not record.available
-
-
-def is_open(record: CatalogRecord, clock: float) -> bool:
-    """While the clock is unknown, at -inf, every window is shut."""
-    start, end = record.available_from, record.available_until
-    if is_pulled(record):
-        return False
-    if start is None and end is None:
-        return True
-    return clock > -math.inf and (start is None or start <= clock) and (end is None or clock < end)
-
-
 def next_moment(record: CatalogRecord, clock: float) -> float | None:
-    """When `is_open` must be asked again: -inf for as soon as the clock is known, None for never."""
+    """When `record.is_open` must be asked again: -inf for as soon as the clock is known, None for never."""
     moments = [moment for moment in (record.available_from, record.available_until) if moment is not None]
-    if not moments or is_pulled(record):
+    if not moments or record.is_withheld:
         return None
     if clock == -math.inf:
         return clock

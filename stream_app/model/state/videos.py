@@ -1,17 +1,20 @@
 """The videos of a shard: their slots and ids, and the rules that a catalogue puts on them."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_app.events import CatalogRecord, format_time
+from stream_app.events.catalog.countries import spellings_of
 from stream_app.model.ids import Slots, hash_ids, hash_labels
 from stream_app.model.state.memory import Memory, reserve, slices
 from stream_app.model.state.publishers import Publishers
 from walker_ext.ranking import render, schedule
 from walker_ext.state import slots as kernel
+from walker_ext.state.episodes import link_episodes
 from walker_ext.state.tables import Flag, VideoRow
 
 MAX_ALIKE = 24
@@ -63,6 +66,18 @@ class Videos:
     def publisher_of(self, slot: int) -> str:
         return self._publishers.names[self._owners[slot]]
 
+    def keys(self, slots: Slots) -> list[int]:
+        """The hashes of their ids."""
+        return self._memory.videos["id"]["key"][slots].tolist()
+
+    def first_plays(self, slots: Slots) -> list[float]:
+        """Event times; 0 for a video that has had none."""
+        return self._memory.videos["born"][slots].tolist()
+
+    def has_plays(self, publisher: str) -> bool:
+        slot = self._publishers.slots.get(publisher)
+        return slot is not None and bool(self._memory.publishers["events"][slot])
+
     def members(self, publisher: str) -> Slots:
         slot = self._publishers.slots.get(publisher)
         return np.empty(0, np.int32) if slot is None else self._publishers.members(slot)
@@ -86,27 +101,46 @@ class Videos:
             else:
                 self.recalled.update(slots.tolist())
 
-    def set_rules(
-        self,
-        slot: int,
-        *,
-        countries: Sequence[str] | None,
-        tags: Sequence[str],
-        until: str | None,
-        duration: float | None,
-        pinned: Slots,
-        blocked: Slots,
-    ) -> None:
-        rules = {key: value for key, value in [("countries", countries), ("available_until", until)] if value}
+    def set_rules(self, slot: int, record: CatalogRecord) -> None:
+        """The countries and tags that requests test, and what the video carries as a neighbour."""
+        rules: dict[str, object] = {"countries": record.countries} if record.countries else {}
+        if record.available_until is not None:
+            rules["available_until"] = format_time(record.available_until)
+        countries = [name for code in record.countries for name in spellings_of(code)]
         with self._memory.lock:
-            self._memory.videos["duration"][slot] = duration or 0
-            self._rewrite(slot, VideoRow.COUNTRIES, hash_labels(countries or ()))
-            self._rewrite(slot, VideoRow.TAGS, hash_labels(tags))
+            self._rewrite(slot, VideoRow.COUNTRIES, hash_labels(countries))
+            self._rewrite(slot, VideoRow.TAGS, hash_labels(record.tags))
             if self._rewrite(slot, VideoRow.RULES, b"," + msgspec.json.encode(rules)[1:-1] if rules else b""):
                 self.recalled.add(slot)
+
+    def set_pins_and_blocks(self, slot: int, pinned: Slots, blocked: Slots) -> None:
+        with self._memory.lock:
             for kind, others in (VideoRow.PINNED, pinned), (VideoRow.BLOCKED, blocked):
                 if self._rewrite(slot, kind, others.tobytes()):
                     schedule.mark_due(self._tables, np.array([slot], np.int32), Flag.URGENT)
+
+    def set_times(
+        self, slots: Slots, *, duration: list[float], expires: list[float], released: list[float]
+    ) -> None:
+        videos = self._memory.videos
+        with self._memory.lock:
+            videos["duration"][slots], videos["expires"][slots] = duration, expires
+            videos["released"][slots] = released
+
+    def set_episodes(
+        self,
+        slots: Slots,
+        series: list[int],
+        numbers: list[int],
+        links: Mapping[VideoRow, tuple[list[int], list[int]]],
+    ) -> None:
+        """`links` has, for both kinds of row, some videos and the slot that each is to hold, or -1."""
+        videos = self._memory.videos
+        arrays = {kind: np.array(pairs, np.int32) for kind, pairs in links.items()}
+        with self._memory.lock:
+            videos["series"][slots], videos["episode"][slots] = series, numbers
+            for kind, (sources, targets) in arrays.items():
+                link_episodes(self._tables, kind, sources, targets)
 
     def set_alike(self, slots: Slots, neighbors: Slots, scores: NDArray[np.float32]) -> None:
         """Replace the rows of videos that are alike by metadata. Both tables are [slots, k]; -1 pads."""

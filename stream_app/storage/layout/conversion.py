@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from stream_app.events import CatalogRecord
 from stream_app.model.state.memory import Array
 from stream_app.storage.layout.description import NetworkShape, SnapshotLayout
 from stream_app.storage.layout.saved import RowValues, SavedModel
@@ -28,7 +26,7 @@ def convert(saved: SavedModel, wanted: SnapshotLayout) -> None:
         if dtype != wanted.arrays[name]:
             saved.write(name, _converted(saved.read(name), wanted.arrays[name], name))
     _convert_enums(saved, wanted)
-    _convert_records(saved, wanted.record_fields)
+    _require_known("the catalogue's field", saved.layout.record_fields, wanted.record_fields)
     saved.layout = wanted
 
 
@@ -128,17 +126,3 @@ def _convert_enums(saved: SavedModel, wanted: SnapshotLayout) -> None:
         saved.write(array, records)
     for removal in saved.meta["capacity"]["removals"]:
         removal[0] = numbers["Kind"][removal[0]]
-
-
-def _convert_records(saved: SavedModel, fields: list[str]) -> None:
-    had = saved.layout.record_fields
-    if had == fields:
-        return
-    _require_known("the catalogue's field", had, fields)
-    defaults = msgspec.structs.asdict(CatalogRecord(video_id=""))
-    catalog = msgspec.msgpack.decode(saved["catalog.records"].data)
-    for _, records, *_ in catalog["shelves"].values():
-        for place, packed in enumerate(records):
-            values = defaults | dict(zip(had, msgspec.msgpack.decode(packed), strict=True))
-            records[place] = msgspec.msgpack.encode([values[field] for field in fields])
-    saved.write("catalog.records", np.frombuffer(msgspec.msgpack.encode(catalog), np.uint8))

@@ -33,7 +33,7 @@ class SnapshotLayout(msgspec.Struct, forbid_unknown_fields=True):
     rows: dict[str, dict[str, ElementType]]  # by array, in the order of its field `rows`
     networks: dict[str, NetworkShape]  # by the publisher's row that holds the weights
     enums: dict[str, dict[str, int]]
-    record_fields: list[str]  # of a catalogue record, which is saved as a list of values
+    record_fields: list[str]  # of a catalogue record, which leaves out those that have their default
     constants: dict[str, float | list[float]]  # on which the meaning of saved numbers depends
 
     def to_json(self) -> dict[str, Any]:

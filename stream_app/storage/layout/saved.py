@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -143,6 +144,14 @@ class SavedModel(Mapping[str, Array]):
 
     def rename_record_field(self, old: str, new: str) -> None:
         self.layout.record_fields = [new if name == old else name for name in self.layout.record_fields]
+        catalog = msgspec.msgpack.decode(self["catalog.records"].data)
+        for publisher in catalog["publishers"].values():
+            packed = publisher["records"]["packed"]
+            for place, (merged, *rest) in enumerate(map(msgspec.msgpack.decode, packed)):
+                _rename(merged["record"], old, new)
+                _rename(merged["stamps"], old, new)
+                packed[place] = msgspec.msgpack.encode([merged, *rest])
+        self.write("catalog.records", np.frombuffer(msgspec.msgpack.encode(catalog), np.uint8))
 
     def drop_record_field(self, name: str) -> None:
         self.rename_record_field(name, "")

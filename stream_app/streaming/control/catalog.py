@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord, decode_catalog
-from stream_app.model.catalog import is_open, is_pulled
 from stream_app.streaming.control.commands import Command, TakedownNote
 from stream_app.streaming.kafka.cluster import Record, TopicWriter, Watermarks, record_time
 from stream_app.streaming.shard.checkpoint import TopicOffsets
@@ -53,7 +52,7 @@ class ShardCatalog:
         records, faults = [], []
         for message in messages:
             try:
-                record = decode_catalog(message.key(), message.value())
+                record = decode_catalog(message.key(), message.value()).update.record
             except CowatchError as error:
                 faults.append(f"partition {message.partition()}, offset {message.offset()}: {error}")
                 continue
@@ -65,7 +64,7 @@ class ShardCatalog:
 
     def _admit(self, record: CatalogRecord, message: Record) -> bool:
         """Keep the control topic's note of the video true. False for a record that a takedown overrules."""
-        video, pulls = (record.publisher_id, record.video_id), is_pulled(record)
+        video, pulls = (record.publisher_id, record.video_id), record.is_withheld
         known = self._takedowns.get(video)
         if known and not self._follows(message, known):
             return pulls
@@ -76,7 +75,7 @@ class ShardCatalog:
             )
             self._takedowns[video] = note
             self._writer.send(self._control, [note.pair()])
-        elif known:
+        elif known and (record.available or record.unsafe is False):
             key, _ = self._takedowns.pop(video).pair()
             self._writer.send(self._control, [(key, None)])
         return True
@@ -87,9 +86,8 @@ class ShardCatalog:
         return record_time(message) > takedown.time
 
     def _apply(self, records: list[CatalogRecord]) -> None:
+        self._engine.apply_catalog(records)
         now = time.time()
-        for record in records:
-            note = self.withdrawn.discard if is_open(record, now) else self.withdrawn.add
-            note((record.publisher_id, record.video_id))
-        if records:
-            self._engine.apply_catalog(records)
+        for video in {(record.publisher_id, record.video_id) for record in records}:
+            record = self._engine.catalog.record(*video)
+            (self.withdrawn.discard if record and record.is_open(now) else self.withdrawn.add)(video)

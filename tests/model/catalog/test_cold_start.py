@@ -238,10 +238,7 @@ def test_a_catalogue_beyond_the_video_limit_keeps_watched_videos_and_little_memo
     site.gather_audience()
     for start in range(0, 5000, 500):
         site.engine.apply_catalog(
-            [
-                CatalogRecord(video_id=str(n), title=f"Clip {n}", description="word " * 200)
-                for n in range(start, start + 500)
-            ]
+            [CatalogRecord(video_id=str(n), title=f"Clip {n}") for n in range(start, start + 500)]
         )
     site.settle()
     assert len(site.topics["lists"]) <= 100

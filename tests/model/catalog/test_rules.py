@@ -50,7 +50,7 @@ def test_a_pulled_video_leaves_answers_at_once_and_every_list_is_refilled_in_a_t
 
 
 def test_a_tombstone_takes_a_video_down(site):
-    site.engine.apply_catalog([decode_catalog(b"default/v0", None)])
+    site.engine.apply_catalog([decode_catalog(b"default/v0", None).update])
     site.tick()
     assert not site.shows("v0")
 
@@ -154,7 +154,7 @@ def test_a_takedown_is_for_one_publisher_and_can_be_undone(site):
     site.describe("v0", available=False)
     site.tick()
     assert site.shows("v0", "other")
-    site.describe("v0")
+    site.describe("v0", available=True)
     site.tick()
     assert len(site.listed("v0")) == LIST_SIZE
     assert "v0" in site.listed(None, "trending")
@@ -326,7 +326,7 @@ steps = st.one_of(
     st.builds(
         CatalogRecord,
         video_id=videos,
-        title=st.sampled_from(["", "red fox", "red owl", "grey owl 1", "grey owl 2"]),
+        title=st.sampled_from([" ", "red fox", "red owl", "grey owl 1", "grey owl 2"]),
         available=st.sampled_from([True, True, False]),
         available_from=moments,
         available_until=moments,

@@ -2,12 +2,12 @@ from itertools import islice
 
 import pytest
 
-from stream_app.model.catalog import Titles, find_titles
-from stream_app.model.catalog.text import episode_of, fold_lines
+from stream_app.model.catalog import TitleBlock, find_titles
+from stream_app.model.catalog.text import fold_lines, numbering_of
 
 
 def found(text, titles):
-    return [titles[position] for position in find_titles(text, Titles(titles))]
+    return [titles[position] for position in find_titles(text, TitleBlock(titles))]
 
 
 def test_better_matches_come_first_and_shorter_titles_among_equals():
@@ -47,10 +47,10 @@ def test_what_is_in_no_title_finds_nothing(text):
     assert found(text, ["one", "two", ""]) == []
 
 
-def test_positions_count_through_all_runs_and_each_is_given_once():
-    runs = [Titles(f"the clip {n}" for n in range(start, start + 1500)) for start in (0, 1500)]
-    assert list(islice(find_titles("clip 2000", Titles([]), *runs), 1)) == [2000]
-    assert sorted(find_titles("the", *runs)) == list(range(3000))
+def test_positions_count_through_all_blocks_and_each_is_given_once():
+    blocks = [TitleBlock(f"the clip {n}" for n in range(start, start + 1500)) for start in (0, 1500)]
+    assert list(islice(find_titles("clip 2000", TitleBlock([]), *blocks), 1)) == [2000]
+    assert sorted(find_titles("the", *blocks)) == list(range(3000))
 
 
 @pytest.mark.parametrize(
@@ -64,6 +64,6 @@ def test_positions_count_through_all_runs_and_each_is_given_once():
     ],
 )
 def test_titles_that_differ_in_their_numbers_are_one_series(first, second, numbers):
-    a, b, other = map(episode_of, fold_lines([first, second, f"Another {second}"]).splitlines())
+    a, b, other = map(numbering_of, fold_lines([first, second, f"Another {second}"]).splitlines())
     assert a.series == b.series != other.series
     assert (b.season, b.episode) == numbers

@@ -13,8 +13,8 @@ _SAMPLE = 1000  # characters from which the rarest of the typed words is guessed
 _MAX_QUERY = 200  # characters; no one types more of a title
 
 
-class Titles:
-    """A fixed run of titles, folded into one string that is scanned at the speed of memory."""
+class TitleBlock:
+    """Some titles, folded into one string that is scanned at the speed of memory."""
 
     def __init__(self, titles: Iterable[str]) -> None:
         self._text = "\n" + fold_lines(titles)
@@ -36,8 +36,8 @@ class Titles:
             found = text.find(rarest, end)
 
 
-def find_titles(text: str, *runs: Titles) -> Iterator[int]:
-    """Positions of the titles that match, counted through all the runs. Lazy, and best first.
+def find_titles(text: str, *blocks: TitleBlock) -> Iterator[int]:
+    """Positions of the titles that match, counted through all the blocks. Lazy, and best first.
 
     The whole title comes first, then its start, the phrase anywhere in it, words that start with the typed
     ones in any order, and last, parts of words. Within each kind, shorter titles come first.
@@ -53,12 +53,14 @@ def find_titles(text: str, *runs: Titles) -> Iterator[int]:
         [f" {word}" for word in words],
         words,
     ]
-    starts = np.cumsum([0, *map(len, runs)]).tolist()
-    hopeful = [pair for pair in zip(starts, runs, strict=False) if any(pair[1].containing(words))]
+    starts = np.cumsum([0, *map(len, blocks)]).tolist()
+    candidates = [pair for pair in zip(starts, blocks, strict=False) if any(pair[1].containing(words))]
     seen = set()
     for parts in kinds:
         matches = (
-            (length, start + position) for start, run in hopeful for length, position in run.containing(parts)
+            (length, start + position)
+            for start, block in candidates
+            for length, position in block.containing(parts)
         )
         while best := sorted(islice(matches, _SORTED)):
             for _, position in best:

@@ -1,0 +1,162 @@
+"""The order of one publisher's episodes, and each one's next and previous that are available."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
+
+import numpy as np
+from sortedcontainers import SortedList
+from xxhash import xxh32_intdigest
+
+from stream_app.model.catalog.episodes import GUESS, Episode
+from stream_app.model.state.videos import Videos
+from walker_ext.state.tables import VideoRow
+
+# The series' name, the episode's number, the hash of its id and its slot. Two videos may be one episode, and
+# the hash then puts them in an order that is the same in any shard.
+Place = tuple[str, int, int, int]
+
+_FIRST, _LAST = 0, 2**32  # before and after any episode's number
+_NONE = -1
+_REPEATS = 10  # under a guessed name, one number in so many may be repeated; more means several shows
+
+
+def _start(name: str, number: int) -> Place:
+    """Just before every video with that number."""
+    return name, number, -1, -1
+
+
+class _Claims:
+    """The videos that may belong to a series of some name."""
+
+    __slots__ = ("numbers", "slots")
+
+    def __init__(self) -> None:
+        self.slots: set[int] = set()
+        self.numbers: Counter[int] = Counter()
+
+    def bear_out(self, name: str) -> bool:
+        distinct = len(self.numbers)
+        is_one_show = not name.startswith(GUESS) or len(self.slots) - distinct <= distinct // _REPEATS
+        return distinct > 1 and is_one_show
+
+
+class SeriesIndex:
+    """Only videos that have slots are in it. A change costs O(log episodes), and the rows that it alters."""
+
+    def __init__(self, videos: Videos) -> None:
+        self._videos = videos
+        self.episodes: dict[int, Episode] = {}  # by slot
+        self._claims: dict[str, _Claims] = defaultdict(_Claims)
+        self._places: dict[int, Place] = {}
+        self._all: SortedList[Place] = SortedList()
+        self._available: SortedList[Place] = SortedList()
+
+    def update(self, episodes: Mapping[int, Episode | None]) -> None:
+        """For slots whose record or availability may have changed. None takes one out of its series."""
+        changed = {slot: each for slot, each in episodes.items() if each or slot in self.episodes}
+        if not changed:
+            return
+        slots = np.array(sorted(changed.keys() | self._claim(changed)), np.int32)
+        places = [self._place(*pair) for pair in zip(slots.tolist(), self._videos.keys(slots), strict=True)]
+        names = [xxh32_intdigest(place[0].encode()) or 1 if place else 0 for place in places]
+        places = [place if place and place[1] else None for place in places]
+        moved: list[Place] = []  # where an available episode came or went
+        for slot, place, is_available in zip(
+            slots.tolist(), places, self._videos.are_available(slots).tolist(), strict=True
+        ):
+            moved += self._move(slot, place, is_available)
+        links: dict[VideoRow, tuple[list[int], list[int]]] = {
+            VideoRow.NEXT_EPISODE: ([], []),
+            VideoRow.PREVIOUS_EPISODE: ([], []),
+        }
+        for kind, sources, target in self._links(zip(slots.tolist(), places, strict=True), moved):
+            links[kind][0].extend(sources)
+            links[kind][1].extend([target] * len(sources))
+        self._videos.set_episodes(
+            slots,
+            names,
+            [place[1] if place else 0 for place in places],
+            links,
+        )
+
+    def _claim(self, changed: Mapping[int, Episode | None]) -> set[int]:
+        """Returns the other videos whose series may now have another name."""
+        was_borne_out: dict[str, bool] = {}
+        for slot, new in changed.items():
+            old = self.episodes.pop(slot, None)
+            if new:
+                self.episodes[slot] = new
+            if old == new:
+                continue
+            for episode, step in [
+                (each, step) for each, step in ((old, -1), (new, 1)) if each and each.number
+            ]:
+                for name in episode.names:
+                    claims = self._claims[name]
+                    was_borne_out.setdefault(name, claims.bear_out(name))
+                    claims.slots ^= {slot}
+                    claims.numbers[episode.number] += step
+                    if not claims.numbers[episode.number]:
+                        del claims.numbers[episode.number]
+        others: set[int] = set()
+        for name, was in was_borne_out.items():
+            claims = self._claims[name]
+            if claims.bear_out(name) != was:
+                others |= claims.slots
+            if not claims.slots:
+                del self._claims[name]
+        return others
+
+    def _place(self, slot: int, key: int) -> Place | None:
+        if (episode := self.episodes.get(slot)) is None:
+            return None
+        names = episode.names if episode.number else ()
+        name = next((name for name in names if self._claims[name].bear_out(name)), None)
+        if name is None and episode.names[0].startswith(GUESS):
+            return None
+        return name or episode.names[0], episode.number, key, slot
+
+    def _move(self, slot: int, new: Place | None, is_available: bool) -> list[Place]:
+        old = self._places.pop(slot, None)
+        if new:
+            self._places[slot] = new
+        if old != new:
+            if old:
+                self._all.remove(old)
+            if new:
+                self._all.add(new)
+        left, entered = old if old and old in self._available else None, new if is_available else None
+        if left == entered:
+            return []
+        if left:
+            self._available.remove(left)
+        if entered:
+            self._available.add(entered)
+        return [place for place in (left, entered) if place]
+
+    def _links(
+        self, changed: Iterable[tuple[int, Place | None]], moved: list[Place]
+    ) -> Iterator[tuple[VideoRow, list[int], int]]:
+        """Rows to write: their kind, their videos, and the slot that they hold."""
+        for slot, place in changed:
+            yield VideoRow.NEXT_EPISODE, [slot], self._after(*place[:2])[1] if place else _NONE
+            yield VideoRow.PREVIOUS_EPISODE, [slot], self._before(*place[:2])[1] if place else _NONE
+        # Between two available episodes, all have the same next one and the same previous one.
+        gaps = {(name, self._before(name, number + step)) for name, number, *_ in moved for step in (0, 1)}
+        for name, (low, previous) in sorted(gaps):
+            high, following = self._after(name, low)
+            yield VideoRow.NEXT_EPISODE, self._slots(name, low, high), following
+            yield VideoRow.PREVIOUS_EPISODE, self._slots(name, low + 1, high + 1), previous
+
+    def _after(self, name: str, number: int) -> tuple[int, int]:
+        """The number and slot of the first available episode after that number."""
+        place = next(self._available.irange(_start(name, number + 1), _start(name, _LAST)), None)
+        return (place[1], place[3]) if place else (_LAST, _NONE)
+
+    def _before(self, name: str, number: int) -> tuple[int, int]:
+        place = next(self._available.irange(_start(name, _FIRST), _start(name, number), reverse=True), None)
+        return (place[1], place[3]) if place else (_FIRST, _NONE)
+
+    def _slots(self, name: str, start: int, stop: int) -> list[int]:
+        return list(map(itemgetter(3), self._all.irange(_start(name, start), _start(name, stop))))
