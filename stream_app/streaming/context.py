@@ -36,7 +36,7 @@ class Context:
 
     @cached_property
     def production_control(self) -> str:
-        """The control topic of workers with no name. What was erased or pulled there binds a trial too."""
+        """The control topic of workers with no name. What was erased or taken down there binds a trial."""
         return Topics.of(msgspec.structs.replace(self.settings, name=None)).control
 
     @cached_property

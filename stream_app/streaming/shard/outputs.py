@@ -100,9 +100,9 @@ class Outputs:
         self._rewrite(
             [
                 (publisher, video)
-                for publisher, pulled in gone.items()
+                for publisher, withdrawn in gone.items()
                 for (video, _), shown in self._stale[publisher].items()
-                if video in pulled or not pulled.isdisjoint(shown)
+                if video in withdrawn or not withdrawn.isdisjoint(shown)
             ]
         )
 

@@ -58,13 +58,14 @@ class Saver:
 
     def _collect(self) -> None:
         writing, self._writing = self._writing, None
-        if writing:
-            try:
-                writing.result()
-            except CowatchError as error:
-                self._failed(error)
-            else:
-                self._metrics.snapshot_saved()
+        if writing is None:
+            return
+        # Raised here, the error would make a cycle with the future, and keep the callers' frames and model.
+        if isinstance(error := writing.exception(), CowatchError):
+            self._failed(error)
+        else:
+            writing.result()
+            self._metrics.snapshot_saved()
 
     def _failed(self, error: CowatchError) -> None:
         if isinstance(error, FencedError):
