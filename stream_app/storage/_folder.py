@@ -3,6 +3,7 @@
 A layout is one set of shards. The one with the highest number counts, so a single rename replaces them all.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -67,6 +68,15 @@ def stage_layout(folder: Path) -> Path:
     return Path(tempfile.mkdtemp(TEMPORARY, "layout-", folder))
 
 
+def create_layout(layout: Path, shards: int) -> None:
+    """One without snapshots."""
+    staging = stage_layout(layout.parent)
+    for shard in range(shards):
+        shard_path(staging, shard, shards).mkdir(PRIVATE_FOLDER)
+    sync_folder(staging)
+    commit(staging, layout)
+
+
 def commit_layout(staging: Path) -> None:
     sync_folder(staging)
     number = max(layouts(staging.parent), default=0) + 1
@@ -105,6 +115,11 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_full(error: OSError) -> bool:
+    """Whether it is for want of room: on the disk, in a quota, or under `ulimit -f`."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager

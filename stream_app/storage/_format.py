@@ -44,6 +44,7 @@ class Snapshot(msgspec.Struct, frozen=True):
     stats: dict[str, int | float]  # the fields of the engine's Stats
     position: dict[str, Any]  # how far its writer had read; opaque here
     size: Count = 0  # bytes of the file
+    format: Count = FORMAT
 
 
 class _Array(msgspec.Struct, frozen=True):
@@ -108,7 +109,7 @@ class SnapshotReader(Mapping[str, NDArray[Any]]):
             raise self._damaged("its index fails its checksum")
         self._index: _Index = self._decode(index, _Index)
         self._check_places()
-        self.snapshot = msgspec.structs.replace(self._index.snapshot, size=size)
+        self.snapshot = msgspec.structs.replace(self._index.snapshot, size=size, format=self.format)
 
     def verify(self) -> None:
         """Read every byte, and raise DamagedError if one has changed."""

@@ -2,9 +2,11 @@
 
 import fcntl
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +17,7 @@ from stream_app.storage._folder import private, replace_file, shard_folders, sna
 
 log = logging.getLogger(__name__)
 
+FILE = "ledger.json"
 PATIENCE = 30.0  # seconds; the ledger is held for a rename or two, so its holder must by then be stuck
 POLL = 0.005  # seconds between two tries of a lock
 # Lists name a version before it is saved. To a lost ledger those are unknown, so we leap well past them.
@@ -23,7 +26,7 @@ LEAP = 1000
 
 class Ledger(msgspec.Struct):
     version: int  # the last one given out, to any shard
-    epochs: dict[int, int]  # by shard: how many writers it has had. Only the last may commit
+    epochs: dict[int, int]  # by shard: a number that rises with each writer. Only the last may commit
 
 
 def try_lock(file: BinaryIO, seconds: float) -> bool:
@@ -40,6 +43,14 @@ def try_lock(file: BinaryIO, seconds: float) -> bool:
             return True
 
 
+def is_at(file: BinaryIO, path: Path) -> bool:
+    """False once the open file has been deleted or replaced."""
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except OSError:  # on a network file system, a deleted file's handle goes stale
+        return False
+
+
 @contextmanager
 def open_lock(path: Path) -> Iterator[BinaryIO]:
     with open(path, "ab", opener=private) as file:
@@ -52,19 +63,23 @@ def open_lock(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def hold_ledger(folder: Path) -> Iterator[Ledger]:
     """Keep all other writers out, and store what the caller changed."""
-    path = folder / "ledger.json"
     with open_lock(folder / "ledger.lock") as lock:
         if not try_lock(lock, PATIENCE):
             raise CowatchError(f"another process has held {lock.name} for {PATIENCE:.0f} s: is it suspended?")
-        stored = path.read_bytes() if path.exists() else b""
-        try:
-            ledger = msgspec.json.decode(stored, type=Ledger)
-        except (msgspec.MsgspecError, UnicodeDecodeError):
-            ledger = Ledger(0, {})
+        stored = read_ledger(folder)
+        ledger = deepcopy(stored)
         _catch_up(folder, ledger)
         yield ledger
-        if (changed := msgspec.json.encode(ledger)) != stored:
-            replace_file(path, changed)
+        if ledger != stored:
+            replace_file(folder / FILE, msgspec.json.encode(ledger))
+
+
+def read_ledger(folder: Path) -> Ledger:
+    """A blank one if it is missing or damaged."""
+    try:
+        return msgspec.json.decode((folder / FILE).read_bytes(), type=Ledger)
+    except (FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError):
+        return Ledger(0, {})
 
 
 def _catch_up(folder: Path, ledger: Ledger) -> None:

@@ -21,4 +21,7 @@ def worth_keeping(snapshots: Sequence[Snapshot], settings: SnapshotSettings) -> 
     while len(kept) > settings.keep:
         inner = range(1, len(kept) - NEWEST_KEPT)
         del kept[min(inner, key=lambda index: age(index - 1) / age(index + 1), default=0)]
-    return kept
+    # The last in an earlier format is the way back to the release before, so only its age can take it.
+    horizon = kept[-1].time - settings.keep_hours * 3600 if kept else 0
+    way_back = [each for each in snapshots if each.format < kept[-1].format and each.time >= horizon][-1:]
+    return [each for each in snapshots if each in kept or each in way_back]

@@ -1,9 +1,10 @@
 """The writer of one shard's snapshots."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
 
@@ -15,26 +16,19 @@ from stream_app.storage import _folder
 from stream_app.storage._folder import PRIVATE_FOLDER, TEMPORARY, reporting, shard_folders, snapshot_files
 from stream_app.storage._fork import Child
 from stream_app.storage._format import Snapshot
-from stream_app.storage._ledger import Ledger, hold_ledger, open_lock, try_lock
+from stream_app.storage._lease import Lease
+from stream_app.storage._ledger import Ledger, hold_ledger, read_ledger
 from stream_app.storage._reading import list_snapshots, open_snapshot, restore
 from stream_app.storage._retention import worth_keeping
 
 if TYPE_CHECKING:
     from stream_app.engine import Engine
 
-# Seconds to wait for a shard's lock: the child of a killed writer holds it for a moment after the fork.
-LOCK_GRACE = 0.1
+log = logging.getLogger(__name__)
+
 # A busy tick changes most pages of a small model. To copy those, a fault at a time, takes longer than the
 # child needs for all of it, and breaks up the huge pages. So that child gets a head start.
 SMALL_BYTES, HEAD_START_SECONDS = 512 << 20, 1.0  # at most
-
-
-class LockedError(CowatchError):
-    """Another process is writing this shard."""
-
-
-class FencedError(CowatchError):
-    """Another process has taken this shard since we locked it. Nothing that we hold can be saved."""
 
 
 class Saving(NamedTuple):
@@ -61,29 +55,25 @@ class Store:
         self.folder, self.shard = folder, shard
         self._settings = settings or SnapshotSettings()
         self._shards = shards
-        self._lease: tuple[Path, int] | None = None  # while locked: the shard's folder and our epoch
+        self._lease: Lease | None = None
+        self._newest: Path | None = None  # the snapshot that was last loaded or saved
         self._reserved: str | None = None  # the version that lists name and no snapshot has yet
         self._damaged: set[int] = set()
 
     @contextmanager
     def lock(self) -> Iterator[Self]:
-        """Become the shard's only writer, or raise LockedError."""
+        """Become the shard's only writer, or raise LockedError. A full disk is no obstacle."""
         with ExitStack() as stack:
+            stack.callback(self._release)
             with reporting(f"cannot write the state in {self.folder}"):
                 self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-                with hold_ledger(self.folder) as ledger:
-                    if not shard_folders(self.folder):
-                        self._create_layout()
-                    home = self._home()
-                    if not try_lock(stack.enter_context(open_lock(home / "lock")), LOCK_GRACE):
-                        raise LockedError(f"another process is writing {home}: stop it, or change --state")
-                    ledger.epochs[self.shard] = ledger.epochs.get(self.shard, 0) + 1
-                    self._remove_leftovers(home)
-            self._lease = home, ledger.epochs[self.shard]
-            try:
-                yield self
-            finally:
-                self._lease = self._reserved = None
+                try:
+                    with hold_ledger(self.folder) as ledger:
+                        self._take_lease(stack, ledger)
+                except OSError as error:
+                    if not (self._lease and _folder.is_full(error)):
+                        raise
+            yield self
 
     def load(
         self, settings: Settings | None = None, version: str | int | None = None
@@ -100,19 +90,38 @@ class Store:
         if self._lease:
             if version is None:
                 self._damaged = {newer for newer in snapshot_files(home) if newer > int(engine.version)}
+            self._newest = reader.path
             self.stamp(engine)
         return engine, reader.snapshot.position
 
     def stamp(self, engine: "Engine") -> None:
-        """Give the engine a version that was never used, under which it will next be saved."""
-        with reporting(f"cannot write the state in {self.folder}"), self.fence() as ledger:
-            ledger.version += 1
-        engine.version = self._reserved = str(ledger.version)
+        """Give the engine a version that was never used, under which it will next be saved.
+
+        On a full disk no number can be set aside. The engine then gets the next one, and a save asks again.
+        """
+        with reporting(f"cannot write the state in {self.folder}"):
+            try:
+                self._reserve_version(engine)
+            except OSError as error:
+                if not _folder.is_full(error):
+                    raise
+                log.warning(
+                    "cannot write in %s (%s): going on until there is room", self.folder, error.strerror
+                )
+                engine.version = str(read_ledger(self.folder).version + 1)
+
+    def has_lost_snapshot(self) -> bool:
+        """Whether the last snapshot has been deleted since it was saved or loaded. It is true once."""
+        newest = self._newest
+        if newest is None or os.path.exists(newest):  # noqa: PTH110  # it never raises
+            return False
+        self._newest = None
+        return True
 
     def describe(self, engine: "Engine", position: dict[str, Any]) -> Snapshot:
         """What a snapshot of the engine, taken now, would say. It uses up the engine's version."""
         if engine.version != self._reserved:
-            self.stamp(engine)
+            self._reserve_version(engine)
         self._reserved = None
         stats = msgspec.structs.asdict(engine.stats())
         return Snapshot(engine.version, time.time(), self.shard, stats, msgspec.to_builtins(position))
@@ -162,22 +171,24 @@ class Store:
             return len(earlier)
         return 0
 
-    @contextmanager
-    def fence(self) -> Iterator[Ledger]:
+    def fence(self) -> AbstractContextManager[Ledger]:
         """Raise FencedError if we are no longer the shard's writer; else nobody becomes it meanwhile."""
+        return self._held_lease().fence()
+
+    def _held_lease(self) -> Lease:
         if self._lease is None:
             raise RuntimeError("writing needs Store.lock()")
-        home, epoch = self._lease
-        with hold_ledger(self.folder) as ledger:
-            if ledger.epochs.get(self.shard) != epoch or home not in shard_folders(self.folder):
-                raise FencedError(f"another process has taken over {home}: this one can no longer save")
-            yield ledger
+        return self._lease
+
+    def _reserve_version(self, engine: "Engine") -> None:
+        engine.version = self._reserved = str(self._held_lease().new_version())
 
     @contextmanager
     def _temporary(self, engine: "Engine", position: dict[str, Any]) -> Iterator[tuple[BinaryIO, Snapshot]]:
         """A file for the engine's snapshot, which is gone afterwards unless it was committed."""
-        snapshot = self.describe(engine, position)
-        self.stamp(engine)  # lists from now on belong to the next snapshot
+        with reporting(f"no snapshot was saved in {self.folder}; those before stay"):
+            snapshot = self.describe(engine, position)
+            self._reserve_version(engine)  # lists from now on belong to the next snapshot
         with reporting(f"version {snapshot.version} was not saved in {self.folder}; those before it stay"):
             path = self._home() / f"{snapshot.version}{TEMPORARY}"
             try:
@@ -193,7 +204,7 @@ class Store:
         path = _folder.snapshot_path(home, snapshot.version)
         with self.fence():
             _folder.commit(Path(file.name), path)
-        size = path.stat().st_size
+        self._newest, size = path, path.stat().st_size
         self._prune(home, int(snapshot.version))
         return msgspec.structs.replace(snapshot, size=size)
 
@@ -209,7 +220,7 @@ class Store:
     def _home(self) -> Path:
         """The shard's folder, which need not exist yet."""
         if self._lease:
-            return self._lease[0]
+            return self._lease.home
         homes = shard_folders(self.folder)
         count = len(homes) or self._shards or 1
         if self._shards not in (None, count) or self.shard >= count:
@@ -220,14 +231,16 @@ class Store:
         first = _folder.layout_path(self.folder, 1)
         return homes[self.shard] if homes else _folder.shard_path(first, self.shard, count)
 
-    def _create_layout(self) -> None:
-        staging, count = _folder.stage_layout(self.folder), self._shards or 1
-        for shard in range(count):
-            _folder.shard_path(staging, shard, count).mkdir(PRIVATE_FOLDER)
-        _folder.commit_layout(staging)
-
-    def _remove_leftovers(self, home: Path) -> None:
-        """What a killed writer left. Whoever replaces a layout holds every lock, so nobody is doing so."""
+    def _take_lease(self, stack: ExitStack, ledger: Ledger) -> None:
+        if not shard_folders(self.folder):
+            _folder.create_layout(_folder.layout_path(self.folder, 1), self._shards or 1)
+        home = self._home()
+        lease = Lease(stack, home, self.shard, _folder.shard_count(self.folder), ledger)
+        # What a killed writer left. Whoever replaces a layout holds every lock, so nobody is doing so.
         for temporary in home.glob(f"*{TEMPORARY}"):
             temporary.unlink()
         _folder.remove_other_layouts(self.folder)
+        self._lease = lease
+
+    def _release(self) -> None:
+        self._lease = self._reserved = self._newest = None

@@ -31,3 +31,15 @@ def test_the_last_two_stay_whatever_the_clock_does(keep, times):
     for count, kept in enumerate(history(times, SnapshotSettings(keep=keep)), 1):
         assert len(kept) <= keep
         assert kept[-2:] == list(times[:count][-2:])
+
+
+@pytest.mark.parametrize("keep", [2, 12])
+def test_the_last_snapshot_of_an_earlier_format_stays_for_keep_hours(keep):
+    kept, upgrade = [], 10 * HOUR
+    for time in range(0, 100 * HOUR, 300):
+        new = Snapshot(str(time), time, 0, {}, {}, format=1 if time <= upgrade else 2)
+        kept = worth_keeping([*kept, new], SnapshotSettings(keep=keep))
+        assert len(kept) <= keep + 1
+        if upgrade <= time <= upgrade + 24 * HOUR:
+            assert upgrade in [snapshot.time for snapshot in kept]
+    assert {snapshot.format for snapshot in kept} == {2}

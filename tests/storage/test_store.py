@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -47,10 +47,10 @@ def temporaries(folder):
 
 
 @contextmanager
-def full_disk():
-    """The kernel refuses to let any file of this process, or of a child, pass 1 KB."""
+def full_disk(room=1024):
+    """The kernel refuses to let any file of this process, or of a child, pass so many bytes."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         yield
     finally:
@@ -163,6 +163,64 @@ def test_a_full_disk_keeps_the_last_good_snapshot(folder, engine, watch, save):
             save(store, watch(engine), {})
         assert (kept(folder), temporaries(folder), load_shards(folder)[0].events) == (["1"], [], 6)
         assert save(store, engine, {}).stats["events"] == 12
+
+
+def test_a_writer_starts_on_a_full_disk_and_saves_once_there_is_room(folder, engine, watch):
+    with Store(folder).lock() as store:
+        store.save(engine, {})
+    with ExitStack() as stack:
+        with full_disk(room=0):
+            store = stack.enter_context(Store(folder).lock())
+            engine, _ = store.load()
+            assert (engine.events, engine.version) == (6, "3")
+            with pytest.raises(LockedError), Store(folder).lock():
+                pass
+            with pytest.raises(CowatchError, match=r"no snapshot was saved.*File too large"):
+                store.save(watch(engine), {})
+        assert store.save(engine, {}).version == "3"
+    assert (kept(folder), load_shards(folder)[0].events) == (["1", "3"], 12)
+
+
+def test_a_writer_that_started_on_a_full_disk_is_fenced_like_any_other(folder, engine):
+    with Store(folder).lock() as store:
+        store.save(engine, {})
+    with ExitStack() as stack:
+        with full_disk(room=0):
+            stale = stack.enter_context(Store(folder).lock())
+        next(folder.rglob("lock")).unlink()
+        with Store(folder).lock():
+            pass
+        with pytest.raises(FencedError):
+            stale.save(engine, {})
+
+
+@pytest.mark.parametrize(
+    "deleted", ["state", "state/*", "state/layout-*", "state/*/shard-1-*", "**/*.snapshot"]
+)
+def test_writers_save_again_after_their_files_are_deleted(folder, engine, deleted):
+    with take_over(folder) as whole:
+        whole.replace([(engine, {})] * 2)
+    with Store(folder, 0).lock() as first, Store(folder, 1).lock() as second:
+        before = max(int(store.save(engine, {}).version) for store in (first, second))
+        assert not second.has_lost_snapshot()
+        for path in list(folder.parent.glob(deleted)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        assert second.has_lost_snapshot()
+        after = [int(store.save(engine, {"by": "memory"}).version) for store in (second, first)]
+        assert before < after[0] < after[1]
+        for shard in range(2):
+            with pytest.raises(LockedError), Store(folder, shard).lock():
+                pass
+    assert [snapshot.position for snapshot in describe_shards(folder)] == [{"by": "memory"}] * 2
+
+
+def test_a_writer_does_not_save_over_one_that_took_the_emptied_folder(folder, engine):
+    with Store(folder).lock() as stale:
+        shutil.rmtree(folder)
+        with Store(folder).lock() as store:
+            store.save(engine, {"by": "new"})
+        with pytest.raises(FencedError):
+            stale.save(engine, {})
 
 
 def test_a_killed_child_commits_nothing(folder, engine, monkeypatch):

@@ -50,11 +50,12 @@ def _list(folder: Path, as_json: bool) -> None:
             format_time(int(each.time)),
             str(each.shard),
             decimal(each.size),
+            str(each.format),
             *(f"{each.stats[name]:,}" for name in COUNTS),
         )
         for each in kept
     )
-    print_table(("version", "saved", "shard", "size", *COUNTS), rows, left=(1,))
+    print_table(("version", "saved", "shard", "size", "format", *COUNTS), rows, left=(1,))
 
 
 def _compare(folder: Path, before: str, after: str | None, publisher: str | None, as_json: bool) -> None:

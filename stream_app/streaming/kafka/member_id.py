@@ -9,6 +9,8 @@ from pathlib import Path
 
 import xxhash
 
+from stream_app.storage import is_full
+
 
 @contextmanager
 def claim_member_id(state: Path | None) -> Iterator[str | None]:
@@ -23,7 +25,14 @@ def claim_member_id(state: Path | None) -> Iterator[str | None]:
     state.mkdir(0o700, parents=True, exist_ok=True)
     for number in itertools.count():
         path = state / f"member-{number}.lock"
-        with path.open("a") as file:
+        try:
+            file = path.open("a")
+        except OSError as error:
+            if not is_full(error):
+                raise
+            yield None  # it does without, which only makes its next restart slower
+            return
+        with file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

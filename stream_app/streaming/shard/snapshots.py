@@ -13,6 +13,8 @@ from stream_app.streaming.shard.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
+_CHECK_SECONDS = 1.0  # between two looks at whether the last snapshot is still there
+
 
 class Saver:
     """One snapshot at a time, written by a child process while the shard goes on."""
@@ -22,6 +24,7 @@ class Saver:
         self._waiter = ThreadPoolExecutor(1, "snapshot")
         self._writing: Future[object] | None = None
         self._due_at = time.monotonic() + interval
+        self._checked_at = time.monotonic()
         self.changed = False  # since the last snapshot was begun
 
     def hurry(self) -> None:
@@ -33,6 +36,8 @@ class Saver:
             if not self._writing.done():
                 return False
             self._collect()
+        if time.monotonic() >= self._checked_at + _CHECK_SECONDS:
+            self._check_folder()
         if not self.changed:
             self._metrics.snapshot_saved()
         return self.changed and time.monotonic() >= self._due_at
@@ -48,6 +53,7 @@ class Saver:
     def finish(self, engine: Engine, checkpoint: Checkpoint) -> None:
         """The last snapshot. Its failure is the caller's, since there will be no other."""
         self._collect()
+        self._check_folder()
         if self.changed:
             engine.flush()
             snapshot = self._store.save(engine, checkpoint.dump())
@@ -55,6 +61,12 @@ class Saver:
 
     def close(self) -> None:
         self._waiter.shutdown()
+
+    def _check_folder(self) -> None:
+        self._checked_at = time.monotonic()
+        if self._store.has_lost_snapshot():
+            log.warning("the last snapshot has gone from %s: saving again from memory", self._store.folder)
+            self.hurry()
 
     def _collect(self) -> None:
         writing, self._writing = self._writing, None
