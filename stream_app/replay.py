@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from stream_app.engine import Engine
-from stream_app.events import CatalogRecord, EventBatch, EventLog, match_catalog
+from stream_app.events import CatalogRecord, CatalogUpdate, EventBatch, EventLog, match_catalog
 from stream_app.progress import progress_bar
 
 _EVENTS_PER_UPDATE = 2**14
@@ -15,7 +15,7 @@ def replay(
     log: EventLog,
     catalog: Sequence[CatalogRecord] = (),
     output: BinaryIO | None = None,
-    takedowns: Sequence[CatalogRecord] = (),
+    takedowns: Sequence[CatalogUpdate] = (),
 ) -> int:
     """Write each changed list to `output` as a line of JSON, and return how many there were.
 

@@ -43,6 +43,12 @@ groups:
         annotations:
           summary: Over one event is rejected for every twenty accepted. `cowatch inspect` shows why.
 
+      - alert: CowatchRejectingRecords
+        expr: sum(increase(cowatch_rejected_records_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A catalogue record had a fault, and its video may be withheld. The rejected topic says why.
+
       - alert: CowatchUnknownCommand
         expr: cowatch_unknown_commands > 0
         labels: {severity: critical}

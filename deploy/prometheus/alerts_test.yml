@@ -34,9 +34,10 @@ tests:
       - {series: 'cowatch_freshness_seconds_bucket{instance="a",le="+Inf"}', values: 0+60x60}
       - {series: 'cowatch_snapshot_failures_total{instance="a"}', values: 0+1x60}
       - {series: 'cowatch_unknown_commands{instance="a"}', values: 1x60}
+      - {series: 'cowatch_rejected_records_total{instance="a"}', values: 0+1x60}
       - {series: 'cowatch_snapshot_age_seconds{instance="a"}', values: 0+60x60}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1h, exp_samples: [{value: 8}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 1h, exp_samples: [{value: 9}]}
 
   - name: with no worker at all, CowatchDown fires
     promql_expr_test:

@@ -60,6 +60,9 @@ class Metrics:
         self._rejected = Counter(
             "cowatch_rejected_events", "Events that could not be used.", ["reason"], registry=registry
         )
+        self.rejected_records = Counter(
+            "cowatch_rejected_records", "Catalogue records with a fault.", registry=registry
+        )
         self._freshness = Histogram(
             "cowatch_freshness_seconds",
             "From the arrival in Kafka of a tick's oldest event until its lists are acknowledged.",

@@ -60,7 +60,9 @@ class TopicSettings(Section, frozen=True):
     recommendations: Annotated[TopicName, Meta(description="Out: each video's list.")] = "recommendations"
     similar: Annotated[TopicName, Meta(description="Out: similar videos, with `similar_lists`.")] = "similar"
     trending: Annotated[TopicName, Meta(description="Out: each publisher's trending list.")] = "trending"
-    rejected: Annotated[TopicName, Meta(description="Out: unusable events.")] = "watch-events-rejected"
+    rejected: Annotated[TopicName, Meta(description="Out: unusable events and records.")] = (
+        "watch-events-rejected"
+    )
     impressions: Annotated[TopicName, Meta(description="Lists shown in an experiment.")] = "impressions"
     control: Annotated[TopicName, Meta(description="Takedowns, erasures and freezes.")] = "cowatch-control"
     shards: Annotated[TopicName, Meta(description="One partition for each shard.")] = "cowatch-shards"

@@ -31,21 +31,21 @@ _DESCRIPTIVE = [name for name in _EMPTY if name not in (*_IDS, *FLAGS, "attribut
 _MAX_STAMPS = 3 * MAX_ATTRIBUTES  # room for those of as many attributes again that were removed
 
 
-class Stamp(NamedTuple):
+class RecordStamp(NamedTuple):
     """Where and when a message was written."""
 
     time: float
     partition: int  # a number for the topic and its partition
     offset: int
 
-    def follows(self, other: "Stamp | None") -> bool:
+    def follows(self, other: "RecordStamp | None") -> bool:
         """Within a partition the offset decides, since producers' clocks differ."""
         return other is None or (
             self.offset > other.offset if self.partition == other.partition else self > other
         )
 
 
-UNSTAMPED = Stamp(0.0, 0, 0)  # kept for what came from no topic: any message is newer
+UNSTAMPED = RecordStamp(0.0, 0, 0)  # kept for what came from no topic: any message is newer
 
 
 class CatalogUpdate(msgspec.Struct, frozen=True, gc=False):
@@ -53,7 +53,7 @@ class CatalogUpdate(msgspec.Struct, frozen=True, gc=False):
 
     record: CatalogRecord
     fields: tuple[str, ...]
-    stamp: Stamp | None = None
+    stamp: RecordStamp | None = None
 
     @classmethod
     def of(
@@ -84,7 +84,7 @@ class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What the updates of one video add up to."""
 
     record: CatalogRecord  # its `unsafe` is the operator's
-    stamps: dict[str, Stamp] = {}  # by what an update named. A field without one has that of CONTENT
+    stamps: dict[str, RecordStamp] = {}  # by what an update named. A field without one has that of CONTENT
     own_unsafe: bool = False
 
     @classmethod
@@ -193,11 +193,11 @@ def _scopes(name: str) -> tuple[str, ...]:
     return (name, "attributes", CONTENT) if name.startswith(_ATTRIBUTE) else (name, CONTENT)
 
 
-def _stamp_of(name: str, stamps: Mapping[str, Stamp]) -> Stamp | None:
+def _stamp_of(name: str, stamps: Mapping[str, RecordStamp]) -> RecordStamp | None:
     return next((stamps[scope] for scope in _scopes(name) if scope in stamps), None)
 
 
-def _is_mended(mark: str, stamps: Mapping[str, Stamp], update: CatalogUpdate) -> bool:
+def _is_mended(mark: str, stamps: Mapping[str, RecordStamp], update: CatalogUpdate) -> bool:
     """Whether a rule that could not be read has been given since."""
     rule = mark.removeprefix(_UNREADABLE)
     names = [rule, OWN_UNSAFE] if rule == "unsafe" else [rule]

@@ -1,19 +1,24 @@
-"""The catalogue topic, applied to one shard, and the takedown notes that outlast its compaction."""
+"""The catalogue topic, applied to one shard."""
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord, decode_catalog
-from stream_app.streaming.control.commands import Command, TakedownNote
+from stream_app.events import DEFAULT_PUBLISHER, CatalogUpdate, decode_catalog
+from stream_app.streaming.context import Context
+from stream_app.streaming.control.commands import Command, RecordNote, TakedownCommand
+from stream_app.streaming.control.earlier_notes import EarlierNotes
+from stream_app.streaming.control.notes import RecordNotes, Video, stamp_at, video_of
+from stream_app.streaming.control.unaddressed import UnaddressedTakedowns
+from stream_app.streaming.ingest.rejected import send_rejected
 from stream_app.streaming.kafka.cluster import Record, TopicWriter, Watermarks, record_time
 from stream_app.streaming.shard.checkpoint import TopicOffsets
 
 log = logging.getLogger(__name__)
-
-Video = tuple[str, str]  # publisher and video
 
 
 class ShardCatalog:
@@ -24,70 +29,96 @@ class ShardCatalog:
 
     def __init__(
         self,
+        context: Context,
         engine: Engine,
         concerns: Callable[[str, float], bool],
         writer: TopicWriter,
-        catalog: Watermarks,
-        control: str,
+        source: Watermarks,
     ) -> None:
-        self._engine, self._concerns, self._writer = engine, concerns, writer
-        self._catalog, self._control = catalog, control
-        self._takedowns: dict[Video, TakedownNote] = {}
+        self._context, self._engine, self._concerns = context, engine, concerns
+        self._writer, self._source = writer, source
+        self._notes = RecordNotes(writer, context.topics.control, source.topic)
+        self._earlier = EarlierNotes(source)
+        self._unaddressed = UnaddressedTakedowns(engine, concerns)
         self.withdrawn: set[Video] = set()  # lately made unavailable; whoever acts on that clears it
 
-    def recall_takedowns(self, commands: Iterable[Command], read: TopicOffsets) -> None:
-        """Before the catalogue is read on from `read`: apply the takedowns that it may no longer hold."""
-        offsets = read.offsets if read.is_in(self._catalog) else {}
-        unseen = []
+    def begin_loading(self, commands: Sequence[Command], read: TopicOffsets) -> None:
+        """Before the topic is read on from `read`: apply what its compaction may have dropped."""
+        notes = [
+            each
+            for each in commands
+            if isinstance(each, RecordNote) and self._concerns(each.publisher, each.time)
+        ]
+        updates = [update for note in notes for update in note.merged.updates()]
+        self._engine.apply_catalog(updates)
+        self._notes.noted.update(map(video_of, updates))
+        self._track(self._notes.noted)
+        self._earlier.recall(commands, read, self._concerns)
+        self.obey(commands)
+
+    def end_loading(self) -> None:
+        """The topic has been read to where it ended at the start."""
+        self._apply(self._earlier.take_updates(self._engine))
+
+    def obey(self, commands: Iterable[Command]) -> None:
         for command in commands:
-            if isinstance(command, TakedownNote) and self._concerns(command.publisher, command.time):
-                self._takedowns[command.publisher, command.video] = command
-                if command.source_id != self._catalog.id or command.offset >= offsets.get(
-                    command.partition, 0
-                ):
-                    unseen.append(command.record())
-        self._apply(unseen)
+            if isinstance(command, TakedownCommand):
+                self._unaddressed.add_command(command)
 
     def read(self, messages: Iterable[Record]) -> None:
-        records, faults = [], []
+        updates, losses, now = [], set(), time.time()
         for message in messages:
+            written = record_time(message)
             try:
-                record = decode_catalog(message.key(), message.value()).update.record
+                decoded = decode_catalog(message.key(), message.value())
             except CowatchError as error:
-                faults.append(f"partition {message.partition()}, offset {message.offset()}: {error}")
+                if self._concerns(DEFAULT_PUBLISHER, written):  # so that one shard alone reports it
+                    self._reject(message, str(error))
                 continue
-            if self._concerns(record.publisher_id, record_time(message)) and self._admit(record, message):
-                records.append(record)
-        if faults:
-            log.warning("ignored %d record(s) of %s, as at %s", len(faults), self._catalog.topic, faults[0])
-        self._apply(records)
+            if not self._concerns(decoded.update.record.publisher_id, written):
+                continue
+            # A producer's fast clock must not hold up the records that follow in another partition.
+            stamp = stamp_at(self._source.id, message.partition(), message.offset(), min(written, now))
+            update = self._earlier.as_meant(replace(decoded.update, stamp=stamp))
+            updates.append(update)
+            losses.update(decoded.losses)
+            self._unaddressed.add(update, message, names_publisher=decoded.names_publisher)
+            if fault := next(iter(decoded.faults.values()), None):
+                self._reject(message, f"{fault}. The video is withheld until a good record comes")
+        for loss in sorted(losses):
+            log.warning("in a record of %s, %s", self._source.topic, loss)
+        self._apply(updates)
 
-    def _admit(self, record: CatalogRecord, message: Record) -> bool:
-        """Keep the control topic's note of the video true. False for a record that a takedown overrules."""
-        video, pulls = (record.publisher_id, record.video_id), record.is_withheld
-        known = self._takedowns.get(video)
-        if known and not self._follows(message, known):
-            return pulls
-        if pulls:
-            catalog, written = self._catalog, record_time(message)
-            note = TakedownNote(
-                *video, catalog.topic, catalog.id, message.partition(), message.offset(), written
-            )
-            self._takedowns[video] = note
-            self._writer.send(self._control, [note.pair()])
-        elif known and (record.available or record.unsafe is False):
-            key, _ = self._takedowns.pop(video).pair()
-            self._writer.send(self._control, [(key, None)])
-        return True
+    def place_takedowns(self, *, caught_up: bool) -> None:
+        """Before a tick: find the videos of takedowns that named no publisher."""
+        outcome = self._unaddressed.resolve(caught_up=caught_up, is_only_shard=self._context.shards == 1)
+        self._apply(outcome.updates)
+        for message, reason in outcome.rejections:
+            self._reject(message, reason)
+        for record, stamp in outcome.for_other_shards:
+            command = TakedownCommand(self._source.topic, record, stamp)
+            self._writer.send(self._context.topics.control, [command.pair()])
 
-    def _follows(self, message: Record, takedown: TakedownNote) -> bool:
-        if (takedown.source_id, takedown.partition) == (self._catalog.id, message.partition()):
-            return message.offset() > takedown.offset
-        return record_time(message) > takedown.time
+    def _apply(self, updates: Sequence[CatalogUpdate]) -> None:
+        if not updates:
+            return
+        merged = self._engine.catalog.merged
+        before = {video: merged(*video) for video in self._notes.needed_after(updates)}
+        self._engine.apply_catalog(updates)
+        for video, old in before.items():
+            if (new := merged(*video)) and (new != old or video not in self._notes.noted):
+                self._notes.write(new)
+        self._track(set(map(video_of, updates)))
 
-    def _apply(self, records: list[CatalogRecord]) -> None:
-        self._engine.apply_catalog(records)
+    def _track(self, videos: Iterable[Video]) -> None:
         now = time.time()
-        for video in {(record.publisher_id, record.video_id) for record in records}:
+        for video in videos:
             record = self._engine.catalog.record(*video)
             (self.withdrawn.discard if record and record.is_open(now) else self.withdrawn.add)(video)
+
+    def _reject(self, message: Record, reason: str) -> None:
+        topic = self._context.topics.rejected
+        send_rejected(self._writer, topic, self._source, message, reason)
+        self._context.metrics.rejected_records.inc()
+        place = f"{self._source.topic}, partition {message.partition()}, offset {message.offset()}"
+        log.warning("sent a catalogue record to %s (%s): %s", topic, place, reason)

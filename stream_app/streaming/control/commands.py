@@ -6,14 +6,17 @@ from typing import Literal
 
 import msgspec
 
-from stream_app.events import CatalogRecord
-from stream_app.messages import join_key
+from stream_app.events import CatalogRecord, MergedRecord
+from stream_app.events.catalog.updates import RecordStamp
+from stream_app.messages import join_key, split_key
 from stream_app.settings import Settings
-from stream_app.streaming.kafka.cluster import Offsets, Pair, Record, write_now
+from stream_app.streaming.kafka.cluster import Offsets, Pair, Record, record_time, write_now
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import Topics, ensure_topics
 
 log = logging.getLogger(__name__)
+
+_NOTE_PREFIX = b"takedown/"
 
 
 class _Command(msgspec.Struct, frozen=True, kw_only=True, tag_field="order"):
@@ -47,8 +50,38 @@ class EraseCommand(_Command, frozen=True, tag="erase"):
         return join_key(self.publisher, None if self.viewer is None else str(self.viewer))
 
 
+class RecordNote(_Command, frozen=True, tag="record"):
+    """A worker's note of a video's record, parts of which the catalogue topic's compaction may drop."""
+
+    source: str  # the catalogue topic
+    merged: MergedRecord
+
+    @property
+    def publisher(self) -> str:
+        return self.merged.record.publisher_id
+
+    @property
+    def time(self) -> float:
+        return max((stamp.time for stamp in self.merged.stamps.values()), default=0.0)
+
+    def pair(self) -> Pair:
+        """It takes the place of the video's `TakedownNote`."""
+        return _NOTE_PREFIX + join_key(self.publisher, self.merged.record.video_id), msgspec.json.encode(self)
+
+
+class TakedownCommand(_Command, frozen=True, tag="take-down-anywhere"):
+    """From one shard to the others: a takedown named no publisher, and is for whichever has the video."""
+
+    source: str  # the catalogue topic
+    record: CatalogRecord
+    stamp: RecordStamp
+
+    def subject(self) -> bytes:
+        return self.record.video_id.encode()
+
+
 class TakedownNote(_Command, frozen=True, tag="takedown"):
-    """A worker's note of the catalogue record that pulled a video, which compaction may drop."""
+    """Release 0.1.0's note of the catalogue record that took a video down."""
 
     publisher: str
     video: str
@@ -58,11 +91,13 @@ class TakedownNote(_Command, frozen=True, tag="takedown"):
     offset: int
     time: float
 
-    def subject(self) -> bytes:
-        return join_key(self.publisher, self.video)
 
-    def record(self) -> CatalogRecord:
-        return CatalogRecord(publisher_id=self.publisher, video_id=self.video, available=False)
+class LiftNote(msgspec.Struct, frozen=True):
+    """The tombstone of a `TakedownNote`: by that time, a record had lifted the takedown."""
+
+    publisher: str
+    video: str
+    time: float
 
 
 class FreezeCommand(_Command, frozen=True, tag="freeze"):
@@ -102,8 +137,11 @@ class UnknownCommand(msgspec.Struct, frozen=True):
     """Stands for a record of the control topic that this release cannot read."""
 
 
-KnownCommand = EraseCommand | TakedownNote | FreezeCommand | SkipCommand | RepublishCommand | RollbackCommand
-Command = KnownCommand | UnknownCommand
+CatalogCommand = RecordNote | TakedownCommand | TakedownNote
+KnownCommand = (
+    EraseCommand | CatalogCommand | FreezeCommand | SkipCommand | RepublishCommand | RollbackCommand
+)
+Command = KnownCommand | LiftNote | UnknownCommand
 _decode = msgspec.json.Decoder(KnownCommand).decode
 
 
@@ -115,7 +153,10 @@ def read_commands(records: Iterable[Record]) -> dict[int, Command]:
         key, value = record.key(), record.value()
         unknown.pop(key, None)
         if value is None:
-            known.pop(key, None)
+            if lift := _lift_in(record):
+                known[key] = record.offset(), lift
+            else:
+                known.pop(key, None)
             continue
         try:
             known[key] = record.offset(), _decode(value)
@@ -133,11 +174,19 @@ def read_commands(records: Iterable[Record]) -> dict[int, Command]:
     return dict(sorted(commands.items()))
 
 
+def _lift_in(tombstone: Record) -> LiftNote | None:
+    key = tombstone.key() or b""
+    publisher, video = split_key(key.removeprefix(_NOTE_PREFIX).decode(errors="replace").encode())
+    return (
+        LiftNote(publisher, video, record_time(tombstone)) if video and key.startswith(_NOTE_PREFIX) else None
+    )
+
+
 def binds_trials(command: Command, topics: Topics) -> bool:
     """Whether a command to production's workers also holds for others that read the same topics."""
     if isinstance(command, UnknownCommand):
         return True  # for all we know
-    return isinstance(command, EraseCommand | TakedownNote) and command.source in (
+    return isinstance(command, EraseCommand | CatalogCommand) and command.source in (
         topics.events,
         topics.catalog,
     )

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from stream_app.streaming.context import Context
 from stream_app.streaming.control.catalog import ShardCatalog
-from stream_app.streaming.control.commands import Command, TakedownNote, binds_trials, read_commands
+from stream_app.streaming.control.commands import Command, RecordNote, binds_trials, read_commands
 from stream_app.streaming.control.state import ControlState
 from stream_app.streaming.kafka.cluster import Offsets, TopicReader, Watermarks, read_until, scan
 from stream_app.streaming.shard.checkpoint import TopicOffsets
@@ -35,12 +35,13 @@ class ControlReaders:
             commands = [*(each for each in inherited.values() if binds_trials(each, topics)), *commands]
             self._follow(production.topic, production.ends)
         self._control.apply(commands)
-        self._catalog.recall_takedowns(commands, catalog_read)
+        self._catalog.begin_loading(commands, catalog_read)
         catalog = self._watermarks[topics.catalog]
         for fetch in read_until(
             self._follow(catalog.topic, catalog_read.resume(catalog)), catalog.ends, stop
         ):
             self._catalog.read(fetch.records)
+        self._catalog.end_loading()
 
     def read(self) -> list[Command] | None:
         """Apply what has come, without waiting, and return the commands in it. None if nothing has."""
@@ -55,11 +56,12 @@ class ControlReaders:
             news = [
                 command
                 for command in read_commands(records).values()
-                # A takedown here is only a copy of a catalogue record.
-                if not isinstance(command, TakedownNote)
+                # A note is only a copy of what the catalogue topic has just said.
+                if not isinstance(command, RecordNote)
                 and (topic == topics.control or binds_trials(command, topics))
             ]
             self._control.apply(news)
+            self._catalog.obey(news)
             commands += news
         return None if quiet else commands
 

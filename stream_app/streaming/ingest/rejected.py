@@ -78,21 +78,7 @@ class Rejections:
 
     def _send(self, rejections: Sequence[tuple[Record, str]]) -> None:
         for record, reason in rejections:
-            key, value = record.key(), record.value()
-            headers = {
-                "reason": reason,
-                "topic": self._source.topic,
-                "topic-id": self._source.id,
-                "partition": str(record.partition()),
-                "offset": str(record.offset()),
-            }
-            room = self._writer.room(self._topic) - len(str(headers).encode()) - _FRAMING_BYTES
-            key = key and key[: max(0, min(MAX_KEY_BYTES, room // 2))]
-            longest = max(0, min(MAX_VALUE_BYTES, room - len(key or b"")))
-            if value and len(value) > longest:
-                headers["truncated-from"] = str(len(value))
-            pair = key, value and value[:longest]
-            self._writer.send(self._topic, [pair], headers=headers)
+            send_rejected(self._writer, self._topic, self._source, record, reason)
             self._ahead[record.partition()].add(record.offset())
         reasons = Counter(reason for _, reason in rejections)
         for reason, count in reasons.items():
@@ -100,3 +86,21 @@ class Rejections:
         if reasons and time.monotonic() >= self._remind_at:
             self._remind_at = time.monotonic() + REMINDER_SECONDS
             log.warning("rejecting events (%s): they are in the topic %s", "; ".join(reasons), self._topic)
+
+
+def send_rejected(writer: TopicWriter, topic: str, source: Watermarks, record: Record, reason: str) -> None:
+    """Copy a record of `source` to the rejected topic, cut to what that takes."""
+    key, value = record.key(), record.value()
+    headers = {
+        "reason": reason,
+        "topic": source.topic,
+        "topic-id": source.id,
+        "partition": str(record.partition()),
+        "offset": str(record.offset()),
+    }
+    room = writer.room(topic) - len(str(headers).encode()) - _FRAMING_BYTES
+    key = key and key[: max(0, min(MAX_KEY_BYTES, room // 2))]
+    longest = max(0, min(MAX_VALUE_BYTES, room - len(key or b"")))
+    if value and len(value) > longest:
+        headers["truncated-from"] = str(len(value))
+    writer.send(topic, [(key, value and value[:longest])], headers=headers)

@@ -61,6 +61,11 @@ class TickScheduler:
         grown = max(0, self._engine.events - self._ticked_with)
         return max(0, max(LEAST_GROWTH, round(GROWTH * self._ticked_with)) - grown)
 
+    @property
+    def has_read_backlog(self) -> bool:
+        """Whether the model has all the events that the topic held at the start."""
+        return self._read_at < math.inf
+
     def tick_due(self, offsets: Offsets, events: Watermarks) -> float | None:
         """The seconds of budget for a tick, if it is time for one."""
         now = time.monotonic()

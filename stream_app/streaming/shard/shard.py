@@ -58,7 +58,7 @@ class Shard:
         self._outputs.recover(cluster, watermarks, saved.outputs, mine, stop)
         self.control = ControlState(self.engine, events, mine)
         self._catalog = ShardCatalog(
-            self.engine, self.control.concerns, self._writer, watermarks[topics.catalog], control.topic
+            context, self.engine, self.control.concerns, self._writer, watermarks[topics.catalog]
         )
         self._readers = ControlReaders(context, watermarks, self.control, self._catalog, stack)
         self._readers.load(list(commands.values()), saved.catalog, stop)
@@ -172,6 +172,7 @@ class Shard:
     def _tick(self, seconds: float) -> None:
         with self._context.metrics.tick_seconds.time():
             started = time.monotonic()
+            self._catalog.place_takedowns(caught_up=self.scheduler.has_read_backlog)
             tick = self.engine.tick(time.time(), seconds=seconds, maintenance=self.scheduler.maintenance)
             if len(tick.lists) or len(tick.trending) or len(tick.similar):
                 self._touch()

@@ -14,7 +14,7 @@ from confluent_kafka import Message
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord, EventBatch, EventDecoder, EventLog, ReadReport
+from stream_app.events import CatalogRecord, CatalogUpdate, EventBatch, EventDecoder, EventLog, ReadReport
 from stream_app.model.viewers.admission import Admission
 from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.progress import progress_bar
@@ -23,6 +23,7 @@ from stream_app.streaming.control.commands import (
     Command,
     EraseCommand,
     FreezeCommand,
+    RecordNote,
     TakedownNote,
     binds_trials,
     read_commands,
@@ -86,7 +87,7 @@ def read_topic(
     return events
 
 
-def apply_control(settings: Settings, topic: str, engine: Engine) -> list[CatalogRecord]:
+def apply_control(settings: Settings, topic: str, engine: Engine) -> list[CatalogUpdate]:
     """Give a new engine the erasures and skipped ranges of the topic's workers, and return their takedowns.
 
     A worker that goes on from this engine would else take an erasure for new, and forget what came after it.
@@ -94,8 +95,16 @@ def apply_control(settings: Settings, topic: str, engine: Engine) -> list[Catalo
     cluster, watermarks = _open(settings, topic)
     control, commands = ControlState(engine, watermarks), _commands_for(settings, cluster, topic)
     control.apply(commands)
-    notes = (each for each in commands if isinstance(each, TakedownNote))
-    return [note.record() for note in notes if control.concerns(note.publisher, note.time)]
+    takedowns: list[CatalogUpdate] = []
+    for note in commands:
+        if not isinstance(note, RecordNote | TakedownNote) or not control.concerns(note.publisher, note.time):
+            continue
+        if isinstance(note, TakedownNote):
+            record = CatalogRecord(publisher_id=note.publisher, video_id=note.video, available=False)
+            takedowns.append(CatalogUpdate.of(record))
+        elif note.merged.current().is_withheld:
+            takedowns += note.merged.updates()
+    return takedowns
 
 
 def read_messages(settings: Settings, topic: str) -> Iterator[list[Pair]]:

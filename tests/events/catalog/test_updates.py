@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from stream_app.events import CatalogRecord, CatalogUpdate, MergedRecord, decode_catalog, encode_catalog
-from stream_app.events.catalog.updates import Stamp
+from stream_app.events.catalog.updates import RecordStamp
 from tests.events.catalog.records import message
 
 FULL = {"title": "One", "tags": ["adult"], "attributes": {"age": 18, "language": "fr"}}
@@ -29,7 +29,7 @@ def merge(updates):
 
 
 def stamped(messages):
-    return [replace(update(each), stamp=Stamp(at, at % 3, at)) for at, each in enumerate(messages, 1)]
+    return [replace(update(each), stamp=RecordStamp(at, at % 3, at)) for at, each in enumerate(messages, 1)]
 
 
 def result(*messages):
@@ -86,9 +86,10 @@ def test_patches_cannot_add_up_to_a_record_past_the_limits():
 
 def test_within_a_partition_the_offset_decides_and_between_two_the_time():
     first, second = (CatalogUpdate.of(CatalogRecord(video_id="v", title=title)) for title in "ab")
-    for stamp, title in (Stamp(1, 0, 8), "b"), (Stamp(1, 1, 8), "a"), (Stamp(3, 1, 0), "b"):
+    for stamp, title in (RecordStamp(1, 0, 8), "b"), (RecordStamp(1, 1, 8), "a"), (RecordStamp(3, 1, 0), "b"):
         assert (
-            merge([replace(first, stamp=Stamp(2, 0, 7)), replace(second, stamp=stamp)]).record.title == title
+            merge([replace(first, stamp=RecordStamp(2, 0, 7)), replace(second, stamp=stamp)]).record.title
+            == title
         )
 
 
