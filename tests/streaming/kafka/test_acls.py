@@ -19,7 +19,7 @@ from stream_app.streaming.kafka.local_broker import HOST, free_port
 from stream_app.streaming.kafka.topics import ensure_topics
 from tests.streaming.harness import audience, describe, limit_messages, published, wait_for
 
-USERS = ["worker", "careless", "inspector", "publisher"]
+USERS = ["worker", "careless", "inspector", "publisher", "operator"]
 PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 
 
@@ -47,7 +47,7 @@ def service(make_service, guarded):
 @pytest.fixture
 def log_in(guarded):
     """Grants a user operations, by topic and by group, and returns that user's settings."""
-    admin = AdminClient({"bootstrap.servers": guarded.address})
+    admin = AdminClient({"bootstrap.servers": guarded.address, "log_level": 2})
 
     def grant(user, topics, groups=()):
         rules = [
@@ -89,8 +89,7 @@ def test_the_listed_acls_are_enough_even_to_find_a_size_limit_that_cannot_be_rea
     service.send(audience(5000, videos=400))
     service.send_values([b"unusable"], [0])
     describe(service, "v1", None)
-    service.run_until_idle(**user)
-    model = service.run_until_idle(**user, state=str(service.folder / "rebuilt"))  # which reads its outputs
+    model = service.run_until_idle(**user)  # which reads its outputs back each time that a write is refused
     assert service.lists() == published(model) and len(service.lists()) > 350
     assert service.records("rejected") and service.records("control")
 
@@ -124,3 +123,16 @@ def test_publish_and_inspect_need_only_the_events_topic(service, log_in, cowatch
         )
         cowatch(service, "replay", "--topic", events)
         assert "its erasures and takedowns are not applied" in caplog.text
+
+
+def test_an_operators_commands_need_no_more_than_the_manual_lists(service, log_in, cowatch, monkeypatch):
+    topics = service.topics
+    granted = {topics.control: "WRITE", topics.shards: "DESCRIBE", topics.events: "DESCRIBE"}
+    with monkeypatch.context() as user:
+        user.setattr(
+            service, "tree", service.tree | log_in("operator", granted | {topics.recommendations: "READ"})
+        )
+        for command in (["freeze", "p0"], ["republish"], ["tail", "--once"]):
+            cowatch(service, *command)
+        assert "could not check that p0 exists" in cowatch(service, "erase", "--publisher", "p0", "--yes")
+    assert [each.key for each in service.records("control")] == [b"freeze/p0", b"republish/", b"erase/p0"]
