@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from stream_app.errors import CowatchError
 from stream_app.evaluation.metrics.measures import Scorer
 from stream_app.evaluation.models.own_lists import serve_own
-from stream_app.evaluation.models.rows import ROWS, Models, choose_rows
+from stream_app.evaluation.models.rows import ROWS, choose_rows
+from stream_app.evaluation.models.runner import Models
 from stream_app.evaluation.protocols.plays import Plays
 from stream_app.evaluation.protocols.queries import Queries
 from stream_app.evaluation.protocols.split import Protocol
@@ -38,13 +39,15 @@ def backtest(
     catalog: Any = (),
     textbook_tick: float | None = None,
     title: str = "",
+    jobs: int = 1,
 ) -> BacktestReport:
     """`events` and `test` are each a file, a data frame or an open `EventLog`.
 
     `catalog` is a file, a data frame or a list of records.
 
     Several named `settings` get a row each; the first also sets how events are read, the baselines' tick
-    and the ablations. The other arguments are the options of `cowatch backtest`.
+    and the ablations. The other arguments are the options of `cowatch backtest`. With `jobs` above 1
+    the process forks, so leave it at 1 in a program that has other threads.
     """
     configs = _name_configs(settings)
     first = next(iter(configs.values()))
@@ -54,11 +57,13 @@ def backtest(
     k = (20 if protocol == "test-file" else 10) if k is None else k
     if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_LIST_SIZE:
         raise CowatchError(f"k is {k}, and must be from 1 to {MAX_LIST_SIZE}")
+    if not isinstance(jobs, int) or jobs < 1:
+        raise CowatchError(f"jobs is {jobs!r}, and must be a whole number from 1")
     for option, seconds in (("--max-gap", max_gap), ("--textbook-tick", textbook_tick)):
         if seconds is not None and not 0 < seconds < np.inf:
             raise CowatchError(f"{option} is {seconds:g}, and must be a number of seconds above 0")
-    if lists and protocol == "held-out":
-        raise CowatchError("--lists cannot be scored on held-out viewers, whom they may have learned from")
+    if lists and protocol in ("held-out", "leave-one-out"):
+        raise CowatchError(f"--lists cannot be scored in {protocol}: they may have learned from its cases")
     catalog = catalog_of(catalog)
     split_at = split.isoformat() if isinstance(split, date) else split
 
@@ -77,19 +82,17 @@ def backtest(
 
         scorer, queries = Scorer(cases), Queries.of(cases, k)
         # The user's lists go first, so that a fault in them shows before the long work.
-        own = {
-            f"lists: {path}": Entry(
-                "baseline", *serve_own(Path(path), cases, queries, first.tick, catalog, trust=trust_lists)
-            )
-            for path in lists
-        }
+        own = {}
+        for path in lists:
+            served = serve_own(Path(path), cases, queries, first.tick, catalog, trust=trust_lists)
+            own[f"lists: {path}"] = Entry("baseline", *served, reads_history=False)
         models = Models(scorer, queries, configs, catalog, logs[0].batches, textbook_tick)
-        entries = dict(models.run(chosen)) | own
+        entries = models.run(chosen, jobs) | own
         return summarise(
             scorer,
             entries,
             catalog,
-            first,
+            configs,
             source=title or (str(events) if isinstance(events, str | Path) else "events"),
             rejected=sum(sum(log.rejected.values()) for log in logs),
         )

@@ -1,48 +1,21 @@
 """A report as one HTML page, with no script and nothing to fetch."""
 
-from dataclasses import dataclass
-from math import ceil, floor, log10
+import re
+from math import ceil
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stream_app.evaluation.metrics.breakdowns import TITLES
-from stream_app.evaluation.metrics.measures import MEASURES, Figure
-from stream_app.evaluation.report.schema import LEADS, BacktestReport, Slice
+from stream_app.evaluation.metrics.measures import DEFINITIONS, MEASURES
+from stream_app.evaluation.models.rows import ROWS
+from stream_app.evaluation.report.charts import Axis, over_time
+from stream_app.evaluation.report.schema import LEADS, BacktestReport
+from stream_app.evaluation.report.verdicts import verdicts
 from stream_app.evaluation.wording import duration_text, moment_text
 
-GRID_LINES = 5  # on an axis, at most about
+MAX_COLUMNS = 10  # rows that fit side by side on A4; more go on in another table
 
-
-@dataclass(frozen=True)
-class Axis:
-    """Round marks that span some values."""
-
-    marks: list[float]
-
-    @classmethod
-    def over(cls, values: list[float | None]) -> "Axis":
-        known = [value for value in values if value is not None]
-        low, high = min(known, default=0.0), max(known, default=0.0)
-        least = max(high - low, 0.01) / GRID_LINES
-        step = min(size for n in (1, 2, 5, 10) if (size := n * 10 ** floor(log10(least))) >= least)
-        first = floor(low / step)
-        return cls([round(n * step, 6) for n in range(first, max(ceil(high / step), first + 1) + 1)])
-
-    @classmethod
-    def across(cls, periods: list[Slice], rows: list[str], measure: str) -> "Axis":
-        return cls.over(
-            [end for row in rows for f in _course(periods, row, measure) for end in (f.low, f.high)]
-        )
-
-    def at(self, value: float) -> float:
-        """From 0 at the first mark to 100 at the last."""
-        return round(100 * (value - self.marks[0]) / (self.marks[-1] - self.marks[0]), 2)
-
-
-def _course(periods: list[Slice], row: str, measure: str) -> list[Figure]:
-    """A row's figures over time. A period of one viewer has no interval, so its band closes."""
-    figures = (period.rows[row][measure] for period in periods)
-    return [Figure(f.value, f.value, f.value) if f.margin is None else f for f in figures]
+_DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 def render_page(report: BacktestReport) -> str:
@@ -53,8 +26,36 @@ def render_page(report: BacktestReport) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"duration": duration_text, "moment": moment_text, "thousands": "{:,}".format}
-    page = templates.get_template("backtest.html")
-    return page.render(
-        report=report, MEASURES=MEASURES, LEADS=LEADS, TITLES=TITLES, Axis=Axis, course=_course
+    templates.filters |= {
+        "duration": duration_text,
+        "moment": moment_text,
+        "thousands": "{:,}".format,
+        "label": report.label,
+    }
+    return templates.get_template("backtest.html").render(
+        report=report,
+        verdicts=list(verdicts(report, _isolate)),
+        columns=ceil(len(report.rows) / ceil(len(report.rows) / MAX_COLUMNS)),
+        row_definitions={name: _define_row(report, name) for name in report.rows},
+        MEASURES=MEASURES,
+        DEFINITIONS=DEFINITIONS,
+        LEADS=LEADS,
+        TITLES=TITLES,
+        Axis=Axis,
+        over_time=over_time,
+    )
+
+
+def _isolate(name: str) -> str:
+    """Keep a right-to-left name from reordering the figures beside it, as <bdi> does."""
+    return name if name.isascii() else f"\u2068{_DIRECTION_CONTROLS.sub('', name)}\u2069"
+
+
+def _define_row(report: BacktestReport, name: str) -> str:
+    if name in ROWS:
+        return ROWS[name]
+    if report.rows[name].kind == "engine":
+        return ROWS["cowatch"]
+    return (
+        "cowatch, without the catalogue." if name == "no-catalog" else "Another system's lists, from a file."
     )

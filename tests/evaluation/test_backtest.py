@@ -84,14 +84,14 @@ def test_backtest_and_the_independent_scorer_agree(data, tmp_path):
             assert -0.002 < value(ours, method, measure) - theirs[method][measure] < 0.015
 
 
-@pytest.mark.parametrize("protocol", ["stream", "time-split", "held-out", "test-file"])
+@pytest.mark.parametrize("protocol", ["stream", "time-split", "held-out", "test-file", "leave-one-out"])
 def test_every_row_runs_in_every_protocol_and_the_engine_beats_popularity(protocol):
     events = audience()
     test = events[1500:] if protocol == "test-file" else None
     events = events if test is None else events[:1500]
     report = backtest(events, Settings(tick=6 * HOUR), protocol=protocol, test=test, k=3, rows=["all"])
     assert set(ROWS) - set(report.rows) - (set() if has_gensim() else {"textbook"}) <= (
-        set() if protocol == "stream" else {"nightly", "history"}
+        set() if protocol == "stream" else {"nightly", "history", "unwatched-rules"}
     )
     for row in {"cowatch", "history", "no-embeddings", "transitions"} & set(report.rows):
         assert value(report, row) > value(report, "popular") + 0.3, row
@@ -244,6 +244,11 @@ def test_a_test_file_is_asked_prefix_by_prefix_with_repeats(monkeypatch):
     assert backtest(audience(), HOURLY, test=test, rows=["cowatch"]).cases == len(queried) == 120
     options = {"k": 20, "publisher": "default", "exclude_watched": False}
     assert queried[:3] == [(visit[:length], options) for length in (1, 2, 3)]
+
+
+def test_rows_in_several_processes_give_the_report_of_one(log):
+    options = (log, "--tick", HOUR, "--rows", "cowatch,ablations,counting", "--json")
+    assert cowatch("backtest", *options, "--jobs", 3) == cowatch("backtest", *options, "--jobs", 1)
 
 
 def test_config_files_stand_side_by_side(log, tmp_path):

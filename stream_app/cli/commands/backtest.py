@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -6,7 +8,8 @@ import click
 from stream_app.cli.history import history_options, open_history
 from stream_app.cli.options import FILE, FLAGS, json_option, require_room
 
-PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
+PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out", "leave-one-out"])
+MAX_JOBS = 4  # the default rows that replay the log
 
 
 @click.command()
@@ -20,8 +23,9 @@ PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
     "--rows",
     metavar="NAMES",
     help="Some of cowatch, history, embeddings-only, no-embeddings, popular, trending, transitions, "
-    "sequential-rules, co-occurrence, nightly and textbook, or of the groups ablations, counting, baselines "
-    "and all, with commas between.  [default: all but history]",
+    "sequential-rules, co-occurrence, nightly, textbook, unwatched-rules, v-sknn and als, or of the groups "
+    "ablations, counting, baselines, history-baselines and all, with commas between.  "
+    "[default: cowatch,ablations,baselines]",
 )
 @click.option("--lists", type=FILE, multiple=True, help="Also score your own lists. May be repeated.")
 @click.option("--trust-lists", is_flag=True, help="Accept lists that name videos before their first play.")
@@ -34,6 +38,12 @@ PROTOCOLS = click.Choice(["stream", "time-split", "test-file", "held-out"])
     multiple=True,
     envvar="COWATCH_CONFIG",
     help="Settings, in TOML. Repeat it to compare several.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Rows that run at once, each with a model in memory.  [default: the cores, up to {MAX_JOBS}]",
 )
 @FLAGS["tick"]
 @FLAGS["seed"]
@@ -48,6 +58,7 @@ def command(
     configs: tuple[Path, ...],
     as_json: bool,
     html: Path | None,
+    jobs: int | None,
     **options: Any,
 ) -> None:
     """Replay a log, and score the lists against baselines."""
@@ -80,6 +91,7 @@ def command(
             test=logs.enter_context(open_history(first, test, **table)) if test else None,
             catalog=catalog or (),
             title=click.format_filename(file) if file else f"the topic {topic['topic']}",
+            jobs=jobs or _default_jobs(first.threads),
             **options,
         )
 
@@ -89,3 +101,9 @@ def command(
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         print_report(report)
+
+
+def _default_jobs(threads: int) -> int:
+    if sys.platform != "linux":  # where system libraries do not survive a fork
+        return 1
+    return max(1, min(len(os.sched_getaffinity(0)) // threads, MAX_JOBS))

@@ -1,5 +1,7 @@
 """The ways in which a split's cases are divided, to show where a recommender wins and loses."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stream_app.evaluation.protocols.plays import DAY, HOUR, SITTING, Mask, Rows
@@ -47,6 +49,18 @@ def divide(split: Split, popular: Mask) -> dict[str, Slices]:
         "time": _over_time(split),
         "publisher": _by_publisher(split),
     }
+
+
+def describe_slice(breakdown: str, quote: Callable[[str], str], name: str) -> str:
+    """The words for a slice that follow "loses" in a sentence."""
+    role = "just watched" if name == "as source" else "watched next"
+    return {
+        "gap": "after pauses of over 6 hours" if name == "longer" else f"after pauses of {name}",
+        "target": f"where the video watched next is {name}",
+        "few_views": f"where the video {role} has under five views",
+        "time": f"in the period from {name}",
+        "publisher": f"at {quote(name)}",
+    }[breakdown]
 
 
 def _named(masks: dict[str, Mask]) -> Slices:

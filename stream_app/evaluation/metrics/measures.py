@@ -20,6 +20,19 @@ MEASURES = {
     "novelty": "novelty",
     "popularity_bias": "popularity bias",
 }
+DEFINITIONS = {
+    "hit_rate": "The share of cases in which the list held what the viewer watched next. Higher is better.",
+    "mrr": "Mean reciprocal rank. A case counts 1 if that video was first in the list, 1/2 if second, "
+    "and so on, and 0 if it was absent. Higher is better.",
+    "ndcg": "Normalised discounted cumulative gain. Like MRR, but a video in place n counts 1 / log₂(n + 1), "
+    "and the sum is a share of the best possible.",
+    "recall": "The share of the videos watched next that the list held. With one, it is the hit rate.",
+    "precision": "The share of the list's places that held a video watched next.",
+    "coverage": "The share of the publishers' videos that were in at least one list.",
+    "novelty": "How rare the listed videos are: the mean of minus log₂ of a video's share of views.",
+    "popularity_bias": "The share of listed videos that are from the most watched tenth, less that share of "
+    "what viewers chose. 0 mirrors the audience.",
+}
 POPULAR_SHARE = 0.1  # of a publisher's played videos, the most watched first
 
 

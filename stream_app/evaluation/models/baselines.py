@@ -1,7 +1,9 @@
 """The rows that the engine must beat, each at its best."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,11 +11,15 @@ from stream_app.evaluation.metrics.measures import Scorer
 from stream_app.evaluation.models.counting import HALF_LIVES, Counting, Method
 from stream_app.evaluation.models.published import serve
 from stream_app.evaluation.models.textbook import Textbook
-from stream_app.evaluation.protocols.plays import DAY, NONE, Codes
+from stream_app.evaluation.protocols.plays import DAY, NONE, Codes, Rows
 from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import VideoRanges
 from stream_app.evaluation.wording import duration_text
+from stream_app.progress import progress_bar
+from walker_ext.graph.baselines import fill_lists
 
 TUNED_ALONE = 1000  # cases from which a publisher gets its own half-life; with fewer, the best is luck
+TUNING_CASES = 2000  # at most, on which each option of a model that reads histories is tried
 
 
 class ModelLists(NamedTuple):
@@ -21,8 +27,20 @@ class ModelLists(NamedTuple):
     note: str
 
 
+class HistoryModel(Protocol):
+    """A baseline that is given each case's history."""
+
+    name: str
+    grid: Sequence[Any]  # the options to try, which print as a row's note
+
+    def tuning_cases(self) -> Rows: ...
+
+    def rank(self, options: Any, cases: Rows, exclusions: VideoRanges, k: int) -> Codes:
+        """[cases, k]. `cases` ascend, and `exclusions` are those of the whole split."""
+
+
 class Baselines:
-    """Half-lives are chosen in hindsight, by NDCG on the cases themselves: a favour that the engine lacks."""
+    """Options are chosen in hindsight, by NDCG on the cases themselves: a favour that the engine lacks."""
 
     def __init__(self, scorer: Scorer, queries: Queries, tick: float) -> None:
         self._scorer, self._split, self._queries, self._tick = scorer, scorer.split, queries, tick
@@ -39,6 +57,41 @@ class Baselines:
 
     def linked(self, method: Method) -> ModelLists:
         return self._tuned(self._counting.linked(method))
+
+    def unwatched_rules(self) -> ModelLists:
+        queries = replace(self._queries, exclusions=self._split.histories)
+        counting = Counting(self._split, queries, self._tick)
+        lists, note = self._tuned(counting.linked("sequential-rules", published=False))
+        return ModelLists(lists, f"sequential rules, less what was watched, {note}")
+
+    def with_history(self, model: HistoryModel) -> ModelLists:
+        """At its best options on a sample of the cases. Short lists are filled from trending.
+
+        Where a target may be a video watched before, one option is to leave those out all the same.
+        """
+        split, k = self._split, self._queries.k
+        choices = {"": split.exclusions}
+        if not split.excludes_watched:
+            choices[", less what was watched"] = split.histories
+        pool = model.tuning_cases()
+        sample = pool[:: -(-len(pool) // TUNING_CASES)]
+
+        def score(tried: tuple[Any, str]) -> float:
+            lists = np.full((len(split), k), NONE, np.int32)
+            lists[sample] = model.rank(tried[0], sample, choices[tried[1]], k)
+            return float(self._scorer.ndcg(lists).sum())
+
+        tries = list(product(model.grid, choices))
+        with progress_bar(f"tuning {model.name}", len(tries), "options") as bar:
+            scores = []
+            for tried in tries:
+                scores.append(score(tried))
+                bar.update()
+        options, choice = tries[int(np.argmax(scores))]
+        lists = model.rank(options, np.arange(len(split)), choices[choice], k)
+        counting = Counting(split, replace(self._queries, exclusions=choices[choice]), self._tick)
+        fill_lists(lists, self._tuned((life, counting.most_watched(life)) for life in HALF_LIVES).lists)
+        return ModelLists(lists, f"{options}{choice}")
 
     def nightly(self) -> ModelLists:
         counting = Counting(self._split, self._queries, max(DAY, self._tick))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from stream_app.evaluation.protocols.plays import DAY, HOUR, NONE, SITTING, Codes, Floats
 from stream_app.evaluation.protocols.queries import Queries
-from stream_app.evaluation.protocols.split import Split
+from stream_app.evaluation.protocols.split import Split, VideoRanges
 from walker_ext.graph.baselines import fill_lists, running_leaders
 
 Method = Literal["transitions", "sequential-rules", "co-occurrence"]
@@ -30,23 +30,25 @@ class _Counters:
     time: Floats
     log_weight: Floats
     rows: int
+    videos: int
 
     @classmethod
-    def of(cls, row: Codes, video: Codes, time: Floats, log_weight: Floats, rows: int) -> "_Counters":
+    def of(cls, row: Codes, video: Codes, time: Floats, log_weight: Floats, shape: tuple[int, int]) -> Self:
         added = row.astype(np.int64) << 32 | video
         keys = np.sort(added)  # np.unique's inverse would take three times the memory
         keys = keys[np.diff(keys, prepend=NONE) != 0]
         cells = np.searchsorted(keys, added).astype(np.int32)
-        return cls((keys >> 32).astype(np.int32), keys.astype(np.int32), cells, time, log_weight, rows)
+        return cls((keys >> 32).astype(np.int32), keys.astype(np.int32), cells, time, log_weight, *shape)
 
-    def leaders(self, rows: Codes, cutoffs: Floats, half_life: float, k: int) -> Codes:
+    def leaders(
+        self, rows: Codes, cutoffs: Floats, exclusions: VideoRanges, half_life: float, k: int
+    ) -> Codes:
         """Each row's top k from the additions before its cutoff. Cutoffs must not decrease."""
         # Forward decay, in logarithms: newer additions weigh more, so that older ones need no sweep.
         log_weights = self.log_weight + (self.time - self.time[:1]) * (np.log(2) / half_life)
-        after = np.searchsorted(self.time, cutoffs).astype(np.int64)
-        return running_leaders(
-            self.cell_row, self.cell_video, self.cells, log_weights, rows, after, self.rows, k
-        )
+        row_starts = np.searchsorted(self.cell_row, np.arange(self.rows + 1))
+        table = row_starts, self.cell_row, self.cell_video, self.cells, log_weights
+        return running_leaders(*table, rows, np.searchsorted(self.time, cutoffs), exclusions, self.videos, k)
 
 
 class Counting:
@@ -54,36 +56,41 @@ class Counting:
 
     def __init__(self, split: Split, queries: Queries, refresh: float) -> None:
         self._split, self._plays, self._queries = split, split.learned, queries
-        self._cutoffs = np.floor(queries.moment / refresh) * refresh
+        self._cutoffs = split.cutoffs(refresh)
 
     def most_watched(self, half_life: float) -> Codes:
         """The publisher's top videos, whatever the viewer just watched."""
-        return self._filled(np.full((len(self._split), self._queries.k), NONE, np.int32), half_life)
+        queries = self._queries
+        return self._views.leaders(
+            self._split.publisher, self._cutoffs, queries.exclusions, half_life, queries.k
+        )
 
-    def linked(self, method: Method) -> Iterator[tuple[float, Codes]]:
-        """The lists at each half-life. Short ones are filled from trending."""
-        queries, links = self._queries, self._links(method)
-        # Like the engine's topic, counters hold no list for a video that nobody has played.
-        unseen = (self._plays.first_played()[queries.video] >= self._cutoffs) & self._split.by_lists
+    def linked(self, method: Method, *, published: bool = True) -> Iterator[tuple[float, Codes]]:
+        """The lists at each half-life. Short ones are filled from trending.
+
+        Like the engine's topic, `published` lists have none for a video that nobody has played.
+        """
+        links, split = self._links(method), self._split
+        missing = (self._plays.first_played()[split.source] >= self._cutoffs) & split.by_lists & published
         for half_life in HALF_LIVES:
-            lists = queries.combine(links.leaders(queries.video, self._cutoffs, half_life, queries.depth))
-            lists = self._filled(lists, half_life)
-            lists[unseen[:: queries.per_case]] = NONE
+            lists = self._look_up(links, half_life)
+            fill_lists(lists, self.most_watched(half_life))
+            lists[missing] = NONE
             yield half_life, lists
 
-    def _filled(self, lists: Codes, half_life: float) -> Codes:
-        k, each = self._queries.k, self._queries.per_case
-        trending = self._views.leaders(self._split.publisher, self._cutoffs[::each], half_life, k + each)
-        queried = self._queries.video.reshape(-1, each)
-        fill_lists(lists, trending, np.full_like(queried, NONE) if self._split.repeats else queried)
-        return lists
+    def _look_up(self, links: _Counters, half_life: float) -> Codes:
+        queries = self._queries
+        if queries.per_case == 1:
+            return links.leaders(queries.video, self._cutoffs, queries.exclusions, half_life, queries.k)
+        cutoffs, nothing = self._cutoffs.repeat(queries.per_case), VideoRanges.empty(len(queries))
+        return queries.combine(links.leaders(queries.video, cutoffs, nothing, half_life, queries.depth))
 
     @cached_property
     def _views(self) -> _Counters:
         videos, views = self._plays.videos, self._plays[self._plays.views]
-        rows = len(videos.publishers)
+        shape = len(videos.publishers), len(videos)
         return _Counters.of(
-            videos.publisher[views.video], views.video, views.time, np.zeros(len(views)), rows
+            videos.publisher[views.video], views.video, views.time, np.zeros(len(views)), shape
         )
 
     def _links(self, method: Method) -> _Counters:
@@ -95,7 +102,7 @@ class Counting:
             time, log_weight = time.repeat(2), log_weight.repeat(2)
         log_weight += self._tie_break[ends[:, 1]]
         ends = plays.video[ends]
-        return _Counters.of(ends[:, 0], ends[:, 1], time, log_weight, len(plays.videos))
+        return _Counters.of(ends[:, 0], ends[:, 1], time, log_weight, (len(plays.videos), len(plays.videos)))
 
     @cached_property
     def _tie_break(self) -> Floats:

@@ -72,7 +72,7 @@ class EngineRun:
         # These cases are moves to another video, which may be one watched before.
         moves_on = split.by_lists
         listed = recommender.recommend(
-            history, k=k + moves_on, publisher=publisher, exclude_watched=split.protocol == "held-out"
+            history, k=k + moves_on, publisher=publisher, exclude_watched=split.excludes_watched
         )
         ids = (item.video_id for item in listed if not (moves_on and item.video_id == history[-1]))
         found = videos.find(publisher, islice(ids, k))

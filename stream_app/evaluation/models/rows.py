@@ -1,38 +1,51 @@
-"""The rows of a backtest: their names, and how each gets its lists."""
+"""The rows of a backtest: their names, what they are, and which of them a run has."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import get_args
-
-from msgspec.structs import replace
+from collections.abc import Iterable
+from importlib.util import find_spec
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.metrics.measures import Scorer
-from stream_app.evaluation.models.baselines import Baselines, ModelLists
-from stream_app.evaluation.models.counting import Method
-from stream_app.evaluation.models.engine import EngineRun
-from stream_app.evaluation.protocols.queries import Queries
 from stream_app.evaluation.protocols.split import Protocol
-from stream_app.evaluation.report.summary import Entry
-from stream_app.evaluation.wording import duration_text
-from stream_app.events import CatalogRecord, EventBatch
-from stream_app.optional import NO_GENSIM, has_gensim, require_gensim
-from stream_app.settings import Settings
+from stream_app.optional import NO_GENSIM, has_gensim
 
 log = logging.getLogger(__name__)
 
+# In the order of the report, which shows these definitions.
+ROWS = {
+    "cowatch": "The recommender, under the settings given.",
+    "history": "cowatch, given each viewer's history. Its published lists see only the last video.",
+    "embeddings-only": "cowatch with its embeddings alone, and no ranker.",
+    "no-embeddings": "cowatch with its ranker alone, and no embeddings.",
+    "popular": "The videos with the most views so far.",
+    "trending": "The videos with the most views of late.",
+    "transitions": "What was most often played straight after this one.",
+    "sequential-rules": "What was most often played within five plays after this one. Near ones count more.",
+    "co-occurrence": "What was most often played within five plays before or after this one.",
+    "nightly": "Sequential rules, refreshed only at midnight, UTC.",
+    "textbook": "The usual embedding recipe: random walks, gensim's Word2Vec, and nearest videos by cosine.",
+    "unwatched-rules": "Sequential rules, without the videos in the viewer's history.",
+    "v-sknn": "Session-based nearest neighbours: what was played in the sessions most like the history.",
+    "als": "Matrix factorisation of who played what. Along a stream it is fitted anew ten times.",
+}
 ABLATIONS = ("embeddings-only", "no-embeddings")
-COUNTING = ("popular", "trending", *get_args(Method), "nightly")
-ROWS = ("cowatch", "history", *ABLATIONS, *COUNTING, "textbook")
-GROUPS = {"all": ROWS, "ablations": ABLATIONS, "counting": COUNTING, "baselines": (*COUNTING, "textbook")}
-# Where the model stands still nothing is refreshed; and two protocols give every engine row the history.
+COUNTING = ("popular", "trending", "transitions", "sequential-rules", "co-occurrence", "nightly")
+BASELINES = (*COUNTING, "textbook")
+HISTORY_BASELINES = ("unwatched-rules", "v-sknn", "als")
+GROUPS = {
+    "all": tuple(ROWS),
+    "ablations": ABLATIONS,
+    "counting": COUNTING,
+    "baselines": BASELINES,
+    "history-baselines": HISTORY_BASELINES,
+}
+# Where the model stands still nothing is refreshed. Three protocols give every engine row the history, and
+# two of them take it out of every row's lists.
 _NO_MEANING = {
     "stream": (),
     "time-split": ("nightly",),
     "test-file": ("nightly", "history"),
-    "held-out": ("nightly", "history"),
+    "held-out": ("nightly", "history", "unwatched-rules"),
+    "leave-one-out": ("nightly", "history", "unwatched-rules"),
 }
 
 
@@ -40,87 +53,29 @@ def choose_rows(names: Iterable[str] | None, protocol: Protocol) -> list[str]:
     """By default all but `history`, which makes a request for each case. Text has commas between names."""
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",")]
-    names = None if names is None else list(names)
-    by_name = "textbook" in (names or ())
-    names = [row for row in ROWS if row != "history"] if names is None else names
+    names = ["cowatch", "ablations", "baselines"] if names is None else list(names)
     for name in names:
         if name not in ROWS and name not in GROUPS:
             raise CowatchError(f"no row is named {name!r}: choose from {', '.join([*ROWS, *GROUPS])}")
-    wanted = {row for name in names for row in GROUPS.get(name, (name,))} - set(_NO_MEANING[protocol])
-    if "textbook" in wanted and not has_gensim():
-        if by_name:
-            require_gensim("the row textbook")
-        log.warning("the row textbook is left out: it %s", NO_GENSIM)
-        wanted.remove("textbook")
+    no_meaning = set(_NO_MEANING[protocol])
+    wanted = {row for name in names for row in GROUPS.get(name, (name,))} - no_meaning
+    # A row that reads the history must not be shown beside only baselines that are denied it.
+    readers = {"cowatch", *ABLATIONS} if "history" in no_meaning else {"history"}
+    if wanted & readers and wanted & set(BASELINES) and not wanted & set(HISTORY_BASELINES):
+        wanted |= set(HISTORY_BASELINES) - no_meaning
+    for row, reason in _missing_libraries().items():
+        if row in names:
+            raise CowatchError(f"the row {row} {reason}")
+        if row in wanted:
+            log.warning("the row %s is left out: it %s", row, reason)
+            wanted.remove(row)
     if not wanted:
         raise CowatchError(f"--rows names no row that the protocol {protocol} has")
     return [row for row in ROWS if row in wanted]
 
 
-@dataclass(frozen=True)
-class Models:
-    scorer: Scorer
-    queries: Queries
-    configs: Mapping[str, Settings]
-    catalog: Sequence[CatalogRecord]
-    batches: Callable[[], Iterable[EventBatch]]
-    textbook_tick: float | None
-
-    def run(self, rows: Sequence[str]) -> Iterator[tuple[str, Entry]]:
-        first = next(iter(self.configs.values()))
-        if "cowatch" in rows:
-            for name, settings in self.configs.items():
-                yield name, Entry("engine", *self._engine(name, settings, self.catalog))
-        if "history" in rows:
-            lists = self._run("history", first, self.catalog).recommended(self.queries.k)
-            yield "history", Entry("engine", lists, "recommend(), from the viewer's history")
-        if "cowatch" in rows and self.catalog:
-            lists = self._engine("no-catalog", first, ()).lists
-            yield "no-catalog", Entry("ablation", lists, "without the catalogue")
-
-        for name, (settings, note) in _ablations(first).items():
-            if name in rows:
-                yield name, Entry("ablation", self._engine(name, settings, self.catalog).lists, note)
-
-        baselines = Baselines(self.scorer, self.queries, first.tick)
-        makers: dict[str, Callable[[], ModelLists]] = {
-            "popular": baselines.popular,
-            "trending": baselines.trending,
-            **{method: partial(baselines.linked, method) for method in get_args(Method)},
-            "nightly": baselines.nightly,
-            "textbook": partial(baselines.textbook, self.textbook_tick, first.seed),
-        }
-        for name, make in makers.items():
-            if name in rows:
-                yield name, Entry("baseline", *make())
-
-    def _engine(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> ModelLists:
-        k = self.queries.k
-        if not self.scorer.split.by_lists:
-            return ModelLists(
-                self._run(name, settings, catalog).recommended(k), "recommend(), from the history"
-            )
-        note = f"published lists, tick of {duration_text(settings.tick)}"
-        if settings.model.list_size < k:
-            settings = replace(settings, model=replace(settings.model, list_size=k))
-            note += f", list_size raised to {k}"
-        return ModelLists(self._run(name, settings, catalog).published(self.queries), note)
-
-    def _run(self, name: str, settings: Settings, catalog: Sequence[CatalogRecord]) -> EngineRun:
-        return EngineRun(name, settings, catalog, self.scorer.split, self.batches)
-
-
-def _ablations(settings: Settings) -> dict[str, tuple[Settings, str]]:
-    def scored_by(scoring: str, trainer: str) -> Settings:
-        return replace(
-            settings,
-            model=replace(settings.model, scoring=scoring),
-            embeddings=replace(settings.embeddings, trainer=trainer),
-            publishers={name: keys | {"scoring": scoring} for name, keys in settings.publishers.items()},
-        )
-
-    trainer = "kernel" if settings.embeddings.trainer == "none" else settings.embeddings.trainer
-    return {
-        "embeddings-only": (scored_by("embeddings", trainer), "our embeddings, without the ranker"),
-        "no-embeddings": (scored_by("ranker", "none"), "the ranker, without embeddings"),
-    }
+def _missing_libraries() -> dict[str, str]:
+    missing = {} if has_gensim() else {"textbook": NO_GENSIM}
+    if not find_spec("implicit"):
+        missing["als"] = "needs the library implicit: pip install -e '.[als]' in the checkout"
+    return missing

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from stream_app.evaluation.protocols.plays import NONE, Codes, Floats
-from stream_app.evaluation.protocols.split import GIVEN, Split
+from stream_app.evaluation.protocols.split import GIVEN, Split, VideoRanges
 
-FUSION_DEPTH = 100  # places read from each of a held-out viewer's ten lists
+DEEP_LIST = 100  # places read from a list that is fused with others, or loses a whole history
 FUSION_OFFSET = 5  # a list's vote for a video is 1 / (this + its place); about as good as summing counts
 
 
@@ -21,26 +21,30 @@ class Queries:
     depth: int  # places wanted of each list
     k: int
     per_case: int
+    exclusions: VideoRanges  # of each case
 
     @classmethod
     def of(cls, split: Split, k: int) -> Self:
         if split.protocol != "held-out":
-            return cls(split.source, split.moment, k, k, 1)
+            depth = k + DEEP_LIST * split.excludes_watched
+            return cls(split.source, split.moment, depth, k, 1, split.exclusions)
         given = split.trail[split.start[:, None] + np.arange(GIVEN)].ravel()
-        return cls(given, np.repeat(split.moment, GIVEN), max(FUSION_DEPTH, k + GIVEN), k, GIVEN)
+        return cls(
+            given, np.repeat(split.moment, GIVEN), max(DEEP_LIST, k + GIVEN), k, GIVEN, split.exclusions
+        )
 
     def __len__(self) -> int:
         return len(self.video)
 
     def combine(self, found: Codes) -> Codes:
-        """From [queries, depth] to [cases, k]. Several lists are fused, without the videos looked up."""
-        if self.per_case == 1:
+        """From [queries, depth] to [cases, k]. A case's lists are fused, without its exclusions."""
+        if self.depth == self.k:
             return found
         votes = np.tile(1 / (FUSION_OFFSET + np.arange(1, self.depth + 1)), self.per_case)
-        queried = self.video.reshape(-1, self.per_case)
-        lists = np.full((len(queried), self.k), NONE, np.int32)
-        for case, named in enumerate(found.reshape(len(queried), -1)):
-            fresh = (named != NONE) & ~np.isin(named, queried[case])
+        cases = len(self) // self.per_case
+        lists = np.full((cases, self.k), NONE, np.int32)
+        for case, named in enumerate(found.reshape(cases, -1)):
+            fresh = (named != NONE) & ~np.isin(named, self.exclusions.of(case))
             videos, places = np.unique(named[fresh], return_inverse=True)
             best = videos[np.argsort(-np.bincount(places, votes[fresh]), kind="stable")[: self.k]]
             lists[case, : len(best)] = best

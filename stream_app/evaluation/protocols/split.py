@@ -2,17 +2,39 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.evaluation.protocols.plays import Codes, Floats, Mask, Plays, Rows
 
-Protocol = Literal["stream", "time-split", "test-file", "held-out"]
+Protocol = Literal["stream", "time-split", "test-file", "held-out", "leave-one-out"]
 
 GIVEN = 10  # liked videos that a held-out viewer shows
 HISTORY_KEPT = 100  # plays handed to a recommender; keeps a bot's trail from costing its square
+WHOLE_HISTORY = 10_000  # likewise where a viewer has only one case
+
+
+class VideoRanges(NamedTuple):
+    """Some videos for each case: case i has `videos[start[i]:stop[i]]`."""
+
+    videos: Codes
+    start: Rows
+    stop: Rows
+
+    @classmethod
+    def empty(cls, cases: int) -> "VideoRanges":
+        return cls(np.empty(0, np.int32), np.zeros(cases, np.intp), np.zeros(cases, np.intp))
+
+    def of(self, case: int) -> Codes:
+        return self.videos[self.start[case] : self.stop[case]]
+
+    def only(self, cases: Rows) -> "VideoRanges":
+        return VideoRanges(self.videos, self.start[cases], self.stop[cases])
+
+    def last(self, count: int) -> "VideoRanges":
+        return VideoRanges(self.videos, np.maximum(self.start, self.stop - count), self.stop)
 
 
 class LookAheadError(CowatchError):
@@ -75,8 +97,28 @@ class Split:
         """Whether a target may be the video just watched, as in papers' splits."""
         return self.protocol == "test-file"
 
+    @property
+    def excludes_watched(self) -> bool:
+        """Whether no target is in its history, so that every model must leave the history out."""
+        return self.protocol in ("held-out", "leave-one-out")
+
+    @cached_property
+    def histories(self) -> VideoRanges:
+        """What a model that reads histories is given, oldest first."""
+        kept = WHOLE_HISTORY if self.excludes_watched else HISTORY_KEPT
+        return VideoRanges(self.trail, self.start, self.at).last(kept)
+
+    @cached_property
+    def exclusions(self) -> VideoRanges:
+        """What cannot be a target, and so is in no model's list."""
+        return self.histories if self.excludes_watched else self.histories.last(0 if self.repeats else 1)
+
     def history(self, case: int) -> Codes:
-        return self.trail[max(self.start[case], self.at[case] - HISTORY_KEPT) : self.at[case]]
+        return self.histories.of(case)
+
+    def cutoffs(self, tick: float) -> Floats:
+        """A model that is refreshed at every tick knows, at each case, the training events before this."""
+        return np.floor(self.moment / tick) * tick
 
     def hits(self, lists: Codes) -> Mask:
         """Which places of each case's list hold one of its targets."""

@@ -1,11 +1,11 @@
-"""The four ways to cut a log into what may be learned and what must be predicted."""
+"""The ways to split a log into what may be learned and what must be predicted."""
 
 from typing import get_args
 
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.evaluation.protocols.plays import NONE, LogTrails, Mask, Plays
+from stream_app.evaluation.protocols.plays import NONE, LogTrails, Mask, Plays, Rows
 from stream_app.evaluation.protocols.split import GIVEN, LookAheadError, Protocol, Split
 from stream_app.evaluation.wording import duration_text
 from stream_app.events import parse_time
@@ -34,6 +34,8 @@ def split_log(
     """`training` is the number of events in the first file."""
     if protocol == "held-out":
         return hold_out_viewers(plays, max_gap, seed)
+    if protocol == "leave-one-out":
+        return leave_last_out(plays, max_gap)
     if protocol == "test-file":
         return with_test_file(plays, training, max_gap)
     cut = along_stream if protocol == "stream" else split_by_time
@@ -57,6 +59,20 @@ def with_test_file(plays: Plays, first: int, max_gap: float) -> Split:
     _require_unlearned(plays, first)
     trails = plays.trails(np.inf, repeats=True)
     return _next_plays("test-file", plays, training, trails, first, max_gap)
+
+
+def leave_last_out(plays: Plays, max_gap: float) -> Split:
+    """A viewer's plays predict the last video that was new to them, from which on none is learned."""
+    trails = plays.trails(np.inf)
+    viewer = plays.viewer[trails.rows]
+    pairs = viewer.astype(np.int64) * len(plays.videos) + plays.video[trails.rows]
+    new = np.sort(np.unique(pairs, return_index=True)[1])
+    last = new[np.diff(viewer[new], append=NONE) != 0]
+    last = last[trails.depth[last] > 0]
+    withheld_from = np.full(plays.viewer.max(initial=0) + 2, len(plays))  # NONE indexes the last
+    withheld_from[viewer[last]] = trails.rows[last]
+    training = np.arange(len(plays)) < withheld_from[plays.viewer]
+    return _cases_at("leave-one-out", plays, training, trails, last, max_gap)
 
 
 def hold_out_viewers(plays: Plays, max_gap: float, seed: int) -> Split:
@@ -116,6 +132,13 @@ def _next_plays(
     protocol: Protocol, plays: Plays, training: Mask, trails: LogTrails, first: int, max_gap: float
 ) -> Split:
     at = np.flatnonzero((trails.depth > 0) & (trails.rows >= first))
+    return _cases_at(protocol, plays, training, trails, at, max_gap)
+
+
+def _cases_at(
+    protocol: Protocol, plays: Plays, training: Mask, trails: LogTrails, at: Rows, max_gap: float
+) -> Split:
+    """A case for each of those places in the trails, in time order."""
     at = at[np.argsort(trails.rows[at])]
     rows = trails.rows[at]
     return Split(

@@ -10,29 +10,34 @@ from stream_app.evaluation.models.published import Published, serve
 from stream_app.evaluation.protocols import splitting
 from stream_app.evaluation.protocols.plays import NONE, Plays
 from stream_app.evaluation.protocols.queries import Queries
+from stream_app.evaluation.protocols.split import VideoRanges
 from stream_app.events import EventBatch
 from walker_ext.graph.baselines import fill_lists, running_leaders
 
-ROWS, VIDEOS = 3, 6
+ROWS, VIDEOS = 3, 90
 
 
 def int32(values):
     return np.array(values, np.int32)
 
 
-@given(st.integers(0, 2**32), st.integers(0, 80), st.integers(1, 7))
-def test_running_leaders_agree_with_sorting_each_row_anew(seed, additions, k):
+@given(st.integers(0, 2**32), st.integers(0, 800), st.integers(1, 7), st.sampled_from([0, 3, 300]))
+def test_running_leaders_agree_with_sorting_each_row_anew(seed, additions, k, excluded):
     random = np.random.default_rng(seed)
     cell_row, cell_video = np.divmod(int32(range(ROWS * VIDEOS)), VIDEOS)
     cells, weights = int32(random.integers(ROWS * VIDEOS, size=additions)), random.uniform(0.1, 5, additions)
     rows, after = int32(random.integers(ROWS, size=20)), np.sort(random.integers(additions + 1, size=20))
 
-    found = running_leaders(cell_row, cell_video, cells, np.log(weights), rows, after, ROWS, k)
+    starts = np.arange(20) * excluded
+    exclusions = VideoRanges(int32(random.integers(VIDEOS, size=20 * excluded)), starts, starts + excluded)
+    table = np.arange(ROWS + 1) * VIDEOS, cell_row, cell_video, cells, np.log(weights)
 
-    for answer, row, count in zip(found.tolist(), rows, after, strict=True):
-        totals = Counter()
+    found = running_leaders(*table, rows, after, exclusions, VIDEOS, k)
+
+    for query, (answer, row, count) in enumerate(zip(found.tolist(), rows, after, strict=True)):
+        totals, barred = Counter(), set(exclusions.of(query))
         for cell, weight in zip(cells[:count], weights, strict=False):
-            if cell_row[cell] == row:
+            if cell_row[cell] == row and cell_video[cell] not in barred:
                 totals[cell_video[cell]] += weight
         assert answer == ([video for video, _ in totals.most_common()] + [NONE] * k)[:k]
 
@@ -40,21 +45,26 @@ def test_running_leaders_agree_with_sorting_each_row_anew(seed, additions, k):
 some_videos = st.lists(st.integers(0, 7), unique=True, max_size=5)
 
 
-@given(some_videos, some_videos, some_videos)
-def test_filling_adds_neither_a_repeat_nor_a_banned_video(own, filler, banned):
+@given(some_videos, some_videos)
+def test_filling_adds_no_repeat(own, filler):
     def padded(videos):
         return (videos + [NONE] * 5)[:5]
 
     lists = int32([padded(own)])
-    fill_lists(lists, int32([padded(filler)]), int32([padded(banned)]))
-    assert lists[0].tolist() == padded(own + [v for v in filler if v not in own + banned])
+    fill_lists(lists, int32([padded(filler)]))
+    assert lists[0].tolist() == padded(own + [v for v in filler if v not in own])
 
 
 @given(st.integers(0, 2**32), st.integers(1, 5))
 def test_each_query_gets_the_newest_list_that_is_not_after_it(seed, chunks):
     random = np.random.default_rng(seed)
     queries = Queries(
-        int32(random.integers(4, size=25)), np.sort(random.integers(20, size=25)) * 1.0, 2, 2, 1
+        int32(random.integers(4, size=25)),
+        np.sort(random.integers(20, size=25)) * 1.0,
+        2,
+        2,
+        1,
+        VideoRanges.empty(25),
     )
     video, as_of = int32(random.integers(5, size=30)), random.integers(22, size=30) * 1.0
     neighbors = int32(range(90)).reshape(30, 3)
