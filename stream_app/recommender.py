@@ -167,6 +167,10 @@ class Recommender:
         """Of those that are known and available; one with no record gets a bare one."""
         return self._reader(publisher).records(publisher, _ids(videos))
 
+    def catalog(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
+        """The records in force, available or not. A video that has none is left out."""
+        return [each for engine in self._engines for each in engine.reader.catalog(publisher, _ids(videos))]
+
     def search(self, text: str, limit: int = 20, publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Available videos, by title."""
         return self._reader(publisher).search(publisher, text, limit)

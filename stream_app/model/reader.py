@@ -85,6 +85,9 @@ class ModelReader:
             for video in ids
         ]
 
+    def catalog(self, publisher: str, videos: Sequence[str]) -> list[CatalogRecord]:
+        return [record for video in videos if (record := self._catalog.record(publisher, video))]
+
     def search(self, publisher: str, text: str, limit: int) -> list[CatalogRecord]:
         return self._catalog.search(publisher, text, limit) if self.holds(publisher) else []
 

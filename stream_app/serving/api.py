@@ -7,9 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from stream_app.errors import CowatchError
-from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord
-from stream_app.events.catalog.fields import read_fields
+from stream_app.events import CatalogRecord
 from stream_app.experiments import Experiment
 from stream_app.messages import Neighbor
 from stream_app.model.evidence import Explanation
@@ -166,16 +164,6 @@ async def publishers(
     return responses.PublishersResponse(sorted(names), complete)
 
 
-@routes.add("POST", "/v1/catalog", "write")
-async def catalog(api: ApiContext, grant: Grant, request: requests.Records) -> responses.WriteResponse:
-    """Write catalogue records, as on the topic. If one is unusable, none is written."""
-    records = await asyncio.to_thread(_decode_records, request, grant.publisher or DEFAULT_PUBLISHER)
-    for record in records:
-        grant.check(record.publisher_id)
-    await api.backend.write_catalog(records)
-    return responses.WriteResponse(len(records))
-
-
 @routes.add("POST", "/v1/freeze", "write")
 async def freeze(api: ApiContext, grant: Grant, request: requests.FreezeRequest) -> responses.WriteResponse:
     """Hold a publisher's lists still, but for takedowns, or let them go."""
@@ -212,13 +200,3 @@ def _titles(records: Iterable[CatalogRecord]) -> responses.TitlesResponse:
     return responses.TitlesResponse(
         [responses.Title(record.video_id, record.title, record.tags) for record in records]
     )
-
-
-def _decode_records(values: Iterable[dict[str, object]], publisher: str) -> list[CatalogRecord]:
-    records = []
-    for number, value in enumerate(values, 1):
-        try:
-            records.append(read_fields({"publisher_id": publisher} | value).checked())
-        except CowatchError as error:
-            raise CowatchError(f"record {number}: {error}") from None
-    return records

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from stream_app.errors import CowatchError
 
 if TYPE_CHECKING:
-    from stream_app.events import CatalogRecord
+    from stream_app.events import CatalogUpdate
     from stream_app.experiments import Impression
     from stream_app.recommender import Recommender
 
@@ -37,7 +37,7 @@ class Backend(Protocol):
     def peers(self) -> Sequence[str]:
         """The URLs of the other workers that hold a shard."""
 
-    async def write_catalog(self, records: Sequence["CatalogRecord"]) -> None:
+    async def write_catalog(self, updates: Sequence["CatalogUpdate"]) -> None:
         """Returns once the records are durable."""
 
     async def freeze(self, publisher: str, frozen: bool) -> None:

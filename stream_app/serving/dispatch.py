@@ -36,7 +36,7 @@ class RequestDispatcher:
         api, grant = self._api, self._authenticator.authenticate(request)
         if route.kind == "write" and not grant.writes:
             raise HttpError(401, f"a write needs a token, and this server has none: {SET_A_TOKEN}")
-        body = await _read_body(request) if route.method == "POST" else b""
+        body = await _read_body(request) if route.method != "GET" else b""
         parsed = route.parse(request.rel_url.raw_query_string, body)
         if isinstance(parsed, PublisherRequest):
             parsed.publisher = parsed.publisher or grant.publisher or DEFAULT_PUBLISHER

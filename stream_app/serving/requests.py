@@ -1,6 +1,6 @@
 """What a request may say, with its limits. A GET gives the fields as parameters, a POST as JSON."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -21,7 +21,6 @@ Id = Annotated[str, Meta(max_length=MAX_TEXT)] | int  # in JSON, 7 and "7" are o
 Video = Annotated[Text, Meta(description="A video's id.")]
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="How many videos, at most.")]
 Tags = Annotated[tuple[Text, ...], Meta(max_length=MAX_TAGS)]
-Records = Annotated[list[dict[str, Any]], Meta(max_length=MAX_BATCH, description="Catalogue records.")]
 Impressions = Annotated[list[Impression], Meta(max_length=MAX_BATCH)]
 
 

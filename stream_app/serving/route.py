@@ -14,7 +14,7 @@ from stream_app.serving.errors import HttpError
 from stream_app.serving.requests import MAX_HISTORY, MAX_PARAMETERS
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
-Method = Literal["GET", "POST"]
+Method = Literal["GET", "POST", "PATCH"]
 # `list` and `slow` are plain functions, for the publisher's owner; only a `list` may run on the event loop.
 # `any` and `write` are coroutines, for whichever worker was asked.
 Kind = Literal["list", "slow", "any", "write"]
@@ -42,7 +42,7 @@ class Route:
             if self.method == "GET":
                 return msgspec.convert(self._parameters(query), self.request_type, strict=False)
             if query:
-                raise HttpError(400, "a POST takes its fields in the JSON body, not in the URL")
+                raise HttpError(400, f"a {self.method} takes its fields in the JSON body, not in the URL")
             return msgspec.json.decode(body, type=self.request_type)
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise HttpError(400, str(error).replace("`$.", "`")) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord
+from stream_app.events import CatalogUpdate
 from stream_app.experiments import IMPRESSIONS_FILE, Impression, ImpressionFile
 from stream_app.recommender import Recommender
 from stream_app.serving.backend import Unavailable
@@ -44,7 +44,7 @@ class Standalone:
     def peers(self) -> Sequence[str]:
         return ()
 
-    async def write_catalog(self, records: Sequence[CatalogRecord]) -> None:
+    async def write_catalog(self, updates: Sequence[CatalogUpdate]) -> None:
         raise CowatchError("a saved model is read-only: send catalogue records to a worker")
 
     async def freeze(self, publisher: str, frozen: bool) -> None:

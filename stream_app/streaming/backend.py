@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing, suppress
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord, encode_catalog
+from stream_app.events import CatalogUpdate, encode_catalog
 from stream_app.experiments import Impression, encode_impression
 from stream_app.recommender import Recommender
 from stream_app.serving import Unavailable
@@ -82,8 +82,8 @@ class WorkerBackend:
     def peers(self) -> Sequence[str]:
         return sorted({url for shard, url in self._addresses.items() if shard not in self._open})
 
-    async def write_catalog(self, records: Sequence[CatalogRecord]) -> None:
-        await self._write(self._context.topics.catalog, map(encode_catalog, records))
+    async def write_catalog(self, updates: Sequence[CatalogUpdate]) -> None:
+        await self._write(self._context.topics.catalog, map(encode_catalog, updates))
 
     async def freeze(self, publisher: str, frozen: bool) -> None:
         await self._write(self._context.topics.control, [FreezeCommand(publisher, frozen).pair()])

@@ -115,6 +115,9 @@ class Client:
     def post(self, path, body):
         return self.request("POST", path, body if isinstance(body, bytes) else json.dumps(body))
 
+    def patch(self, path, body):
+        return self.request("PATCH", path, json.dumps(body))
+
     def request(self, method, target, body=None):
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=30)
         try:
@@ -198,6 +201,13 @@ def examples():
             get("/v1/activity"),
             (("GET", "/v1/publishers"), lambda client, publisher: client.get("/v1/publishers")),
             post("/v1/catalog", lambda publisher: [{"publisher_id": publisher, "video_id": "new"}]),
+            get("/v1/catalog", video=["s01e01", "secret-s01e01"]),
+            (
+                ("PATCH", "/v1/catalog"),
+                lambda client, publisher: client.patch(
+                    "/v1/catalog", [{"publisher_id": publisher, "video_id": "new"}]
+                ),
+            ),
             post("/v1/freeze", lambda publisher: {"publisher": publisher, "frozen": False}),
             post("/v1/impressions", lambda publisher: [impression | {"publisher_id": publisher}]),
         ]

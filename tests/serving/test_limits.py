@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from stream_app.serving.api import routes
+from stream_app.serving.application import routes
 from stream_app.serving.requests import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_K, MAX_URL_BYTES
 
 

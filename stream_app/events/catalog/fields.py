@@ -44,12 +44,9 @@ class RecordReading:
 
     def checked(self) -> CatalogRecord:
         """The record, unless it has a fault. No fault holds up a takedown, which withholds the video too."""
-        record = self.record
-        if self.faults and (
-            "publisher_id" in self.faults or not (record.available is False or record.unsafe)
-        ):
+        if self.faults and ("publisher_id" in self.faults or not self.record.is_taken_down):
             raise CowatchError(next(iter(self.faults.values())))
-        return record
+        return self.record
 
 
 def read_fields(cells: Mapping[str, Any]) -> RecordReading:

@@ -32,12 +32,7 @@ def read_catalog(
     """
     layout, report = CATALOG.with_columns(columns), ReadReport()
     records = read_records(source, layout, report, delimiter=delimiter, publisher=publisher)
-    if "video_id" not in layout.named and all(FLOAT_ID.fullmatch(record.video_id) for record in records):
-        raise CowatchError(
-            f"the ids of {name_of(source)} look like floats, as {records[0].video_id!r} does, and would "
-            "match no video. Export them as whole numbers or text; or if the events have them so too, "
-            f"pass --columns video_id={printable(report.columns.get('video_id', ['NAME'])[0])}"
-        )
+    check_float_ids(source, records, layout, report)
     report.warn()
     return records
 
@@ -90,6 +85,18 @@ def read_records(
             f"{garbled[0].video_id!r}, have lost letters. Convert it, as with iconv -f latin1 -t utf8"
         )
     return merge_updates(map(CatalogUpdate.of, rows))
+
+
+def check_float_ids(
+    source: Source, records: Sequence[CatalogRecord], layout: Layout, report: ReadReport
+) -> None:
+    """For a catalogue that comes with no log, which would tell for certain."""
+    if "video_id" not in layout.named and all(FLOAT_ID.fullmatch(record.video_id) for record in records):
+        raise CowatchError(
+            f"the ids of {name_of(source)} look like floats, as {records[0].video_id!r} does, and would "
+            "match no video. Export them as whole numbers or text; or if the events have them so too, "
+            f"pass --columns video_id={printable(report.columns.get('video_id', ['NAME'])[0])}"
+        )
 
 
 def _rows(source: Source, layout: Layout, delimiter: str | None, report: ReadReport) -> Iterator[Row]:

@@ -1,13 +1,13 @@
 """Whether a catalogue is about the videos of a log."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from stream_app.errors import CowatchError
-from stream_app.events.batch import DEFAULT_PUBLISHER
+from stream_app.events.batch import DEFAULT_PUBLISHER, EventBatch
 from stream_app.events.catalog.files import FLOAT_ID
 from stream_app.events.catalog.record import CatalogRecord
 from stream_app.events.files.log import EventLog
@@ -24,12 +24,12 @@ def match_catalog(records: Sequence[CatalogRecord], log: EventLog) -> Sequence[C
     One that shares no publisher with the log, or spells its ids another way, is an error, since none of its
     takedowns would hold.
     """
-    return match_played(records, played_in(log)) if records else records
+    return match_played(records, played_in(log.batches())) if records else records
 
 
-def played_in(log: EventLog) -> Played:
+def played_in(batches: Iterable[EventBatch]) -> Played:
     played: Played = set()
-    for batch in log.batches():
+    for batch in batches:
         played.update(zip(batch.publisher, batch.video, strict=True))
     return {pair for pair in played if pair[1]}
 

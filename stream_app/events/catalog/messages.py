@@ -61,12 +61,11 @@ def decode_catalog(key: bytes | None, value: bytes | None) -> CatalogMessage:
         reading.record = read_fields(cells).record
     record = reading.record
     if reading.faults:
-        is_takedown = record.available is False or record.unsafe
         record = replace(
             record,
             available=None if record.available else record.available,
             unsafe=record.unsafe or None,
-            unreadable=record.unreadable if is_takedown else tuple(sorted(reading.faults)),
+            unreadable=record.unreadable if record.is_taken_down else tuple(sorted(reading.faults)),
         )
     elif options.unreadable:
         record = replace(record, unreadable=options.unreadable)

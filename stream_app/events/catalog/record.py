@@ -34,9 +34,13 @@ class CatalogRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     unreadable: tuple[str, ...] = ()  # set by cowatch: the rules that could not be read, and so withhold it
 
     @property
+    def is_taken_down(self) -> bool:
+        return self.available is False or bool(self.unsafe)
+
+    @property
     def is_withheld(self) -> bool:
-        """Taken down, unsafe or unreadable: no passing of time brings the video back."""
-        return self.available is False or bool(self.unsafe or self.unreadable)
+        """Taken down, or with a rule that could not be read: no passing of time brings the video back."""
+        return self.is_taken_down or bool(self.unreadable)
 
     def is_open(self, now: float) -> bool:
         """Whether the video may be shown. While the time is unknown, at -inf, every window is shut."""

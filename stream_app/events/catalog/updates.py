@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from stream_app.errors import CowatchError
+from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.catalog.attributes import MAX_ATTRIBUTES, MAX_NAME, flattened, read_attributes
 from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.record import CatalogRecord
@@ -171,6 +172,19 @@ def to_updates(changes: Iterable[CatalogRecord | CatalogUpdate | Mapping[str, An
     changes = list(changes)
     records = iter(to_records(each for each in changes if not isinstance(each, CatalogUpdate)))
     return [each if isinstance(each, CatalogUpdate) else CatalogUpdate.of(next(records)) for each in changes]
+
+
+def doubtful_takedowns(updates: Iterable[CatalogUpdate]) -> list[str]:
+    """The videos of `default` that these take down, if they do nothing else for it: was a publisher left out?"""
+    records = [each.record for each in updates if each.record.publisher_id == DEFAULT_PUBLISHER]
+    return [record.video_id for record in records] if all(record.is_taken_down for record in records) else []
+
+
+def unaddressed_error(video: str, publisher: str) -> CowatchError:
+    return CowatchError(
+        f"the takedown of '{printable(video)}' is for the publisher {DEFAULT_PUBLISHER}, which has no videos, "
+        f"while '{printable(publisher)}' has that one: give its publisher_id"
+    )
 
 
 def merge_updates(updates: Iterable[CatalogUpdate]) -> list[CatalogRecord]:

@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.events import CatalogRecord, CatalogUpdate, MergedRecord, to_updates
+from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, CatalogUpdate, MergedRecord, to_updates
+from stream_app.events.catalog.updates import doubtful_takedowns, unaddressed_error
 from stream_app.model.catalog.publisher import PublisherCatalog
 from stream_app.model.catalog.records import SavedRecords
 from stream_app.model.catalog.similarity import ContentSimilarity
@@ -55,8 +56,9 @@ class Catalog:
 
     def apply(self, changes: Sequence[CatalogRecord | CatalogUpdate | Mapping[str, Any]]) -> None:
         """Rules act at once; neighbours come with `advance`. If a record is unusable, none is applied."""
-        grouped = defaultdict(list)
-        for update in to_updates(changes):
+        grouped, checked = defaultdict(list), to_updates(changes)
+        self._check_addresses([each for each in checked if not each.stamp])
+        for update in checked:
             grouped[update.record.publisher_id].append(update)
         for name, updates in grouped.items():
             publisher = self._publishers.get(name) or self._add(name, SavedRecords())
@@ -161,6 +163,15 @@ class Catalog:
         publisher = self._publishers.get(name)
         found = publisher.records.search(text) if publisher else ()
         return list(islice((record for record in found if record.is_open(self._clock)), limit))
+
+    def _check_addresses(self, updates: Sequence[CatalogUpdate]) -> None:
+        """Refuse a takedown for `default`, if there is no such publisher and another has the video."""
+        videos = doubtful_takedowns(updates)
+        if not videos or len(self._videos.members(DEFAULT_PUBLISHER)):
+            return
+        for name in self._videos.publishers():
+            if held := list(compress(videos, self._videos.find(name, videos) >= 0)):
+                raise unaddressed_error(held[0], name)
 
     def _add(self, name: str, saved: SavedRecords) -> PublisherCatalog:
         owner = self._similarity.index.new_owner()

@@ -1,6 +1,5 @@
 """The order of one publisher's episodes, and each one's next and previous that are available."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
 
@@ -8,7 +7,8 @@ import numpy as np
 from sortedcontainers import SortedList
 from xxhash import xxh32_intdigest
 
-from stream_app.model.catalog.episodes import GUESS, Episode
+from stream_app.model.catalog.episodes import Episode
+from stream_app.model.catalog.series_names import SeriesNames
 from stream_app.model.state.videos import Videos
 from walker_ext.state.tables import VideoRow
 
@@ -18,7 +18,6 @@ Place = tuple[str, int, int, int]
 
 _FIRST, _LAST = 0, 2**32  # before and after any episode's number
 _NONE = -1
-_REPEATS = 10  # under a guessed name, one number in so many may be repeated; more means several shows
 
 
 def _start(name: str, number: int) -> Place:
@@ -26,28 +25,13 @@ def _start(name: str, number: int) -> Place:
     return name, number, -1, -1
 
 
-class _Claims:
-    """The videos that may belong to a series of some name."""
-
-    __slots__ = ("numbers", "slots")
-
-    def __init__(self) -> None:
-        self.slots: set[int] = set()
-        self.numbers: Counter[int] = Counter()
-
-    def bear_out(self, name: str) -> bool:
-        distinct = len(self.numbers)
-        is_one_show = not name.startswith(GUESS) or len(self.slots) - distinct <= distinct // _REPEATS
-        return distinct > 1 and is_one_show
-
-
 class SeriesIndex:
     """Only videos that have slots are in it. A change costs O(log episodes), and the rows that it alters."""
 
     def __init__(self, videos: Videos) -> None:
         self._videos = videos
-        self.episodes: dict[int, Episode] = {}  # by slot
-        self._claims: dict[str, _Claims] = defaultdict(_Claims)
+        self._names = SeriesNames()
+        self.episodes = self._names.episodes  # by slot
         self._places: dict[int, Place] = {}
         self._all: SortedList[Place] = SortedList()
         self._available: SortedList[Place] = SortedList()
@@ -57,7 +41,7 @@ class SeriesIndex:
         changed = {slot: each for slot, each in episodes.items() if each or slot in self.episodes}
         if not changed:
             return
-        slots = np.array(sorted(changed.keys() | self._claim(changed)), np.int32)
+        slots = np.array(sorted(changed.keys() | self._names.update(changed)), np.int32)
         places = [self._place(*pair) for pair in zip(slots.tolist(), self._videos.keys(slots), strict=True)]
         names = [xxh32_intdigest(place[0].encode()) or 1 if place else 0 for place in places]
         places = [place if place and place[1] else None for place in places]
@@ -80,42 +64,9 @@ class SeriesIndex:
             links,
         )
 
-    def _claim(self, changed: Mapping[int, Episode | None]) -> set[int]:
-        """Returns the other videos whose series may now have another name."""
-        was_borne_out: dict[str, bool] = {}
-        for slot, new in changed.items():
-            old = self.episodes.pop(slot, None)
-            if new:
-                self.episodes[slot] = new
-            if old == new:
-                continue
-            for episode, step in [
-                (each, step) for each, step in ((old, -1), (new, 1)) if each and each.number
-            ]:
-                for name in episode.names:
-                    claims = self._claims[name]
-                    was_borne_out.setdefault(name, claims.bear_out(name))
-                    claims.slots ^= {slot}
-                    claims.numbers[episode.number] += step
-                    if not claims.numbers[episode.number]:
-                        del claims.numbers[episode.number]
-        others: set[int] = set()
-        for name, was in was_borne_out.items():
-            claims = self._claims[name]
-            if claims.bear_out(name) != was:
-                others |= claims.slots
-            if not claims.slots:
-                del self._claims[name]
-        return others
-
     def _place(self, slot: int, key: int) -> Place | None:
-        if (episode := self.episodes.get(slot)) is None:
-            return None
-        names = episode.names if episode.number else ()
-        name = next((name for name in names if self._claims[name].bear_out(name)), None)
-        if name is None and episode.names[0].startswith(GUESS):
-            return None
-        return name or episode.names[0], episode.number, key, slot
+        name = self._names.name_of(slot)
+        return None if name is None else (name, self.episodes[slot].number, key, slot)
 
     def _move(self, slot: int, new: Place | None, is_available: bool) -> list[Place]:
         old = self._places.pop(slot, None)

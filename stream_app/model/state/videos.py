@@ -74,6 +74,9 @@ class Videos:
         """Event times; 0 for a video that has had none."""
         return self._memory.videos["born"][slots].tolist()
 
+    def publishers(self) -> list[str]:
+        return list(self._publishers.slots)
+
     def has_plays(self, publisher: str) -> bool:
         slot = self._publishers.slots.get(publisher)
         return slot is not None and bool(self._memory.publishers["events"][slot])

@@ -40,8 +40,7 @@ class EarlierNotes:
     def as_meant(self, update: CatalogUpdate) -> CatalogUpdate:
         record, stamp = update.record, update.stamp
         until = self._read_until.get(video_of(update))
-        is_takedown = record.available is False or bool(record.unsafe)
-        if not until or not stamp or stamp.follows(until) or (record.unreadable and not is_takedown):
+        if not until or not stamp or stamp.follows(until) or (record.unreadable and not record.is_taken_down):
             return update
         if stamp[1:] == until[1:]:
             self._missing.discard(video_of(update))

@@ -49,7 +49,7 @@ class UnaddressedTakedowns:
         record = update.record
         if record.publisher_id != DEFAULT_PUBLISHER or not update.stamp:
             return
-        if record.available is False or record.unsafe:
+        if record.is_taken_down:
             available = False if record.available is False else None
             flags = CatalogRecord(video_id=record.video_id, available=available, unsafe=record.unsafe or None)
             self._waiting[record.video_id] = _Takedown(flags, update.stamp, message, not names_publisher)

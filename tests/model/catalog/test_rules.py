@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_app import CowatchError
 from stream_app.events import CatalogRecord, decode_catalog
 from tests.model.catalog.site import LIST_SIZE, START, VIDEOS, Site, ids
 
@@ -146,6 +147,27 @@ def test_a_takedown_outlives_its_publishers_eviction():
     site.gather_audience()
     assert site.shows("v1")
     assert not site.shows("v0")
+
+
+def test_a_takedown_that_forgets_its_publisher_is_refused():
+    site = Site()
+    site.gather_audience(publisher="acme")
+    with pytest.raises(CowatchError, match="while 'acme' has that one: give its publisher_id"):
+        site.describe("v0", available=False)
+
+
+@moves
+def test_a_takedown_stands_through_other_records_and_keeps_the_tags(site, move):
+    site.describe("v0", title="Late", tags=("adult",), countries=("USA",))
+    site.describe("v0", available=False)
+    site.describe("v1", unsafe=True)
+    move(site)
+    site.describe("v1", title="Edited", available=True)
+    site.describe("v0", available=True)
+    site.tick()
+    assert not site.shows("v1")
+    for country in ("US", "USA"):
+        assert site.answered(tags=["adult"], context={"country": country}) == {"v0"}
 
 
 def test_a_takedown_is_for_one_publisher_and_can_be_undone(site):

@@ -32,9 +32,9 @@ from tests.streaming.harness import (
 TOKEN = "sixteen-characters"
 
 
-def post(worker, path, body):
+def post(worker, path, body, method="POST"):
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    return json.load(urlopen(Request(worker.url + path, json.dumps(body).encode(), headers)))
+    return json.load(urlopen(Request(worker.url + path, json.dumps(body).encode(), headers, method=method)))
 
 
 def test_a_takedown_leaves_every_list_and_every_answer_within_two_ticks(make_service):
@@ -114,6 +114,9 @@ def test_writes_over_http_reach_their_topics(make_service):
     worker = service.start()
     worker.wait_until_it_says("caught up")
     post(worker, "/v1/catalog", [{"video_id": "a", "available": False}])
+    post(worker, "/v1/catalog", [{"video_id": "a", "title": "One"}], "PATCH")
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    wait_for(lambda: b"One" in urlopen(Request(f"{worker.url}/v1/catalog?video=a", headers=headers)).read())
     post(worker, "/v1/freeze", {"publisher": "p0", "frozen": True})
     shown = {"experiment": "e", "variant": "control", "viewer_id": "u", "timestamp": 1e9, "videos": ["b"]}
     post(worker, "/v1/impressions", [shown])
