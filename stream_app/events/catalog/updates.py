@@ -175,15 +175,15 @@ def to_updates(changes: Iterable[CatalogRecord | CatalogUpdate | Mapping[str, An
 
 
 def doubtful_takedowns(updates: Iterable[CatalogUpdate]) -> list[str]:
-    """The videos of `default` that these take down, if they do nothing else for it: was a publisher left out?"""
+    """The videos of `default`, if these only take them down. Their publisher may have been left out."""
     records = [each.record for each in updates if each.record.publisher_id == DEFAULT_PUBLISHER]
     return [record.video_id for record in records] if all(record.is_taken_down for record in records) else []
 
 
 def unaddressed_error(video: str, publisher: str) -> CowatchError:
     return CowatchError(
-        f"the takedown of '{printable(video)}' is for the publisher {DEFAULT_PUBLISHER}, which has no videos, "
-        f"while '{printable(publisher)}' has that one: give its publisher_id"
+        f"the takedown of '{printable(video)}' is for the publisher {DEFAULT_PUBLISHER}, which has no "
+        f"videos, while '{printable(publisher)}' has that one: give its publisher_id"
     )
 
 

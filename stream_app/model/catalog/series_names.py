@@ -24,7 +24,7 @@ class _Claims:
 
 
 class SeriesNames:
-    """An episode takes the first of its possible names that another episode shares. Videos are any numbers."""
+    """An episode takes the first of its possible names that another shares. Any numbers serve as videos."""
 
     def __init__(self) -> None:
         self.episodes: dict[int, Episode] = {}
