@@ -24,7 +24,7 @@ class ContentSimilarity:
     """Documents wait on two stacks, so that a new record never waits behind a first load."""
 
     def __init__(self, videos: Videos) -> None:
-        self.index = TextIndex()
+        self.index = TextIndex(videos.limit)
         self._videos = videos
         self._stacks = {_NEW: array("i"), _STALE: array("i")}
         self._weighed_at: dict[int, int] = {}  # an owner's size when all its rows were last made

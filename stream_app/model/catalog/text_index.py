@@ -19,7 +19,6 @@ Rows = NDArray[np.int32]  # of documents
 
 # Characters read of each field. A document keeps only ROW_TERMS terms, so more would add time alone.
 _MAX_TEXT = 2000
-_MAX_ROWS = 2**31 // ROW_TERMS - 1  # entries are numbered in 32 bits; above any limit on videos
 _LINKED = 1024  # documents at once; the table of chains is made ready for all their terms to be new
 _MAX_LOAD = 0.7  # of the table of chains; linear probing slows sharply beyond
 
@@ -58,12 +57,13 @@ class TextIndex:
     `ContentSimilarity`'s own, `floor` and `waiting`. A free row has owner 0.
     """
 
-    def __init__(self) -> None:
-        self.documents: NDArray[np.void] = reserve(_MAX_ROWS, DOCUMENT)
+    def __init__(self, slots: int) -> None:
+        """`slots` is the limit on videos. It keeps the entries' numbers within 32 bits."""
+        self.documents: NDArray[np.void] = reserve(slots, DOCUMENT)
         self.sizes = np.zeros(1, np.int32)  # documents of each owner
-        self._entries: NDArray[np.void] = reserve((_MAX_ROWS, ROW_TERMS), ENTRY)
+        self._entries: NDArray[np.void] = reserve((slots, ROW_TERMS), ENTRY)
         self._chains: NDArray[np.void] = np.zeros(1, CHAIN)
-        self._row_after = reserve(_MAX_ROWS, np.int32)  # by slot: its row + 1, so that 0 is none
+        self._row_after = reserve(slots + 1, np.int32)  # by slot: its row + 1, so that 0 is none
         self._free = array("i")
         self._used = 0
         self._terms = 0

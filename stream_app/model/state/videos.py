@@ -32,7 +32,8 @@ class Videos:
         self._publishers = publishers
         self._make_room = weakref.WeakMethod(make_room)  # its owner owns us, and a cycle would keep both
         self._flags, self._owners = memory.videos["id"]["flags"], memory.videos["id"]["publisher"]
-        self._moves = reserve(len(memory.videos), np.int32)  # zero between uses
+        self.limit = len(memory.videos)
+        self._moves = reserve(self.limit, np.int32)  # zero between uses
         self.recalled: set[int] = set()  # the lists that hold these must be published again
 
     def find(self, publisher: str, ids: Sequence[str]) -> Slots:

@@ -68,7 +68,7 @@ def cosines_in(index, slots):
 
 @given(st.lists(st.tuples(st.integers(0, 15), st.none() | records), max_size=40))
 def test_cosines_are_exact_and_within_an_owner_after_any_additions_and_removals(changes):
-    index, documents = TextIndex(), [{}, {}]
+    index, documents = TextIndex(10_000), [{}, {}]
     owners = [index.new_owner(), index.new_owner()]
     for slot, record in changes:
         slots = np.array([slot], np.int32)
@@ -82,7 +82,7 @@ def test_cosines_are_exact_and_within_an_owner_after_any_additions_and_removals(
 
 
 def test_rare_terms_are_still_found_after_the_table_has_grown_and_lost_half():
-    index, slots = TextIndex(), np.arange(6000, dtype=np.int32)
+    index, slots = TextIndex(10_000), np.arange(6000, dtype=np.int32)
     index.add(index.new_owner(), slots, [CatalogRecord(video_id="v", tags=(f"t{s // 2}",)) for s in slots])
     index.remove(index.rows_of(slots[slots % 4 < 2]))
     kept = slots[slots % 4 >= 2].tolist()
@@ -91,14 +91,14 @@ def test_rare_terms_are_still_found_after_the_table_has_grown_and_lost_half():
 
 @given(st.lists(st.text(max_size=30), min_size=3, max_size=3))
 def test_any_text_is_the_same_as_itself(texts):
-    index = TextIndex()
+    index = TextIndex(10_000)
     record = CatalogRecord(video_id="v", title=f"a {texts[0]}", tags=(texts[1],), description=texts[2])
     index.add(index.new_owner(), np.arange(2, dtype=np.int32), [record, record])
     assert cosines_in(index, [0, 1]) == pytest.approx({(0, 1): 1, (1, 0): 1}, abs=1e-5)
 
 
 def test_a_description_of_more_words_than_are_read_leaves_the_next_record_whole():
-    index = TextIndex()
+    index = TextIndex(10_000)
     many = "".join(map(chr, range(0x4E00, 0x4E00 + 5000)))
     texts = [(many, many), ("red fox", ""), ("red fox", "")]
     batch = [CatalogRecord(video_id="v", title=title, description=text) for title, text in texts]
