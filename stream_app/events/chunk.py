@@ -8,6 +8,7 @@ from msgspec import UNSET
 
 from stream_app.events.layout import Sources
 from stream_app.events.values import Column
+from walker_ext.text.columns import fill_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,4 +54,4 @@ class TableChunk:
 
 
 def _fill_in(column: Column, fallback: Column) -> Column:
-    return [b if a is UNSET or a is None or a == "" else a for a, b in zip(column, fallback, strict=True)]
+    return fill_in(column, fallback, UNSET)

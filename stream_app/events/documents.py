@@ -1,35 +1,73 @@
 """JSON objects, as columns that are named by dotted paths."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import repeat
+from functools import partial
+from types import GenericAlias
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import UNSET
+from numpy.typing import NDArray
 
+from stream_app.events.layout import EACH
 from stream_app.events.values import Column, Faults
-from walker_ext.text.columns import attributes, integers
+from walker_ext.text.columns import below, larger
 
 MAX_DEPTH = 64  # players nest five or six levels
+_ENTRY_NAMES = ("key", "name")  # what names an entry in a list of parameters, as GA4 has them
 
-_NOTHING: dict[str, Any] = {}
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
+class _Branch:
+    """A place that paths lead to or through, with a type that decodes no more of it than they need."""
+
+    def __init__(self, paths: dict[str, list[str]], *, is_root: bool = False) -> None:
+        """`paths` gives the steps that are left of each."""
+        self.ends = [path for path, steps in paths.items() if not steps]
+        onward: dict[str, dict[str, list[str]]] = {}
+        for path, steps in paths.items():
+            if steps:
+                onward.setdefault(steps[0], {})[path] = steps[1:]
+        self.children = {step: _Branch(rest) for step, rest in onward.items()}
+        fields = [
+            (f"key{at}", child.type, msgspec.field(default=UNSET, name=step))
+            for at, (step, child) in enumerate(self.children.items())
+        ]
+        self.struct: Any = msgspec.defstruct("Document", fields, gc=False)
+        # Any JSON fits each of these types, so that a document of another shape only lacks the field.
+        scalar = str | int | float | bool | None
+        self.type: Any
+        self.steps: list[Any]  # to each child, as `below` takes them
+        if self.ends:
+            self.type, self.steps = Any, list(onward)
+        elif not is_root and len(onward) == 1 and (step := next(iter(onward))).isdecimal():
+            self.type = GenericAlias(list, self.children[step].type) | dict[str, Any] | scalar
+            self.steps = [int(step)]
+        else:
+            self.type = self.struct | list[Any] | scalar
+            self.steps = [getattr(self.struct, name) for name, *_ in fields]
+
+    def collect(self, column: list[Any], cells: dict[str, Column]) -> None:
+        """Add to `cells` each path at or below this place that any of the column has."""
+        cells.update(dict.fromkeys(self.ends, column))
+        for step, (name, child) in zip(self.steps, self.children.items(), strict=True):
+            if found := below(column, step, UNSET, partial(_below, step=name)):
+                child.collect(found, cells)
+
+
 class DocumentReader:
-    """Builds only the top-level keys that the paths start from, and skips the rest of each object."""
+    """Builds only what the paths lead to, and skips the rest of each object."""
 
     def __init__(self, paths: Iterable[str], max_bytes: int, keys: Collection[str] = ()) -> None:
         """`keys` are top-level keys that are known to hold a dot themselves."""
-        self._paths = {path: split_path(path, keys) for path in paths}
-        names = {root: f"key{at}" for at, (root, _) in enumerate(self._paths.values())}
-        fields = [(name, Any, msgspec.field(default=UNSET, name=root)) for root, name in names.items()]
-        document = msgspec.defstruct("Document", fields, gc=False)
-        self._fields = {root: getattr(document, name) for root, name in names.items()}
-        self._decode = msgspec.json.Decoder(document).decode
-        self._empty = document()
+        self._root = _Branch(
+            {path: [path] if path in keys else path.split(".") for path in paths}, is_root=True
+        )
+        self._decode = msgspec.json.Decoder(self._root.struct).decode
+        self._empty = self._root.struct()
         self._max_bytes = max_bytes
 
     def read(self, values: Sequence[bytes]) -> tuple[dict[str, Column], Faults]:
@@ -45,11 +83,9 @@ class DocumentReader:
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 faults[len(documents)] = _fault(values[len(documents)], error)
                 documents.append(self._empty)
-        roots = {root: attributes(documents, field, UNSET) for root, field in self._fields.items()}
-        cells = {
-            path: dig(column, steps) for path, (root, steps) in self._paths.items() if (column := roots[root])
-        }
-        return {path: column for path, column in cells.items() if _has_any(column)}, faults
+        cells: dict[str, Column] = {}
+        self._root.collect(documents, cells)
+        return cells, faults
 
 
 def split_path(path: str, keys: Collection[str]) -> tuple[str, list[str]]:
@@ -59,61 +95,75 @@ def split_path(path: str, keys: Collection[str]) -> tuple[str, list[str]]:
 
 
 def dig(column: Column, steps: Sequence[str]) -> Column:
-    """What lies below each cell. A number steps into a list, and JSON that is held as text is opened."""
+    """What lies below each cell. JSON that is held as text is opened.
+
+    In a list, a number picks an item, and a word picks the value of the entry that has it as its key.
+    """
     for step in steps:
-        try:
-            objects = [_NOTHING if cell is UNSET or cell is None else cell for cell in column]
-            column = list(map(dict.get, objects, repeat(step), repeat(UNSET)))
-        except TypeError:
-            column = [_below(cell, step) for cell in column]
+        column = below(list(column), step, UNSET, partial(_below, step=step)) or [UNSET] * len(column)
     return column
 
 
 def paths_in(cell: Any, path: str, depth: int = 3) -> Iterator[str]:
     """`path`, and the paths below it, for finding fields by their names."""
     yield path
+    if depth and isinstance(cell, list) and cell and isinstance(cell[0], dict):
+        if entries := _entries(cell):
+            cell = entries
+        else:
+            yield from paths_in(cell[0], f"{path}.{EACH}", depth)
     if depth and isinstance(cell, dict):
         for key, inner in cell.items():
             yield from paths_in(inner, f"{path}.{key}", depth - 1)
-    elif depth and isinstance(cell, list) and cell and isinstance(cell[0], dict):
-        yield from paths_in(cell[0], f"{path}.0", depth)
 
 
 def past_limits(values: Sequence[bytes], max_bytes: int) -> Faults:
     """The values that are too large or too deep to parse."""
-    sizes = integers(len, values, len(values))
-    faults = dict.fromkeys(np.flatnonzero(sizes > max_bytes).tolist(), f"larger than {max_bytes} bytes")
-    # Depth is measured only where there is room for too many levels, and there are enough brackets.
-    roomy = np.flatnonzero((sizes > 2 * MAX_DEPTH) & (sizes <= max_bytes))
-    text = np.frombuffer(b"".join([values[row] for row in roomy.tolist()]), np.uint8)
-    opening = np.flatnonzero(text | 0x20 == ord("{"))  # `[` differs from `{` in that bit alone
-    brackets = np.diff(np.searchsorted(opening, sizes[roomy].cumsum()), prepend=0)
-    for row in roomy[brackets > MAX_DEPTH].tolist():
-        if _depth(values[row]) > MAX_DEPTH:
+    faults: Faults = {}
+    for row in larger(values, max_bytes, MAX_DEPTH):  # depth is measured only where there are enough brackets
+        if len(values[row]) > max_bytes:
+            faults[row] = f"larger than {max_bytes} bytes"
+        elif depths(values[row]).max() > MAX_DEPTH:
             faults[row] = f"nested deeper than {MAX_DEPTH} levels"
     return faults
 
 
-def _depth(value: bytes) -> int:
-    outside_strings = b"".join(value.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
-    return int(_STEPS[np.frombuffer(outside_strings, np.uint8)].cumsum().max(initial=0))
+def depths(text: bytes) -> NDArray[np.int32]:
+    """How many lists and objects are open after each byte of JSON; 0 within a string."""
+    codes = np.frombuffer(text.replace(b"\\\\", b"  ").replace(b'\\"', b"  "), np.uint8)
+    outside = ~np.logical_xor.accumulate(codes == ord('"'))
+    return (_STEPS[codes] * outside).cumsum(dtype=np.int32) * outside
+
+
+def opened(cell: Any) -> Any:
+    """A cell, or what it holds if it is the text of a JSON object or list."""
+    if not (isinstance(cell, str) and cell.startswith(("{", "["))):
+        return cell
+    try:
+        return msgspec.json.decode(cell)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return UNSET
 
 
 def _below(cell: Any, step: str) -> Any:
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
-        try:
-            cell = msgspec.json.decode(cell)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return UNSET
-    if isinstance(cell, dict):
+    if isinstance(cell := opened(cell), dict):
         return cell.get(step, UNSET)
-    if isinstance(cell, (list, tuple)) and step.isdecimal() and int(step) < len(cell):
-        return cell[int(step)]
-    return UNSET
+    if not isinstance(cell, (list, tuple)):
+        return UNSET
+    if step.isdecimal():
+        return cell[int(step)] if int(step) < len(cell) else UNSET
+    return _entries(cell).get(step, UNSET)
 
 
-def _has_any(column: Column) -> bool:
-    return bool(column) and (column[0] is not UNSET or column.count(UNSET) < len(column))
+def _entries(items: Sequence[Any]) -> dict[str, Any]:
+    """A list such as `[{"key": "a", "value": 1}]`, as an object."""
+    pairs = (item for item in items if isinstance(item, dict) and "value" in item)
+    return {
+        key: item["value"]
+        for item in pairs
+        for name in _ENTRY_NAMES
+        if isinstance(key := item.get(name), str)
+    }
 
 
 def _fault(value: bytes, error: Exception) -> str:

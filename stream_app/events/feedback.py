@@ -1,6 +1,7 @@
 """Tells plays from feedback and from what does not count, and reads the fields that only feedback has."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec import UNSET
@@ -40,7 +41,7 @@ class TypeReader:
         Under `events.types`, an event without a type is a play if it has a video.
         """
         types = np.full(len(chunk), _NO_TYPE, np.uint8)
-        first_words = None
+        first_words: Sequence[str] = ()
         for column in chunk.columns("type").values():
             words, _ = to_ids(column)
             codes = {word: self._codes.get(plain(word), self._unlisted) for word in set(words)} | {
@@ -48,11 +49,12 @@ class TypeReader:
             }
             found = integers(codes.__getitem__, words, len(words)).astype(np.uint8)
             types = np.where((types == _NO_TYPE) | ((found > PLAY) & (found < OTHER_TYPE)), found, types)
-            first_words = first_words or {word for word, code in codes.items() if code == PLAY}
-        if self._unlisted == PLAY:
-            self._counted.update(
-                sorted((first_words or set()) - self._counted)[: NAMED_TYPES + 1 - len(self._counted)]
-            )
+            first_words = first_words or words
+        new = {word for word in set(first_words) - self._counted if word and plain(word) not in self._codes}
+        if new and self._unlisted == PLAY and len(self._counted) <= NAMED_TYPES:
+            # A row without a video is rejected, and so is not counted.
+            counted = set(compress(first_words, map(all, zip(video, (types == PLAY).tolist(), strict=True))))
+            self._counted.update(sorted(counted & new)[: NAMED_TYPES + 1])
         untyped = types == _NO_TYPE
         types[untyped] = PLAY
         if self._unlisted == OTHER_TYPE and not all(video):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from stream_app.events.chunk import TableChunk
 from stream_app.events.values import NO_VALUE, Faults, to_ids
 from stream_app.settings import EventSettings
+from walker_ext.text.columns import fill_in
 
 # Viewer ids that stand for nobody, beside the ways to write "no value". The zeros are the advertising id
 # of every device whose owner declined tracking.
@@ -29,13 +30,13 @@ def first_id(
     faults: Faults = {}
     for column in chunk.columns(name).values():
         more, wrong = to_ids(column)
-        if blanks and not blanks.isdisjoint(more):
+        if blanks and blanks.intersection(more) - {""}:
             more = ["" if one in blanks else one for one in more]
         if wrong:
             faults = {
                 row: f"{name} {fault}" for row, fault in wrong.items() if not (ids and ids[row])
             } | faults
-        ids = [one or other for one, other in zip(ids, more, strict=True)] if ids else more
+        ids = fill_in(ids, more, None) if ids else more
         if all(ids):
             break
     return ids or [""] * len(chunk), faults

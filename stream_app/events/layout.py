@@ -1,6 +1,7 @@
 """Which column holds which field: by the user's word, else by the names that people usually give them."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,6 +11,10 @@ from stream_app.errors import CowatchError
 from stream_app.events.report import printable
 
 Sources = dict[str, tuple[str, ...]]  # by field: its columns, in the order in which they count
+
+EACH = "*"  # as a step of a path: every item of a list, which then gives a row of its own
+CONSTANT = ":"  # in `--columns`, before a value that all rows have
+LISTED = 60  # columns that an error names
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,7 @@ class Layout:
     unread: Collection[str] = ()  # fields that `--columns` may name, but that this reader has no use for
     instead: Sources = field(default_factory=dict)  # by required field: others, of which one will do
     mapped: Sources = field(default_factory=dict)  # from the settings: a table may lack these
+    foreign: Sources = field(default_factory=dict)  # by path: names that mean something else beside it
     named: Sources = field(default_factory=dict)  # from `--columns`: it may not
     header: tuple[str, ...] = ()  # from `--columns`: names in order
     has_option: bool = True  # whether `--columns` reaches this table, so that an error may suggest it
@@ -63,7 +69,13 @@ class Layout:
 
     def in_messages(self) -> Sources:
         """Where each field is looked for in messages, for which nothing is guessed."""
-        return {name: self.paths(name) for name in self.fields if name not in self.unread}
+        sources = {name: self.paths(name) for name in self.fields if name not in self.unread}
+        for name, paths in sources.items():
+            if any(EACH in path.split(".") for path in paths):
+                raise CowatchError(
+                    f"events.{name} has a `{EACH}`, which is for files: a message is one event"
+                )
+        return sources
 
     def recognises(self, row: Sequence[str]) -> int:
         """For how many of the required fields this row has a name. It tells a header from other rows."""
@@ -76,21 +88,28 @@ class Layout:
         """For how many of all the fields this row has a name."""
         return sum(self._is_named(name, row) for name in self.fields)
 
-    def in_path(self, partitions: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
-        """The parts of a file's path that give an optional field which the file itself lacks."""
-        optional = [
-            name for name in self.fields if name not in self.required and not self._usual(name, names)
-        ]
-        return {
+    def constants(self, partitions: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+        """Columns that a table gains: from `--columns`, and from its folders unless it has their field."""
+        asked = [path for paths in self.named.values() for path in paths]
+        own = [name for name in self.fields if self._given(name, names) or self._usual(name, names)]
+        gained = {
             key: value
             for key, value in partitions.items()
-            if any(self._given(name, [key]) or self._usual(name, [key]) for name in optional)
+            if key in asked or not any(self._is_named(name, [key]) for name in own)
         }
+        gained |= {path: path.removeprefix(CONSTANT) for path in asked if path.startswith(CONSTANT)}
+        return {key: value for key, value in gained.items() if key not in names}
 
     def find(self, table: str, names: Sequence[str], *, complete: bool = True) -> Sources:
         """`complete` is False for JSON, where later objects may have keys that are not among `names`."""
         found = {name: self._given(name, names) for name in self.fields if name not in self.unread}
         taken = {column for columns in found.values() for column in columns}
+        taken |= {
+            column
+            for path, others in self.foreign.items()
+            if locate(path, names)
+            for column in _called(" ".join(others), names)
+        }
         free = [column for column in names if column not in taken]
         for name, columns in found.items():
             lacking = [path for path in self.named.get(name, ()) if not locate(path, names)]
@@ -121,9 +140,12 @@ class Layout:
     def _how_to_name(self, missing: Sequence[str], complete: bool) -> str:
         if not self.has_option:
             return f"Its header must name {' and '.join(missing)}"
-        in_order = " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
-        pairs = ",".join(f"{name}=NAME" for name in missing)
-        return f"Pass --columns {pairs}{in_order if complete else ''}"
+        advice = "Pass --columns " + ",".join(f"{name}=NAME" for name in missing)
+        if complete:
+            advice += " or, if it has no header, a name for each column in order: --columns NAME,NAME,…"
+        if "viewer_id" in missing:
+            advice += f". If all its rows are one viewer's, write viewer_id={CONSTANT}me"
+        return advice
 
     def _is_named(self, name: str, row: Sequence[str]) -> bool:
         return bool(self._given(name, row) or self._usual(name, row) or _called(self.fields[name].also, row))
@@ -138,14 +160,16 @@ class Layout:
 
     def _guess(self, name: str, table: str, names: Sequence[str]) -> tuple[str, ...]:
         candidates = self._usual(name, names)
+        also = _called(self.fields[name].also, names)
         if len(candidates) > 1:
             choice = " or ".join(f"'{printable(column)}'" for column in candidates)
-            advice = f"Pass --columns {name}={printable(candidates[0])} to say which"
+            option = shlex.quote(printable(f"{name}={'|'.join([candidates[0], *also])}"))
+            advice = f"Pass --columns {option}, or the same with the other, to say which"
             raise CowatchError(
                 f"{table}: {name} could be the column {choice}. "
                 + (advice if self.has_option else f"Rename the right one to {name}")
             )
-        return (*candidates, *_called(self.fields[name].also, names))
+        return (*candidates, *also)
 
     def _field_called(self, key: str) -> str:
         for name in self.fields:
@@ -166,13 +190,22 @@ def locate(path: str, names: Sequence[str]) -> str | None:
         return path
     root, _, rest = path.partition(".")
     nested = [f"{name}.{rest}" for name in _called(plain(root), names) if rest]
+    if EACH in rest.split("."):
+        return next(iter(nested), None)
     # Warehouses store `properties.asset_id` as `properties_asset_id` or as `asset_id`.
     return next(iter(_called(plain(path), names) or nested or _called(plain(rest), names)), None)
 
 
+def as_listed(path: str) -> str:
+    """A path as a table lists it, with EACH for any place in a list."""
+    return re.sub(r"(?<=\.)\d+(?=\.|$)", EACH, path)
+
+
 def unused_columns(names: Sequence[str], sources: Sources) -> list[str]:
     """The names that no field is read from, but for those that only lead to others."""
-    used = {column for columns in sources.values() for column in columns}
+    used = {
+        each for columns in sources.values() for column in columns for each in (column, as_listed(column))
+    }
     parents = {path.rpartition(".")[0] for path in names} | {path.partition(".")[0] for path in used}
     return [name for name in names if name not in used and name not in parents]
 
@@ -188,4 +221,6 @@ def _words(wanted: str) -> tuple[str, ...]:
 
 
 def _listing(names: Sequence[str]) -> str:
-    return f"Its columns are: {printable(', '.join(names))}"
+    leaves = unused_columns(names, {})
+    more = f", and {len(leaves) - LISTED:,} more" if len(leaves) > LISTED else ""
+    return f"Its columns are: {', '.join(map(printable, leaves[:LISTED]))}{more}"

@@ -1,6 +1,6 @@
 """From rows to events. Messages and files both come through here, so one set of rules holds for both."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from stream_app.events.chunk import TableChunk
 from stream_app.events.feedback import OTHER_TYPE, TypeReader, Types, previous_viewers, shown_videos
 from stream_app.events.ids import first_id, placeholder_viewers, spellings
 from stream_app.events.layout import Layout, Names, Sources, locate
-from stream_app.events.presets import with_preset
+from stream_app.events.misspelling import MISSPELT, UNCLEAR, misplaced_publishers
+from stream_app.events.presets import FOREIGN_NAMES, omits_null_viewers, with_preset
 from stream_app.events.report import ReadReport, printable
 from stream_app.events.schema import (
     COLUMNS,
@@ -55,13 +56,21 @@ class Mapped:
 
 class EventMapping:
     def __init__(self, settings: EventSettings, report: ReadReport, columns: str | None = None) -> None:
+        self._omits_null_viewers = omits_null_viewers(settings)
         self.settings = settings = with_preset(settings)
         mapped: Sources = {name: field.elsewhere for name, field in EVENT_FIELDS.items() if field.elsewhere}
         mapped |= {name: paths for name in EVENT_FIELDS if (paths := settings.paths(name)) is not None}
         instead: Sources = {"video_id": ("videos",)}  # a file may hold only impressions
         if settings.paths("previous_id") is None:
             instead["video_id"] += ("previous_id",)
-        layout = Layout(_NAMES, REQUIRED, unread={"rating"}, instead=instead, mapped=mapped)
+        layout = Layout(
+            _NAMES,
+            REQUIRED,
+            unread={"rating"},
+            instead=instead,
+            mapped=mapped,
+            foreign=FOREIGN_NAMES.get(settings.preset, {}),
+        )
         self.layout = layout.with_columns(columns)
         self.time_format = settings.time_format
         self.scales: dict[str, float] = {}  # of columns of progress that the settings do not speak of
@@ -72,7 +81,7 @@ class EventMapping:
     def apply(self, chunk: TableChunk, now: float, unread: Faults | None = None) -> Mapped:
         """Only ids and the time can reject an event: any other field that is unusable is unknown.
 
-        `unread` are rows that are blank because their message could not be read.
+        `unread` are rows that are already rejected, such as those whose message could not be read.
         """
         columns: dict[str, Any] = {}
         columns["video"], faults = self.videos(chunk)
@@ -101,7 +110,7 @@ class EventMapping:
     def viewers(self, chunk: TableChunk) -> tuple[Sequence[str], Faults]:
         """A null viewer is a placeholder. A missing key is more likely a wrong mapping, and is rejected."""
         ids, faults = first_id(chunk, "viewer_id", self._nobody)
-        if not all(ids):
+        if not (self._omits_null_viewers or all(ids)):
             absent = [row for row, viewer in enumerate(ids) if not viewer]
             for column in chunk.columns("viewer_id").values():
                 absent = [row for row in absent if column[row] is msgspec.UNSET]
@@ -113,6 +122,23 @@ class EventMapping:
             return [DEFAULT_PUBLISHER] * len(chunk), {}
         ids, faults = first_id(chunk, "publisher_id")
         return ids if all(ids) else [publisher or DEFAULT_PUBLISHER for publisher in ids], faults
+
+    def without_publisher(self, chunk: TableChunk) -> Sequence[int]:
+        """The rows that name none and may have misspelt it: none, if the user has said where it stands."""
+        if self.settings.paths("publisher_id") is not None or "publisher_id" in self.layout.named:
+            return ()
+        if self.settings.preset and "video_id" not in chunk.cells:  # a tracker spells its own keys
+            return ()
+        if (cells := chunk.get("publisher_id")) is None:
+            return range(len(chunk))
+        return () if all(cells) else [row for row, cell in enumerate(cells) if is_blank(cell)]
+
+    def misspelt(self, events: Mapping[int, Mapping[Any, Any]]) -> Faults:
+        """`events` are whole objects without a publisher, by row."""
+        rows, is_unclear = misplaced_publishers(events)
+        if is_unclear:
+            self._report.note(UNCLEAR)
+        return dict.fromkeys(rows, MISSPELT)
 
     def times(self, chunk: TableChunk, now: float) -> tuple[NDArray[np.float64], Faults]:
         if (cells := chunk.get("timestamp")) is None:

@@ -14,6 +14,7 @@ from stream_app.events.batch import EventBatch
 from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import dig
 from stream_app.events.mapping import EventMapping, Mapped, Rejection
+from stream_app.events.misspelling import is_suspect
 from stream_app.events.report import ReadReport
 from stream_app.events.values import Faults, to_builtins
 from stream_app.settings import EventSettings
@@ -52,12 +53,18 @@ class _DictReader:
             faults = {row: "not an object" for row, one in enumerate(events) if not isinstance(one, Mapping)}
             events = [{} if row in faults else one for row, one in enumerate(events)]
         cells = {}
-        for root in self._paths.keys() & set().union(*events):
+        keys: set[Any] = set().union(*events)
+        for root in self._paths.keys() & keys:
             column = [event.get(root, UNSET) for event in events]
             for path, steps in self._paths[root].items():
                 cells[path] = to_builtins(dig(column, steps))
         noted = len(self._report.notes)
-        mapped = self._mapping.apply(TableChunk(cells, range(len(events)), self._sources), now, faults)
+        chunk = TableChunk(cells, range(len(events)), self._sources)
+        if any(map(is_suspect, keys)):
+            faults |= self._mapping.misspelt(
+                {row: events[row] for row in self._mapping.without_publisher(chunk)}
+            )
+        mapped = self._mapping.apply(chunk, now, faults)
         self._mapping.note_mixed_types()
         for note in self._report.notes[noted:]:
             logger.warning("%s", note)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.events.layout import Sources
 from stream_app.settings import EventSettings
 
 _MEDIA = "contexts_com_snowplowanalytics_snowplow_media"
@@ -40,6 +41,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "types": ("play_event", "ping_event", "percent_progress_event", "pause_event", "end_event"),
     },
 }
+# In Segment's tables, `publisher` is the video's studio.
+FOREIGN_NAMES: dict[str | None, Sources] = {"segment": {"properties.asset_id": ("publisher",)}}
+
+
+def omits_null_viewers(settings: EventSettings) -> bool:
+    """Whether an event with no key for its viewer has none, rather than a wrong mapping."""
+    return settings.preset == "snowplow" and settings.paths("viewer_id") is None
 
 
 def with_preset(settings: EventSettings) -> EventSettings:

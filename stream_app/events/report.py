@@ -42,9 +42,11 @@ class ReadReport:
         if self.rejected.total() > usable:
             reason, count = self.rejected.most_common(1)[0]
             rows = self.rejected.total() + usable
+            is_mixed = reason == "no video_id" and "type" in self.columns
+            advice = ". If only some types of event are plays, list them in events.types" * is_mixed
             raise CowatchError(
                 f"most rows are unusable, {count:,} of {rows:,} for this reason: {reason}. "
-                f"See {self.samples[reason]}"
+                f"See {self.samples[reason]}{advice}"
             )
         if not usable:
             but = ", ".join(f"{count:,} left out ({why})" for why, count in self.left_out.items())

@@ -59,7 +59,7 @@ PUBLISHER = Names("publisher tenant_id tenant")
 _VIEWER = Names(
     "user_id viewer user uid customer_id member_id subscriber_id visitor_id profile_id",
     weaker="session_id session device_id account_id client_id",
-    also="anonymous_id",
+    also="anonymous_id user_pseudo_id",
 )
 _TIME = Names(
     "created_at ts datetime event_time event_timestamp watched_at viewed_at played_at started_at "

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from walker_ext.text.columns import integers, plain_numbers
+from walker_ext.text.columns import integers, plain_ids, plain_numbers
 
 # Text from a delimited file; anything from JSON, Parquet or a data frame. UNSET is a key that is not there.
 Column = Sequence[Any]
@@ -63,6 +63,8 @@ def _to_builtin(cell: Any) -> Any:
 
 def to_ids(column: Column) -> tuple[Sequence[str], Faults]:
     """Text stays as it is, and whole numbers become text. Nulls and faulty cells become ""."""
+    if (ids := plain_ids(column, UNSET, MAX_ID_LENGTH)) is not None:
+        return ids, {}
     faults: Faults = {}
     try:
         joined = "".join(column)

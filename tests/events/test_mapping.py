@@ -135,3 +135,21 @@ def test_canonical_events_mix_in_order_with_mapped_ones(decode):
 def test_a_plain_history_is_still_read_under_a_preset(read, write):
     path = write(f"user_id,item_id,timestamp,progress\nu1,v1,{TIME},0.5\n")
     assert read(path, preset="segment") == [PLAY | {"progress": 0.5}]
+
+
+def test_a_snowplow_event_with_no_user_id_is_a_view_by_nobody(decode):
+    message = snowplow("play_event")
+    del message["domain_userid"]
+    assert decode(message, preset="snowplow") == ([FROM_SNOWPLOW[0] | {"viewer_id": ""}], [0], {})
+    assert decode(message, preset="snowplow", viewer_id="mistyped")[2] == {0: "no viewer_id"}
+
+
+@pytest.mark.parametrize(
+    "media", [[{"id": "v1"}, 7], '[{"id": "v1"}]', ['{"id": "v1"}'], {"0": {"id": "v1"}}], ids=repr
+)
+def test_a_path_leads_through_lists_objects_and_json_in_text(decode, media):
+    others = [
+        {"media": other, "viewer_id": "u1", "timestamp": TIME} for other in (7, None, [], [[]], {}, "x")
+    ]
+    events, _, rejected = decode(*others, others[0] | {"media": media}, video_id="media.0.id")
+    assert (events, set(rejected.values())) == ([PLAY], {"no video_id"})

@@ -3,15 +3,32 @@
 Each event goes through some thirty of them, and `np.fromiter` with `map` would make reading a fifth slower.
 """
 
+from types import MemberDescriptorType
+
 import numpy as np
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.dict cimport PyDict_GetItem
 from cpython.float cimport PyFloat_FromString
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
-from cpython.object cimport Py_TYPE
+from cpython.object cimport PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memchr, memcpy
+
+
+cdef extern from "structmember.h":
+    ctypedef struct PyMemberDef:
+        int type
+        Py_ssize_t offset
+    ctypedef struct PyMemberDescrObject:
+        PyMemberDef* d_member
+    int T_OBJECT_EX
+    bint PyUnicode_IS_ASCII(object text)
+
 
 END = b"\xff"  # of a string; not NUL, which one may hold
 
@@ -45,15 +62,118 @@ def plain_numbers(cells, absent):
     return result
 
 
-def attributes(list objects, descriptor, absent):
-    """What a class's `descriptor` reads from each of its objects, or None if that is `absent` for all."""
-    read = Py_TYPE(descriptor).tp_descr_get
-    if read == NULL:
-        raise TypeError("not a descriptor")
-    for each in objects:
-        if read(descriptor, each, None) is not absent:
-            return [read(descriptor, one, None) for one in objects]
-    return None
+def plain_ids(cells, absent, Py_ssize_t longest):
+    """The cells, with "" for None and `absent`; or None if any other is not short ASCII text without NUL."""
+    cdef list given = cells if type(cells) is list else list(cells), ids = given
+    cdef Py_ssize_t i, length
+    for i in range(len(given)):
+        cell = given[i]
+        if type(cell) is str and PyUnicode_IS_ASCII(cell):
+            length = PyUnicode_GET_LENGTH(cell)
+            if length > longest or memchr(PyUnicode_DATA(cell), 0, length):
+                return None
+        elif cell is None or cell is absent:
+            if ids is cells:
+                ids = list(given)
+            ids[i] = ""
+        else:
+            return None
+    return ids
+
+
+def fill_in(cells, fallback, absent):
+    """The cells, with those of `fallback` in place of None, "" and `absent`."""
+    cdef list filled = list(cells)
+    cdef Py_ssize_t i
+    for i in range(len(filled)):
+        cell = filled[i]
+        if cell is None or cell is absent or (type(cell) is str and not <str>cell):
+            filled[i] = fallback[i]
+    return filled
+
+
+def below(list cells not None, step, absent, otherwise):
+    """One step into each cell, or None if that finds nothing in any.
+
+    `step` is a key for dicts, an index for lists, or a slot's descriptor for its class. None and `absent` have
+    nothing below them, and any other cell is left to the function `otherwise`.
+    """
+    cdef Py_ssize_t i, place
+    cdef list found = None
+    cdef PyObject* cell
+    cdef PyObject* inner
+    if isinstance(step, MemberDescriptorType) and (<PyMemberDescrObject*>step).d_member.type == T_OBJECT_EX:
+        owner, place = step.__objclass__, (<PyMemberDescrObject*>step).d_member.offset
+    elif type(step) is int and step >= 0:
+        owner, place = list, min(step, PY_SSIZE_T_MAX)
+    elif type(step) is str:
+        owner, place = dict, 0
+    else:
+        raise TypeError("not a key, an index or a slot")
+    cdef bint in_lists = owner is list, in_dicts = owner is dict
+    for i in range(len(cells)):
+        cell = PyList_GET_ITEM(cells, i)
+        if <PyObject*>cell.ob_type != <PyObject*>owner:
+            if cell == <PyObject*>None or cell == <PyObject*>absent:
+                continue
+            other = otherwise(<object>cell)
+            inner = <PyObject*>other
+        elif in_dicts:
+            inner = PyDict_GetItem(<object>cell, step)
+        elif in_lists:
+            inner = PyList_GET_ITEM(<object>cell, place) if place < len(<list>cell) else NULL
+        else:
+            inner = (<PyObject**>(<char*>cell + place))[0]
+        if inner and inner != <PyObject*>absent:
+            if found is None:
+                found = [absent] * len(cells)
+            found[i] = <object>inner
+    return found
+
+
+def larger(values, Py_ssize_t size, Py_ssize_t brackets):
+    """The places of the values that have over `size` bytes, or over `brackets` of `[` and `{`."""
+    cdef const unsigned char* text
+    cdef Py_ssize_t i, row = 0
+    cdef unsigned int count
+    cdef bytes value
+    rows = []
+    for value in values:
+        text, count = value, 0
+        if brackets < len(value) <= size:
+            for i in range(PyBytes_GET_SIZE(value)):
+                count += text[i] | 0x20 == ord("{")  # `[` differs from `{` in that bit alone
+        if count > brackets or len(value) > size:
+            rows.append(row)
+        row += 1
+    return rows
+
+
+def keys_holding(values, bytes letters not None, rows):
+    """The JSON keys, at any depth, that hold three `letters` in either case, each with its `rows`."""
+    if len(letters) != 3:
+        raise ValueError("not three letters")
+    cdef unsigned char a = letters[0], b = letters[1], c = letters[2], hit
+    cdef const unsigned char* text
+    cdef Py_ssize_t i, size, start, end
+    cdef bytes value
+    cdef dict found = {}
+    for row in rows:
+        value = values[row]
+        text, size, hit = value, len(value), 0
+        for i in range(size - 2):  # with no branch, so that it takes many bytes at a time
+            hit |= (text[i] | 0x20 == a) & (text[i + 1] | 0x20 == b) & (text[i + 2] | 0x20 == c)
+        start = end = 0
+        for i in range(size - 2 if hit else 0):
+            if i >= end and text[i] | 0x20 == a and text[i + 1] | 0x20 == b and text[i + 2] | 0x20 == c:
+                start = end = i
+                while start and text[start - 1] != ord('"'):
+                    start -= 1
+                while end < size and text[end] != ord('"'):
+                    end += 1
+                if end + 1 < size and text[end + 1] not in b",]}":  # which end a value
+                    found.setdefault(value[start:end], []).append(row)
+    return found
 
 
 def gather(bytes text, const int64_t[:] starts):

@@ -1,6 +1,7 @@
 """What one cell cannot tell and a column can: the unit of its numbers, and the order of its dates."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -12,12 +13,14 @@ from stream_app.errors import CowatchError
 from stream_app.events.chunk import TableChunk
 from stream_app.events.layout import plain
 from stream_app.events.mapping import OVERSHOOT, EventMapping
+from stream_app.events.misspelling import is_misspelt
 from stream_app.events.report import ReadReport, printable
-from stream_app.events.times import FIRST_MILLISECOND, hidden_date, is_ambiguous, orders_of
+from stream_app.events.times import DAY, FIRST_MILLISECOND, hidden_date, is_ambiguous, orders_of, to_times
 from stream_app.events.values import Column, is_blank, to_numbers
 
 SAMPLE = 200  # cells that show how a column is written
-# The shares of a column of progress that may lie beyond a whole video, if it is in fractions or in percent.
+REWATCHED = 5  # a fraction of a video goes up to about this, where viewers watch it again and again
+# The shares of a column of progress that may lie beyond that if it is in fractions, or beyond 100 in percent.
 STRAY_FRACTIONS, STRAY_PERCENT = 0.2, 0.02
 
 _SET_FORMAT = "Set events.time_format, or COWATCH_EVENTS_TIME_FORMAT, to"
@@ -52,10 +55,25 @@ def join_date_and_time(chunk: TableChunk) -> TableChunk:
         return replace(
             chunk, cells={**chunk.cells, day: joined}, sources=chunk.sources | {"timestamp": (day,)}
         )
+    step = len(chunk) // SAMPLE + 1
+    gaps = np.abs(to_times(clocks[::step]) - to_times(days[::step]))
+    if np.mean(gaps < 2 * DAY) > 0.5:  # a whole time, of which the other column is just the day
+        return replace(chunk, sources=chunk.sources | {"timestamp": (clock,)})
     raise CowatchError(
-        f"{chunk.where(0)}: timestamp could be the column '{printable(day)}' or '{clock}'. "
-        f"Pass --columns timestamp={printable(day)} to say which"
+        f"{chunk.where(0)}: timestamp could be the column '{printable(day)}' or '{clock}', which is no "
+        f"clock such as 18:05. If '{clock}' is a whole time, pass --columns timestamp={clock}. If it is no "
+        f"time at all, pass --columns {shlex.quote('timestamp=' + printable(day))}"
     )
+
+
+def refuse_misspelt_publisher(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
+    column = next(filter(is_misspelt, report.unused), None)
+    if column and (rows := mapping.without_publisher(chunk)):
+        option = shlex.quote("publisher_id=" + printable("|".join([*chunk.columns("publisher_id"), column])))
+        raise CowatchError(
+            f"{chunk.where(rows[0])} has no publisher_id, and '{printable(column)}' nearly spells it. "
+            f"Pass --columns {option}. If it means something else, rename it"
+        )
 
 
 def settle_progress(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
@@ -69,7 +87,7 @@ def settle_progress(chunk: TableChunk, mapping: EventMapping, report: ReadReport
         if not len(numbers := numbers[np.isfinite(numbers) & (numbers > 0)]):
             continue
         named = re.search("percent|pct", plain(name))
-        if np.mean(numbers > OVERSHOOT) < STRAY_FRACTIONS and not (named and numbers.max() > OVERSHOOT):
+        if _are_fractions(numbers, is_called_percent=bool(named)):
             mapping.scales[name] = 1.0
         elif named or np.mean(numbers > 100) < STRAY_PERCENT:
             mapping.scales[name] = 100.0
@@ -87,6 +105,13 @@ def note_float_ids(chunk: TableChunk, report: ReadReport) -> None:
     sample = _sample(chunk.get("video_id"))
     if sample and all(isinstance(cell, str) and re.fullmatch(r"\d+\.0", cell) for cell in sample):
         report.note(f"ids stay as typed: the video '{sample[0]}' is not the video '{sample[0][:-2]}'")
+
+
+def _are_fractions(numbers: NDArray[np.float64], *, is_called_percent: bool) -> bool:
+    """By the bulk of them, so that a few viewers who watched a video twice do not change the unit."""
+    if is_called_percent:
+        return bool(numbers.max() <= REWATCHED and np.median(numbers) <= OVERSHOOT)
+    return bool(np.mean(numbers < 1) > 0.5 or np.mean(numbers > REWATCHED) < STRAY_FRACTIONS)
 
 
 def _unit_of(ascending: NDArray[np.float64], where: str) -> str:

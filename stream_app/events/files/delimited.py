@@ -3,27 +3,27 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO
 
 from stream_app.errors import CowatchError
 from stream_app.events.chunk import Rows
+from stream_app.events.files.header import REMARK, csv_reader, read_head
 from stream_app.events.files.paths import File
 from stream_app.events.layout import Layout
 from stream_app.events.report import NO_HEADER
 from stream_app.events.values import Column
 
-DELIMITERS = ("\t", "::", ",", ";", "|", " ")  # where several fit, the first is likeliest to be meant
-SPELLED = {"\\t": "\t", "tab": "\t", "space": " "}
 SAMPLE_LINES = 50  # the header is among these
 BLOCK = 1 << 17  # characters; a block's cells stay in the processor's cache
 MAX_ROW = 1 << 22  # characters
-MAX_OPEN_QUOTES = 100  # each makes us read up to MAX_ROW twice
+MAX_ROW_LINES = 10_000
+# After a quote that is never closed, up to a row's limit is read twice. All such quotes may cost MAX_REREAD
+# characters, and REREAD_SHARE times those of the file. A short line costs as much as LINE_COST characters.
+MAX_REREAD, REREAD_SHARE, LINE_COST = 1 << 25, 4, 64
 
-_STAND_IN = "\x1f"  # for a delimiter of several characters, which `csv` does not take
-_REMARK = re.compile(r"[#%](\s|$)|```")
+_DIGIT = re.compile(r"\d")
 
 
 class DelimitedTable:
@@ -36,16 +36,13 @@ class DelimitedTable:
             raise CowatchError("--delimiter cannot hold a quote or a line end")
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
         self._file = file
-        self._open_quotes = 0
+        self._may_reread = MAX_REREAD
         with self._file.open_text() as text:
             lines = list(islice(iter(lambda: self._line(text), ""), SAMPLE_LINES))
         if lines and "\0" in lines[0]:
             raise CowatchError(f"{file.name} is not text in UTF-8. If it is UTF-16, save it as UTF-8")
-        candidates = [SPELLED.get(delimiter.lower(), delimiter)] if delimiter else DELIMITERS
-        samples = {one: [_cells(line, one) for line in lines] for one in candidates}
-        self._delimiter = max(samples, key=lambda one: _fit(samples[one], layout, one))
-        self.names, self._skip, self._header = self._find_header(
-            lines, samples[self._delimiter], layout, header
+        self._delimiter, self.names, self._skip, self._header = read_head(
+            file.name, lines, layout, delimiter, header
         )
         self.format = f"text separated by {self._delimiter!r}, " + (
             f"with its header on line {self._skip}" if self._header else NO_HEADER
@@ -56,48 +53,17 @@ class DelimitedTable:
         with self._file.open_text() as text:
             for _ in range(self._skip):
                 self._line(text)
-            line = self._skip + 1
-            while block := text.read(BLOCK) + self._line(text):
-                block = block.removesuffix("\n") + "\n"
+            line, left = self._skip + 1, ""
+            while block := left or text.read(BLOCK) + self._line(text):
+                block, left = block.removesuffix("\n") + "\n", ""
                 if rows := self._split(block, line, places):
                     line += len(rows.lines)
                 else:
                     lines = io.StringIO(block).readlines()
-                    rows = self._parse(lines, text, line, places)
-                    line += len(lines)
+                    rows, used = self._parse(lines, text, line, places)
+                    line, left = line + used, "".join(lines[used:])
+                self._may_reread += REREAD_SHARE * len(block)
                 yield rows
-
-    def _find_header(
-        self, lines: list[str], rows: list[list[str]], layout: Layout, header: bool | None
-    ) -> tuple[list[str], int, list[str]]:
-        """The names of the columns, the number of lines before the data, and the header if there is one."""
-        filled = [at for at, row in enumerate(rows) if any(row) and not _REMARK.match(lines[at])]
-        known = [at for at, row in enumerate(rows) if layout.recognises(row) == len(layout.required)]
-        if self._delimiter == " ":  # the mark of a remark would be taken for a column
-            known = [at for at in known if at in filled]
-        if not filled and not known:
-            return [], len(lines), []
-        width = _usual_width([rows[at] for at in filled])
-        least = min(width, max(2, len(layout.required)))
-        first = next((at for at in filled if sum(map(bool, rows[at])) >= least), filled[0] if filled else 0)
-        by_place = layout.header or (() if layout.named else layout.order[: max(width, len(layout.required))])
-        # Where there may be no header, a later row that happens to hold a name or two is data.
-        if by_place and len(rows[first]) >= width:
-            enough = len(layout.fields if layout.header else layout.required) + 1
-            known = [at for at in known if at <= first or layout.familiar(rows[at]) >= enough]
-        if header is not False and known:
-            first = max(known, key=lambda at: (layout.familiar(rows[at]), len(rows[at]) >= width, -at))
-            names = list(layout.header or rows[first])
-            return _padded(names, len(rows[first])), first + 1, rows[first]
-        if not by_place or (header is None and not layout.header and layout.familiar(rows[first])):
-            first = max(filled, key=lambda at: (layout.recognises(rows[at]), len(rows[at]) >= width, -at))
-            return rows[first], first + 1, rows[first]
-        if layout.header and width < len(layout.required):
-            raise CowatchError(
-                f"{self._file.name} has {width} column(s), but --columns names {len(layout.header)}: "
-                "pass --delimiter"
-            )
-        return _padded(list(by_place), width), first + bool(header), rows[first] if header else []
 
     def _split(self, block: str, line: int, places: dict[str, int]) -> Rows | None:
         """The rows of a block that has no quotes and nothing odd, at three times the speed of `csv`."""
@@ -116,11 +82,12 @@ class DelimitedTable:
             columns = {name: [cell.strip(" ") for cell in column] for name, column in columns.items()}
         return Rows(columns, range(line, line + count))
 
-    def _parse(self, lines: list[str], text: IO[str], line: int, places: dict[str, int]) -> Rows:
+    def _parse(self, lines: list[str], text: IO[str], line: int, places: dict[str, int]) -> tuple[Rows, int]:
+        """The rows that start in `lines`, and how many lines they take. Lines read ahead are appended."""
         rows, numbers, malformed = [], [], []
-        width = len(self.names)
-        for at, row in self._records(lines, text):
-            if (not row or len(row) == 1 or self._delimiter == " ") and _REMARK.match(lines[at]):
+        width, used = len(self.names), 0
+        for at, used, row in self._records(lines, text):  # noqa: B007
+            if (not row or len(row) == 1 or self._delimiter == " ") and REMARK.match(lines[at]):
                 continue
             if row is None:
                 malformed.append((line + at, "a quote is never closed", lines[at].rstrip()))
@@ -130,15 +97,15 @@ class DelimitedTable:
                 rows.append(row if len(row) >= width else row + [""] * (width - len(row)))
                 numbers.append(line + at)
         columns = {name: [row[place].strip(" ") for row in rows] for name, place in places.items()}
-        return Rows(columns, numbers, malformed)
+        return Rows(columns, numbers, malformed), used
 
-    def _records(self, lines: list[str], text: IO[str]) -> Iterator[tuple[int, list[str] | None]]:
-        """Each record with the index of its first line. One that runs past the end adds to `lines`."""
+    def _records(self, lines: list[str], text: IO[str]) -> Iterator[tuple[int, int, list[str] | None]]:
+        """For each record: where in `lines` it starts and ends, and its cells, or None if it is malformed."""
         start = end = size = 0
 
         def feed() -> Iterator[str]:
             nonlocal end, size
-            while size < MAX_ROW:
+            while size < MAX_ROW and end - start < MAX_ROW_LINES:
                 if end == len(lines):
                     if not (more := self._line(text)):
                         return
@@ -146,21 +113,34 @@ class DelimitedTable:
                 end, size = end + 1, size + len(lines[end])
                 yield lines[end - 1]
 
-        reader = _reader(feed(), self._delimiter)
-        while start < len(lines):
-            row: list[str] | None
+        reader, count = csv_reader(feed(), self._delimiter), len(lines)
+        while start < count:
             try:
-                row = next(reader)
+                row: list[str] | None = next(reader)
+                is_stray = end > start + 1 and _are_rows(lines[start:end], self._delimiter, len(self.names))
             except csv.Error:
-                # Quotes that are closed, as in `"Heroes" (1977)`, are part of a cell that nobody quoted.
-                closed = lines[start].count('"') % 2 == 0
-                row = lines[start].rstrip("\n").split(self._delimiter) if closed else None
-                self._open_quotes += end > start + 1
-                if self._open_quotes > MAX_OPEN_QUOTES:
-                    raise CowatchError(f"{self._file.name} has many quotes that are never closed") from None
-                end, reader = start + 1, _reader(feed(), self._delimiter)
-            yield start, row
+                row, is_stray = None, False
+            if row is None or is_stray:
+                row = self._unquoted(lines[start], is_stray)
+                if end > start + 1:
+                    self._reread(max(size, LINE_COST * (end - start)))
+                end, reader = start + 1, csv_reader(feed(), self._delimiter)
+            yield start, end, row
             start, size = end, 0
+
+    def _unquoted(self, line: str, is_stray: bool) -> list[str] | None:
+        """The cells of a line whose quotes are text. None where a cell may have been cut short instead."""
+        cells = line.rstrip("\n").split(self._delimiter)
+        closed = line.count('"') % 2 == 0  # as in `"Heroes" (1977)`
+        plain_tabs = self._delimiter == "\t" and len(cells) == len(
+            self.names
+        )  # which seldom have quoting at all
+        return cells if closed or plain_tabs or is_stray else None
+
+    def _reread(self, characters: int) -> None:
+        self._may_reread -= characters
+        if self._may_reread < 0:
+            raise CowatchError(f"{self._file.name} has many quotes that are never closed")
 
     def _line(self, text: IO[str]) -> str:
         line = text.readline(MAX_ROW)
@@ -169,33 +149,12 @@ class DelimitedTable:
         return line
 
 
-def _reader(lines: Iterator[str], delimiter: str, strict: bool = True) -> Iterator[list[str]]:
-    if len(delimiter) > 1:
-        rows = _reader((line.replace(delimiter, _STAND_IN) for line in lines), _STAND_IN, strict)
-        return ([cell.replace(_STAND_IN, delimiter) for cell in row] for row in rows)
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether lines that quotes join into one record are rather rows of their own, with stray quotes.
 
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(_reader(iter([line]), delimiter, strict=False), [])]
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    widths = Counter(len(row) for row in rows if any(row))
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def _fit(rows: list[list[str]], layout: Layout, delimiter: str) -> tuple[bool, bool, int, int]:
-    """How well a delimiter explains the sample: it shows a header, or gives rows of one width."""
-    width = _usual_width(rows)
-    header = any(len(row) >= max(2, width) and layout.recognises(row) == len(layout.required) for row in rows)
-    regular = sum(len(row) == width for row in rows) if width > 1 else 0
-    # Spaces also stand inside cells, so they count only where nothing else separates.
-    return header and delimiter != " ", regular > 0 and delimiter != " ", regular, width
-
-
-def _padded(names: list[str], width: int) -> list[str]:
-    names += [""] * (width - len(names))
-    return [name or f"column {place}" for place, name in enumerate(names, 1)]
+    Each then has all its cells, and some column, such as the time, has digits in every one.
+    """
+    rows = [line.split(delimiter) for line in lines]
+    if any(len(row) != width for row in rows):
+        return False
+    return width > 1 and any(all(map(_DIGIT.search, column)) for column in zip(*rows, strict=True))

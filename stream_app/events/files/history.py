@@ -10,6 +10,7 @@ from stream_app.events.chunk import TableChunk
 from stream_app.events.files.conventions import (
     join_date_and_time,
     note_float_ids,
+    refuse_misspelt_publisher,
     settle_progress,
     time_format_of,
 )
@@ -34,7 +35,7 @@ def read_events(
     """The events of a file, folder, glob, `-` or DataFrame, in time order. Unusable rows are logged."""
     settings, report = settings or EventSettings(), ReadReport()
     batches = scan_events(source, settings, report, columns=columns, delimiter=delimiter)
-    log = EventLog(batches, report, memory_mb=settings.sort_memory_mb, threads=threads)
+    log = EventLog(batches, report, memory_mb=settings.sort_memory_mb, threads=threads, are_rows=True)
     try:
         report.check(name_of(source), log.count, "events")
     except CowatchError:
@@ -91,6 +92,7 @@ def settled_chunks(
             mapping.time_format = time_format_of(first, lambda: read(ReadReport()))
         note_float_ids(first, report)
         for chunk in chain([first], chunks):
+            refuse_misspelt_publisher(chunk, mapping, report)
             yield chunk
             bar.update(len(chunk))
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
 from stream_app.events.files.database import connect, exactly
+from stream_app.events.files.direction import RowDirection, Signs
 from stream_app.events.report import ReadReport
 from stream_app.events.schema import COLUMNS, ColumnKind
 
@@ -35,7 +36,10 @@ _IN_DATABASE = {
 
 
 class EventLog:
-    """Takes batches in any order. Events with one timestamp stay in the order in which they came."""
+    """Takes batches in any order. Events with one timestamp stay in the order in which they came.
+
+    Batches that are the rows of a table may run from the newest to the oldest; such events are then reversed.
+    """
 
     def __init__(
         self,
@@ -44,6 +48,7 @@ class EventLog:
         *,
         memory_mb: int = 512,
         threads: int = 1,
+        are_rows: bool = False,
     ) -> None:
         self.report = report or ReadReport()
         self.count = 0
@@ -53,6 +58,8 @@ class EventLog:
         self._on_disk: Path | None = None
         self._columns: set[str] = set()  # those that any batch on disk has
         self._cleanup = ExitStack()
+        self._direction = RowDirection() if are_rows else None
+        self._signs: list[Signs] = []  # of the rows that are not yet sorted or in the database
         pending, size = self._count(batches), 0
         held: deque[EventBatch] = deque()
         for batch in pending:
@@ -87,10 +94,22 @@ class EventLog:
             self.play_count += int(batch.is_play().sum())
             self.first = min(self.first, float(batch.timestamp.min()))
             self.last = max(self.last, float(batch.timestamp.max()))
+            self._signs.append(
+                self._direction.observe(batch) if self._direction else np.zeros(len(batch), np.int8)
+            )
             yield batch
 
+    def _take_signs(self, count: int) -> Signs:
+        signs = np.concatenate(self._signs)
+        self._signs = [signs[count:]]
+        return signs[:count]
+
     def _sort_in_memory(self, events: EventBatch) -> None:
-        if (np.diff(events.timestamp) < 0).any():
+        signs = self._take_signs(len(events))
+        if self._direction and self._direction.any_falls:
+            places = np.arange(len(events)) * np.where(signs, signs, self._direction.usual)
+            events = events[np.lexsort((places, events.timestamp))]
+        elif (np.diff(events.timestamp) < 0).any():
             events = events[np.argsort(events.timestamp, kind="stable")]
         self._in_memory = [events[start : start + BATCH] for start in range(0, len(events), BATCH)]
 
@@ -107,13 +126,17 @@ class EventLog:
             schema = ", ".join(f'"{name}" {_IN_DATABASE[field.kind][0]}' for name, field in COLUMNS.items())
             # A checkpoint compresses the table, which is read only once: that took a third of the time.
             database.execute("SET checkpoint_threshold = '1TB'")
-            database.execute(f"CREATE TABLE events ({schema})")
+            database.execute(f"CREATE TABLE events ({schema}, sign TINYINT)")
             for batch in _regroup(batches):
                 arrays = {name: _to_database(name, column) for name, column in batch.columns().items()}
                 self._columns.update(arrays)
+                arrays["sign"] = self._take_signs(len(batch))
                 database.register("batch", arrays).execute("INSERT INTO events BY NAME FROM batch")
             selected = ", ".join(f'"{name}"' for name in self._columns)
-            ordered = f"SELECT {selected} FROM events ORDER BY timestamp, rowid"
+            place = "rowid"
+            if self._direction and self._direction.any_falls:
+                place += f" * coalesce(nullif(sign, 0), {self._direction.usual})"
+            ordered = f"SELECT {selected} FROM events ORDER BY timestamp, {place}"
             database.execute(f"COPY ({ordered}) TO ? (FORMAT parquet, ROW_GROUP_SIZE {BATCH})", [str(path)])
             self._on_disk, self._cleanup = path, stack.pop_all()
 

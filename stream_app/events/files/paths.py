@@ -1,31 +1,23 @@
 """Finding and opening the files behind a path, a folder, a glob or standard input."""
 
-import bz2
 import glob
-import gzip
 import io
-import lzma
 import re
 import shutil
 import sys
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 from urllib.parse import unquote
 
 from stream_app.errors import CowatchError
+from stream_app.events.files.unpacking import DAMAGE, unpack
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"  # the folder of the rows that have no value
 # What a folder of exports holds beside its tables: _SUCCESS, .part-0.crc, README.txt, manifest.
 _NO_TABLE = re.compile(r"[._]|(readme|licen[cs]e|manifest)\b|.*\.(crc|md)$", re.IGNORECASE)
 
@@ -41,15 +33,17 @@ class File:
     def partitions(self) -> dict[str, str]:
         """Columns that stand in the path, as in `publisher_id=acme/part-0.parquet`."""
         pairs = (part.partition("=") for part in self.path.parent.parts)
-        return {key: unquote(value) for key, equals, value in pairs if equals}
+        return {key: "" if value == HIVE_NULL else unquote(value) for key, equals, value in pairs if equals}
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Its bytes, unpacked. Compression is told by the first bytes, since a pipe has no suffix."""
+        """Its bytes, unpacked."""
         try:
             with ExitStack() as stack:
-                yield stack.enter_context(self._unpack(stack.enter_context(self.path.open("rb"))))
-        except _DAMAGE as error:
+                yield stack.enter_context(
+                    unpack(stack.enter_context(self.path.open("rb")), self._only_member)
+                )
+        except DAMAGE as error:
             raise CowatchError(f"cannot read {self.name}: {getattr(error, 'strerror', 0) or error}") from None
 
     @contextmanager
@@ -57,21 +51,6 @@ class File:
         """Lines end in LF, whatever the file has. A byte that is not UTF-8 spoils only its own cell."""
         with self.open() as binary:
             yield io.TextIOWrapper(binary, encoding="utf-8-sig", errors="surrogateescape")
-
-    def _unpack(self, packed: IO[bytes]) -> IO[bytes]:
-        magic = packed.read(6)
-        packed.seek(0)
-        if magic.startswith(b"\x1f\x8b"):
-            return cast(IO[bytes], gzip.open(packed))
-        if re.match(rb"BZh\d(1A|\x17r)", magic):
-            return bz2.open(packed)
-        if magic == b"\xfd7zXZ\0":
-            return lzma.open(packed)
-        if magic.startswith(b"\x28\xb5\x2f\xfd"):
-            return cast(IO[bytes], zstd.open(packed))
-        if magic.startswith(b"PK\3\4"):
-            return self._only_member(zipfile.ZipFile(packed))
-        return packed
 
     def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
         if "[Content_Types].xml" in archive.namelist():

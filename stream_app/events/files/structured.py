@@ -5,10 +5,11 @@ from itertools import islice
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 
 from stream_app.errors import CowatchError
 from stream_app.events.chunk import Rows
-from stream_app.events.documents import DocumentReader, paths_in
+from stream_app.events.documents import DocumentReader, depths, paths_in
 from stream_app.events.files.database import connect, exactly
 from stream_app.events.files.paths import File
 from stream_app.events.values import Column, to_builtins
@@ -17,11 +18,13 @@ ROWS = 4096  # in a chunk
 SAMPLE = 1000  # objects whose keys are taken for the table's columns
 MAX_PATHS = 1000  # keys that are really data have no end
 MAX_LINE = 1 << 20  # bytes of one object; Kafka's own default limit
+ARRAY_BLOCK = 1 << 16  # characters
+MAX_ITEM = 4 * MAX_LINE  # bytes within which an item of an array must end, even to be skipped
 EXACT_FLOATS = 2**53  # larger whole numbers may have been rounded
 
 
 class JsonTable:
-    """An object a line, or one array of objects, which is held in memory."""
+    """An object a line, or one array of objects."""
 
     complete = False
 
@@ -50,14 +53,10 @@ class JsonTable:
 
     def _values(self) -> Iterator[tuple[int, bytes]]:
         with self._file.open_text() as text:
-            if not self._array:
+            if self._array:
+                yield from enumerate(_items(text, self._file.name), 1)
+            else:
                 yield from ((at, line) for at, line in enumerate(_lines(text), 1) if line)
-                return
-            try:
-                objects = msgspec.json.decode(_as_written(text.read()), type=list[msgspec.Raw])
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise CowatchError(f"{self._file.name} is not JSON: {error}") from None
-            yield from enumerate(map(bytes, objects), 1)
 
 
 class ParquetTable:
@@ -140,6 +139,30 @@ def _lines(text: IO[str]) -> Iterator[bytes]:
         yield _as_written(line)
         while line and not line.endswith("\n"):
             line = text.readline(MAX_LINE)
+
+
+def _items(text: IO[str], name: str) -> Iterator[bytes]:
+    """Those of a JSON array. Each block is cut at its last comma between items, and parsed as an array."""
+    pending, count = b"", 0
+    while True:
+        block = _as_written(text.read(ARRAY_BLOCK + len(pending)))
+        whole = pending = pending + block
+        if block:
+            commas = np.flatnonzero((depths(pending) == 1) & (np.frombuffer(pending, np.uint8) == ord(",")))
+            if not len(commas):
+                if len(pending) > MAX_ITEM:
+                    raise CowatchError(f"{name}: object {count + 1:,} does not end within {MAX_ITEM:,} bytes")
+                continue
+            whole, pending = pending[: commas[-1]] + b"]", b"[" + pending[commas[-1] + 1 :]
+        try:
+            items = msgspec.json.decode(whole, type=list[msgspec.Raw])
+        except (msgspec.DecodeError, RecursionError) as error:
+            after = f", counting from the end of object {count:,}" if count else ""
+            raise CowatchError(f"{name} is not JSON: {error}{after}") from None
+        count += len(items)
+        yield from map(bytes, items)
+        if not block:
+            return
 
 
 def _as_written(text: str) -> bytes:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from stream_app.events.batch import EventBatch
 from stream_app.events.feedback import TYPE_NAMES
+from stream_app.events.files.direction import RowDirection
 from stream_app.events.files.history import scan_events
 from stream_app.events.files.structured import SAMPLE, keys_in
 from stream_app.events.files.table import Source
-from stream_app.events.layout import unused_columns
+from stream_app.events.layout import as_listed, unused_columns
 from stream_app.events.messages.decoder import EventDecoder
 from stream_app.events.messages.encoder import encode_events
 from stream_app.events.report import SAMPLE_LENGTH, ReadReport, printable
@@ -36,6 +37,7 @@ class Summary(msgspec.Struct, kw_only=True):
     first: float | None = None
     last: float | None = None
     in_order: bool = True
+    newest_first: bool = False  # the source, or some of its viewers: their ties are read backwards
     without_viewer: int = 0  # events of placeholders
     with_progress: int = 0
     autoplay: int = 0
@@ -65,7 +67,13 @@ class Summary(msgspec.Struct, kw_only=True):
         }
         rows += [(name, f"{count:,}") for name, count in counts.items()]
         if self.first is not None and self.last is not None:
-            order = "" if self.in_order else " (not in order, which does no harm)"
+            order = (
+                ""
+                if self.in_order
+                else " (not in order: events with one time stay in the order of their rows)"
+            )
+            if self.newest_first:
+                order = " (newest first: events with one time are read from the last row to the first)"
             rows.append(("Time", f"{format_time(self.first)} to {format_time(self.last)}{order}"))
         some = {
             "No viewer": self.without_viewer,
@@ -86,7 +94,8 @@ def inspect_table(
     source: Source, settings: EventSettings, report: ReadReport, *, columns: str | None, delimiter: str | None
 ) -> Summary:
     """Sorts nothing and keeps no event: memory grows by about 25 bytes for each viewer and video."""
-    return _summarize(scan_events(source, settings, report, columns=columns, delimiter=delimiter), report)
+    batches = scan_events(source, settings, report, columns=columns, delimiter=delimiter)
+    return _summarize(batches, report, RowDirection())
 
 
 def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, report: ReadReport) -> Summary:
@@ -97,7 +106,8 @@ def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, re
         report.reject(reason, messages[position][: 4 * SAMPLE_LENGTH].decode(errors="replace"))
     paths, _ = keys_in(messages[:: len(messages) // SAMPLE + 1])
     found = {
-        name: tuple(path for path in wanted if path in paths) for name, wanted in decoder.sources.items()
+        name: tuple(path for path in wanted if {path, as_listed(path)} & set(paths))
+        for name, wanted in decoder.sources.items()
     }
     report.columns = {name: columns for name, columns in found.items() if columns}
     report.unused = unused_columns(paths, report.columns)
@@ -106,12 +116,16 @@ def inspect_messages(values: Sequence[bytes | None], settings: EventSettings, re
     return _summarize([batch], report)
 
 
-def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
+def _summarize(
+    batches: Iterable[EventBatch], report: ReadReport, direction: RowDirection | None = None
+) -> Summary:
     summary, viewers, videos, publishers = Summary(), _Distinct(), _Distinct(), _Distinct()
     first, last = math.inf, -math.inf
     types = np.zeros(len(TYPE_NAMES), np.int64)
     for batch in filter(len, batches):
         times = batch.timestamp
+        if direction:
+            direction.observe(batch)
         if not summary.events:
             summary.examples = [msgspec.json.decode(value) for value in encode_events(batch[:EXAMPLES])]
         summary.in_order &= bool((np.diff(times, prepend=last) >= 0).all())
@@ -133,6 +147,7 @@ def _summarize(batches: Iterable[EventBatch], report: ReadReport) -> Summary:
     return msgspec.structs.replace(
         summary,
         feedback={name: int(count) for name, count in zip(TYPE_NAMES[1:], types[1:], strict=True) if count},
+        newest_first=bool(direction and direction.any_falls),
         viewers=viewers.count(),
         videos=videos.count(),
         publishers=publishers.count(),

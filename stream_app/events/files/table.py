@@ -5,18 +5,23 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from stream_app.errors import CowatchError
 from stream_app.events.chunk import TableChunk
-from stream_app.events.documents import dig, split_path
+from stream_app.events.documents import dig, opened, split_path
 from stream_app.events.files.delimited import DelimitedTable
 from stream_app.events.files.paths import File, find_files
 from stream_app.events.files.structured import FrameTable, JsonTable, ParquetTable
-from stream_app.events.layout import Layout, unused_columns
+from stream_app.events.layout import EACH, Layout, Sources, as_listed, unused_columns
 from stream_app.events.report import ReadReport, printable
+from stream_app.events.values import Column
 
 # A file, a folder, a glob, "-" for standard input, or a pandas DataFrame.
 Source = str | Path | Any
@@ -101,13 +106,18 @@ def _chunks(
         return
     if layout.header and not isinstance(table, DelimitedTable):
         raise CowatchError(f"{name} names its own columns: give --columns as FIELD=COLUMN pairs")
-    fixed = layout.in_path(partitions, table.names)
+    fixed = layout.constants(partitions, table.names)
     sources = layout.find(name, [*table.names, *fixed], complete=table.complete)
-    # JSON is read by whole paths. In other tables, a path leads to a column and on into its cells.
-    paths = {
-        path: split_path(path, [*table.names, *fixed]) if table.complete else (path, [])
+    listed = _one_list(name, sources)
+    # JSON is read by whole paths, as far as that list. In other tables, a path leads to a column and into it.
+    heads = {
+        path: listed if listed and path.startswith(f"{listed}.{EACH}") else path
         for columns in sources.values()
         for path in columns
+    }
+    paths = {
+        head: split_path(head, [*table.names, *fixed]) if table.complete else (head, [])
+        for head in heads.values()
     }
     used = dict.fromkeys(root for root, _ in paths.values() if root not in fixed)
     unused = unused_columns(table.names, sources)
@@ -124,7 +134,40 @@ def _chunks(
             roots = {**rows.cells, **{key: [value] * len(rows.lines) for key, value in fixed.items()}}
             cells = {path: dig(roots[root], steps) for path, (root, steps) in paths.items() if root in roots}
             rest = {column: roots[column] for column in unused if column in roots}
-            yield TableChunk(cells, rows.lines, sources, origin, rest)
+            chunk = TableChunk(cells, rows.lines, sources, origin, rest)
+            yield _by_item(chunk, listed, heads) if listed in cells else chunk
+
+
+def _one_list(name: str, sources: Sources) -> str:
+    """The path of the list whose every item the sources ask for, or ""."""
+    paths = [f"{path}.".split(f".{EACH}.") for columns in sources.values() for path in columns]
+    lists = {parts[0] for parts in paths if len(parts) > 1}
+    if len(lists) > 1 or any(len(parts) > 2 for parts in paths):
+        raise CowatchError(f"{name}: `{EACH}` can step into only one list, and once in a path")
+    return next(iter(lists), "")
+
+
+def _by_item(chunk: TableChunk, listed: str, heads: Mapping[str, str]) -> TableChunk:
+    """A row for each item of that list. A row with no items stays, to be counted as unusable."""
+    lists = [
+        cell if isinstance(cell, (list, tuple)) and cell else [UNSET]
+        for cell in map(opened, chunk.cells[listed])
+    ]
+    items = list(chain.from_iterable(lists))
+    rows = [row for row, each in enumerate(lists) for _ in each]
+
+    def repeated(column: Column) -> Column:
+        return [column[row] for row in rows]
+
+    cells = {
+        path: repeated(chunk.cells[head])
+        if head == path
+        else dig(items, path.removeprefix(head).split(".")[2:])
+        for path, head in heads.items()
+        if head in chunk.cells
+    }
+    others = {name: repeated(column) for name, column in chunk.others.items()}
+    return replace(chunk, cells=cells, lines=repeated(chunk.lines), others=others)
 
 
 def _describe(
@@ -137,5 +180,7 @@ def _describe(
     report.formats = list(dict.fromkeys([*report.formats, table.format]))
     report.unused = list(dict.fromkeys([*report.unused, *unused]))
     for field, columns in sources.items():
-        if seen := [column for column in columns if table.complete or column in names]:
+        if seen := [
+            column for column in columns if table.complete or {column, as_listed(column)} & set(names)
+        ]:
             report.columns[field] = tuple(dict.fromkeys([*report.columns.get(field, ()), *seen]))

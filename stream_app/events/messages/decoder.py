@@ -3,18 +3,23 @@
 import logging
 from collections.abc import Sequence
 from itertools import repeat
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_app.errors import CowatchError
 from stream_app.events.batch import EventBatch
 from stream_app.events.chunk import TableChunk
 from stream_app.events.documents import DocumentReader
 from stream_app.events.mapping import EventMapping, Mapped, Rejection
 from stream_app.events.messages.encoder import OUR_MARK
+from stream_app.events.misspelling import suspects
 from stream_app.events.report import ReadReport
 from stream_app.settings import EventSettings
+
+if TYPE_CHECKING:
+    from stream_app.events.messages.registry import RegistryReader
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +31,7 @@ class EventDecoder:
         self.sources = self._theirs.sources
         ours = EventSettings(max_future=settings.max_future, placeholders=settings.placeholders)
         self._ours = None if ours == settings else _Form(ours, self.report)
-        self._avro = None
-        if settings.schema_registry:
-            from stream_app.events.messages.avro import AvroReader
-
-            self._avro = AvroReader(settings)
+        self._registry = _registry_reader(settings) if settings.schema_registry else None
 
     def decode(
         self, values: Sequence[bytes | None], now: float
@@ -48,9 +49,9 @@ class EventDecoder:
         return mapped.batch, rejections, mapped.rows
 
     def as_json(self, values: Sequence[bytes | None]) -> tuple[Sequence[bytes], dict[int, str]]:
-        """The messages, with Avro turned into JSON, and the reasons for those where that failed."""
+        """The messages as JSON, and the reasons for those of a schema registry that gave none."""
         messages = cast(Sequence[bytes], values) if all(values) else [value or b"" for value in values]
-        return self._avro.to_json(messages) if self._avro else (messages, {})
+        return self._registry.to_json(messages) if self._registry else (messages, {})
 
     def _decode(self, messages: Sequence[bytes], now: float) -> Mapped:
         if not self._ours:
@@ -79,6 +80,18 @@ class _Form:
 
     def read(self, messages: Sequence[bytes], now: float) -> Mapped:
         cells, faults = self._reader.read(messages)
-        mapped = self._mapping.apply(TableChunk(cells, range(len(messages)), self.sources), now, faults)
+        chunk = TableChunk(cells, range(len(messages)), self.sources)
+        if rows := self._mapping.without_publisher(chunk):
+            readable = [row for row in rows if row not in faults] if faults else rows
+            faults = self._mapping.misspelt(suspects(messages, readable)) | faults
+        mapped = self._mapping.apply(chunk, now, faults)
         self._mapping.note_mixed_types()
         return mapped
+
+
+def _registry_reader(settings: EventSettings) -> "RegistryReader":
+    try:
+        from stream_app.events.messages.registry import RegistryReader
+    except ImportError:
+        raise CowatchError("events.schema_registry needs an extra: pip install 'cowatch[avro]'") from None
+    return RegistryReader(settings)

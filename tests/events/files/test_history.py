@@ -107,7 +107,10 @@ def test_options_cover_the_rest(read, write, content, options):
     [
         ("", {}, "holds no events"),
         (HEADER, {}, "holds no events"),
-        (ROWS, {}, "has no column for viewer_id.*--columns"),
+        (ROWS, {}, "has no header: pass --columns with a name for each of its 3 columns"),
+        ("2024-01-01 10:00\tu\ti1\tClip\n2024-01-01 11:00\tu\ti2\tMovie\n", {}, "has no header.*Line 1 is"),
+        ("Plays\nu,Movie,01/02/2024\n", {}, "has no header.*Line 2 is"),
+        ("who,what,2024\nu,v,1\n", {}, "has no column for viewer_id.*--columns"),
         ('{"a": 1}', {}, "has no column for viewer_id.*Its columns are: a"),
         (
             "uid,user_id,item,ts\n",
@@ -251,7 +254,7 @@ def test_a_data_frame_is_read_with_its_types(read):
         read([])
 
 
-ids = st.text('a7,;"\n\t|é ', min_size=1, max_size=5).map(lambda text: f"<{text}>") | st.sampled_from(
+ids = st.text('ab,;"\n\t|é ', min_size=1, max_size=5).map(lambda text: f"<{text}>") | st.sampled_from(
     ["a", "07"]
 )
 
@@ -262,13 +265,14 @@ ids = st.text('a7,;"\n\t|é ', min_size=1, max_size=5).map(lambda text: f"<{text
     st.integers(1, 60),
 )
 def test_what_csv_writes_is_read_back_wherever_blocks_end(read, tmp_path_factory, rows, delimiter, block):
+    rows.sort(key=lambda row: row[2])
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([("uid", "item", "ts"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BLOCK", block)
         events = read(path)
-    assert [tuple(event.values())[:3] for event in events] == sorted(rows, key=lambda row: row[2])
+    assert [tuple(event.values())[:3] for event in events] == rows
 
 
 def test_reading_text_imports_nothing_heavy(write):

@@ -5,7 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.model.viewers.hashed import PackedIds
-from walker_ext.text.columns import END, attributes, gather, integers, plain_numbers
+from walker_ext.text.columns import (
+    END,
+    below,
+    fill_in,
+    gather,
+    integers,
+    keys_holding,
+    larger,
+    plain_ids,
+    plain_numbers,
+)
 
 IDS = st.lists(st.text(max_size=8) | st.text("\0ÿa"), max_size=12)
 
@@ -55,13 +65,45 @@ def test_a_number_that_is_not_there_is_nan():
     assert np.isnan(plain_numbers([None, 1, ...], ...)).tolist() == [True, False, True]
 
 
-def test_an_attribute_is_a_column_only_if_some_object_has_it():
-    pairs = [Pair(), Pair(left=0), Pair()]
-    assert attributes(pairs, Pair.left, None) == [None, 0, None]
-    assert attributes(pairs, Pair.right, None) is None
-    for objects, descriptor in (pairs, "left"), ([*pairs, "no pair"], Pair.left):
-        with pytest.raises(TypeError):
-            attributes(objects, descriptor, None)
+@pytest.mark.parametrize(
+    ("step", "having", "lacking"),
+    [(Pair.left, Pair(left=0), Pair(left=...)), (1, [5, 0], [5]), ("a", {"a": 0}, {"b": 0})],
+)
+def test_a_step_gives_a_column_only_if_some_cell_has_it(step, having, lacking):
+    assert below([lacking, having, None, ..., "other"], step, ..., str.upper) == [..., 0, ..., ..., "OTHER"]
+    assert below([lacking, None, "other"], step, ..., lambda cell: ...) is None
+
+
+@pytest.mark.parametrize("step", [-1, 1.0, dict.get, complex.real])
+def test_only_a_key_an_index_or_a_slot_is_a_step(step):
+    with pytest.raises(TypeError):
+        below([], step, ..., repr)
+
+
+@given(st.lists(st.text("a\0é", max_size=4) | st.sampled_from([None, ..., 7]), max_size=4))
+def test_plain_ids_are_short_ascii(cells):
+    given_cells, ids = list(cells), ["" if cell in (None, ...) else cell for cell in cells]
+    is_plain = all(one in ("", "a", "aa", "aaa") for one in ids)
+    assert plain_ids(cells, ..., 3) == plain_ids(tuple(cells), ..., 3) == (ids if is_plain else None)
+    assert cells == given_cells
+
+
+def test_only_blank_cells_are_filled_in():
+    assert fill_in((None, "", ..., 0, "a"), "vwxyz", ...) == ["v", "w", "x", 0, "a"]
+
+
+@given(st.lists(st.text("[{a", max_size=80).map(str.encode)))
+def test_larger_values_are_those_with_more_bytes_or_brackets(values):
+    expected = [row for row, one in enumerate(values) if len(one) > 60 or len(one) - one.count(b"a") > 9]
+    assert larger(values, 60, 9) == expected
+
+
+@given(st.lists(st.dictionaries(st.text("uUbl", max_size=40), st.text("ubl", max_size=4), max_size=3)))
+def test_keys_are_found_by_three_letters(objects):
+    expected = {}
+    for row, key in ((row, key) for row, one in enumerate(objects) for key in one if "ubl" in key.lower()):
+        expected.setdefault(key.encode(), []).append(row)
+    assert keys_holding(list(map(msgspec.json.encode, objects)), b"ubl", range(len(objects))) == expected
 
 
 @pytest.mark.parametrize("start", [-1, 2, 4])
