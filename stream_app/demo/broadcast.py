@@ -11,8 +11,8 @@ from stream_app.events import CatalogRecord, EventBatch
 
 log = logging.getLogger(__name__)
 
-BEAT = 0.1  # seconds between two batches
-PLAYS_PER_BEAT = 100
+BATCH_SECONDS = 0.1  # seconds between two batches
+PLAYS_PER_BATCH = 100
 STORY_EVERY = 60  # seconds, when it runs without end
 
 
@@ -29,13 +29,15 @@ class Broadcast:
         self._sent_until = self._story_at = time.time()
         sender.send_catalog(CATALOG)
 
-    def beat(self) -> None:
-        """Wait for the next beat, and send its plays."""
-        time.sleep(min(BEAT, max(0, self._sent_until + BEAT - time.time())))
+    def send_batch(self) -> None:
+        """Wait until the next batch is due, and send it."""
+        time.sleep(min(BATCH_SECONDS, max(0, self._sent_until + BATCH_SECONDS - time.time())))
         now = time.time()
-        self._sender.send_events(self._audience.watch(PLAYS_PER_BEAT, max(self._sent_until, now - BEAT), now))
+        self._sender.send_events(
+            self._audience.watch(PLAYS_PER_BATCH, max(self._sent_until, now - BATCH_SECONDS), now)
+        )
         self._sent_until = now
-        self.plays += PLAYS_PER_BEAT
+        self.plays += PLAYS_PER_BATCH
 
     @property
     def story_is_due(self) -> bool:
@@ -48,8 +50,8 @@ class Broadcast:
         return story
 
     def run_forever(self) -> NoReturn:
-        log.info("sending up to %d plays a second; Ctrl-C ends it", PLAYS_PER_BEAT / BEAT)
+        log.info("sending up to %d plays a second; Ctrl-C ends it", PLAYS_PER_BATCH / BATCH_SECONDS)
         while True:
-            self.beat()
+            self.send_batch()
             if self.story_is_due:
                 log.info("%d plays so far. %s", self.plays, self.break_story().title)

@@ -39,7 +39,7 @@ CLIPS = {
     topic: [_record(f"{topic}-{n}", title, "clip", topic) for n, title in enumerate(titles.split("|"), 1)]
     for topic, titles in _CLIPS.items()
 }
-CATALOG = [record for shelf in (*SERIES.values(), *CLIPS.values()) for record in shelf]
+CATALOG = [record for records in (*SERIES.values(), *CLIPS.values()) for record in records]
 
 
 def story(number: int) -> CatalogRecord:

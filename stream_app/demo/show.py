@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from stream_app.demo.broadcast import BEAT, Broadcast
+from stream_app.demo.broadcast import BATCH_SECONDS, Broadcast
 from stream_app.demo.library import CATALOG
 from stream_app.demo.screen import Screen
 from stream_app.demo.stage import Stage, open_stage
@@ -141,7 +141,7 @@ class _Show:
         self._screen.hold()
 
     async def _beat(self, broadcast: Broadcast) -> None:
-        await asyncio.to_thread(broadcast.beat)
+        await asyncio.to_thread(broadcast.send_batch)
         if self._running.done():
             self._running.result()
         self._screen.plays = broadcast.plays
@@ -153,7 +153,7 @@ class _Show:
         published = None
         while published != self._board.published:
             published = self._board.published
-            await asyncio.sleep(2 * BEAT)
+            await asyncio.sleep(2 * BATCH_SECONDS)
         self._screen.refresh()
 
     def _invite(self) -> None:

@@ -19,8 +19,8 @@ COUNTED_WALKS = 20_000  # at least, as so few cost next to nothing
 USUAL_EPOCHS = 5  # gensim's, and so jwalk's
 MAX_EPOCHS = 200  # each costs a few Python calls, however short it is
 FREE_TOKENS = 2_000_000  # trained in about the time that the command takes to start
-SETTLED_NODE = 200  # tokens of walks per node, by which its vector has found its neighbourhood
-SETTLED_ITEM = 4000  # likewise per item: a basket says far less about it than a walk does about a node
+TOKENS_PER_NODE = 200  # tokens of walks per node, by which its vector has found its neighbourhood
+TOKENS_PER_ITEM = 4000  # likewise per item: a basket says far less about it than a walk does about a node
 MAX_WALK_LENGTH = 1_000_000
 MAX_BIAS = 1000.0  # of p and q, and of their inverses; the kernel's 24-bit draws resolve no more
 
@@ -37,7 +37,7 @@ class Corpus(Protocol):
     sentences: int  # in an epoch
     tokens: int  # in an epoch, at most
     chunks: int  # in an epoch
-    settled: int  # tokens after which the vectors have found their neighbourhoods
+    tokens_needed: int  # tokens after which the vectors have found their neighbourhoods
     epochs: int  # that suffice
 
     def chunk(self, index: int, random: np.random.Generator) -> Sentences: ...
@@ -64,8 +64,8 @@ class Walks:
         self.labels = graph.labels
         self.sentences = len(graph.labels) * num_walks
         self.tokens = self.sentences * walk_length
-        self.settled = SETTLED_NODE * len(self.labels)
-        self.epochs = _epochs(self.settled, self.tokens, FREE_TOKENS)
+        self.tokens_needed = TOKENS_PER_NODE * len(self.labels)
+        self.epochs = _epochs(self.tokens_needed, self.tokens, FREE_TOKENS)
         self._length, self._p, self._q = walk_length, p, q
         self._per_chunk = max(1, CHUNK_TOKENS // walk_length)
         self.chunks = -(-self.sentences // self._per_chunk)
@@ -127,8 +127,8 @@ class Baskets:
         self.labels: Sequence[str] = ids
         self._liked = matrix[np.random.default_rng(0).permutation(matrix.shape[0])]
         self.sentences, self.tokens = matrix.shape[0], matrix.nnz
-        self.settled = SETTLED_ITEM * len(self.labels)
-        self.epochs = _epochs(self.settled, self.tokens, 2 * FREE_TOKENS)
+        self.tokens_needed = TOKENS_PER_ITEM * len(self.labels)
+        self.epochs = _epochs(self.tokens_needed, self.tokens, 2 * FREE_TOKENS)
         firsts = np.searchsorted(self._liked.indptr, np.arange(0, self.tokens, CHUNK_TOKENS))
         self._bounds = np.unique(np.append(firsts, self.sentences))
         self.chunks = len(self._bounds) - 1

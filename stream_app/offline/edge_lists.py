@@ -25,7 +25,7 @@ from stream_app.events import (
 )
 from stream_app.events.files.paths import File
 from stream_app.events.files.table import Files, pinned
-from walker_ext.text.numbering import Numbering
+from walker_ext.text.numbering import IdNumbering
 
 EDGE_LIST = Layout(
     {
@@ -44,6 +44,8 @@ NETWORKX_CHUNK = 4096  # lines
 
 # `a b {'weight': 2}` or `a b {}`. Python's quotes tell it from JSON.
 _NETWORKX_LINE = re.compile(r"(?P<ends>[^{]+)(?P<delimiter>[ \t,;|])(?P<attributes>\{(?:'.*)?\})")
+_DECIMAL_COMMA = re.compile(r"(?<!\S)[\d.]+,\d+(?!\S)")
+_THOUSANDS_POINT = re.compile(r"\.(?<! 0\.)\d{3} ")  # begins with the point, which makes the search fast
 _COLUMN_WORD = re.compile(
     r"id|node|vertex|source|src|target|dst|from|to|start|end|head|tail|parent|child|left|right|user|item"
     r"|friend|follower|followee|citing|cited|sender|receiver|origin|name"
@@ -70,7 +72,7 @@ def read_edges(
     source: Any, has_header: bool, columns: str | None, delimiter: str | None
 ) -> tuple[Edges, list[str]]:
     """The edges, and the id of each node."""
-    numbering, report = Numbering(), ReadReport()
+    numbering, weight_reader, report = IdNumbering(), _WeightReader(has_header), ReadReport()
     sources, targets, weights = array("i"), array("i"), array("d")  # these grow in place
     with pinned(source) as found:
         if isinstance(found, Files) and not (columns or has_header) and any(map(_is_networkx, found)):
@@ -86,7 +88,7 @@ def read_edges(
             _refuse_ratings(chunk)
             for nodes, end in ((sources, "source"), (targets, "target")):
                 nodes.frombytes(numbering.number(_ids(chunk, end)).tobytes())
-            weights.frombytes(_weights(chunk, has_header).tobytes())
+            weights.frombytes(weight_reader.read(chunk).tobytes())
     if not sources:
         raise CowatchError(f"{name_of(source)} holds no edges")
     edges, ids = Edges(np.asarray(sources), np.asarray(targets), np.asarray(weights)), numbering.ids()
@@ -179,14 +181,49 @@ def _ids(chunk: TableChunk, end: str) -> Sequence[str]:
     return ids
 
 
-def _weights(chunk: TableChunk, has_header: bool) -> NDArray[np.float64]:
-    cells = chunk.get("weight")
-    if cells is None and has_header and len(chunk.others) == 1:  # as in jwalk: the third, by any name
-        (cells,) = chunk.others.values()
-    if cells is None:
-        return np.ones(len(chunk))
-    weights = to_numbers(cells)
-    if len(bad := bad_weights(weights)):
-        hint = " (if this is a header, pass --has-header)" if chunk.lines[bad[0]] == 1 else ""
-        raise CowatchError(f"{chunk.where(bad[0])}: {WEIGHT_RULE}, not {cells[bad[0]]!r:.40}{hint}")
-    return weights
+class _WeightReader:
+    """Reads the weights of one chunk after another. Some faults show only beside the earlier rows."""
+
+    def __init__(self, has_header: bool) -> None:
+        self._has_header = has_header
+        self._blank: bool | None = None  # whether the column is empty, as where rows end in a delimiter
+        self._with_comma = self._with_point = ""  # a weight that is written with each
+
+    def read(self, chunk: TableChunk) -> NDArray[np.float64]:
+        cells = chunk.get("weight")
+        if (
+            cells is None and self._has_header and len(chunk.others) == 1
+        ):  # as in jwalk: the third, by any name
+            (cells,) = chunk.others.values()
+        if cells is None:
+            return np.ones(len(chunk))
+        blank = all(cell == "" for cell in cells)
+        if self._blank is None:
+            self._blank = blank
+        if self._blank:
+            if not blank:
+                raise CowatchError(
+                    f"{chunk.where(0)}: from here on edges have weights, and before it none do"
+                )
+            return np.ones(len(chunk))
+        weights = to_numbers(cells)
+        if len(bad := bad_weights(weights)):
+            hint = " (if this is a header, pass --has-header)" if chunk.lines[bad[0]] == 1 else ""
+            raise CowatchError(f"{chunk.where(bad[0])}: {WEIGHT_RULE}, not {cells[bad[0]]!r:.40}{hint}")
+        self._refuse_mixed_marks(chunk, cells)
+        return weights
+
+    def _refuse_mixed_marks(self, chunk: TableChunk, cells: Sequence[Any]) -> None:
+        """Beside 2,5 a weight of 1.200 probably means 1200, and would be read as 1.2."""
+        if not isinstance(cells[0], str):
+            return
+        text = f" {' '.join(map(str, cells))} "
+        if not self._with_comma and "," in text and (found := _DECIMAL_COMMA.search(text)):
+            self._with_comma = found[0]
+        if not self._with_point and (found := _THOUSANDS_POINT.search(text)):
+            self._with_point = text[: found.end()].split()[-1]
+        if self._with_comma and self._with_point:
+            raise CowatchError(
+                f"{chunk.where(len(chunk) - 1)}: beside the weight {self._with_comma}, {self._with_point} is "
+                "ambiguous. Save the weights with no separator of thousands"
+            )

@@ -34,7 +34,7 @@ EMBEDDING_SIZE = 200  # jwalk's
 MAX_EMBEDDING_SIZE = 4096
 MAX_WINDOW = 10_000
 NEGATIVE_CELLS = 16  # of the table of negatives, per token
-USUAL_RUN = 3  # times the tokens that settle a corpus; such a run starts at word2vec's rate
+USUAL_RUN = 3  # times the tokens that a corpus needs; such a run starts at word2vec's rate
 LONG_RUN = 5  # likewise; a longer one draws more negatives
 FEW_NEGATIVES = 12  # that a step's tokens share; fewer cost quality
 STEADY_PUSH = 0.5  # most rate times contexts of a token; at twice this, SGD can diverge
@@ -113,7 +113,7 @@ def _plan(corpus: Corpus, epochs: int, window: int, fresh: bool) -> _Plan:
     At word2vec's fixed rate, a short run ends before the vectors have left their random start. A long one is
     held back by noise instead, so it also draws more negatives.
     """
-    run = epochs * corpus.tokens / corpus.settled
+    run = epochs * corpus.tokens / corpus.tokens_needed
     highest = STEADY_PUSH / (window + 1)
     if not fresh:  # long steps would scatter what an earlier model has learned
         highest = min(highest, FIRST_RATE)

@@ -47,7 +47,7 @@ def test_a_model_opens_without_cowatch(folder):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("video_id,title\n0.0,A\n1.0,B\n", "such as '0.0', '1.0', the model '0'"),
+        ("video_id,title\nv0,A\nv1,B\n", "such as 'v0', 'v1', the model '0'"),
         ("video_id,title\n", "titles.csv"),
     ],
 )

@@ -104,6 +104,18 @@ def test_what_networkx_could_not_read_back_is_refused(read, row):
         read(f"a b {{}}\n{row}\n")
 
 
+def test_rows_that_all_end_in_a_delimiter_have_no_weights(read):
+    assert edges(read("a\tb\t\nb\tc\t\n")) == {("a", "b"): 1, ("b", "c"): 1}
+    with pytest.raises(CowatchError, match="weight"):
+        read("a,b,\n" * 100_000 + "b,c,2\n")
+
+
+def test_a_point_beside_decimal_commas_is_ambiguous(read):
+    assert edges(read("a;b;2,5\nb;c;1200\n")) == {("a", "b"): 2.5, ("b", "c"): 1200}
+    with pytest.raises(CowatchError, match=r"2,5, 1\.200 is ambiguous"):
+        read("b;c;1.200\n" + "c;d;1\n" * 100_000 + "a;b;2,5\n")
+
+
 def test_a_column_of_another_name_is_no_weight(read):
     assert edges(read("source,target,year\na,b,1997\n")) == {("a", "b"): 1}
 

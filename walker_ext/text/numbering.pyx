@@ -20,7 +20,7 @@ cdef uint64_t FNV_PRIME = 0x100000001B3
 cdef uint64_t SALT = secrets.randbits(64)  # so that ids do not collide run after run; no result depends on it
 
 
-cdef class Numbering:
+cdef class IdNumbering:
     cdef uint64_t[::1] buckets  # 32 bits of hash above the number plus one; a power of two, at most half full
     cdef char[::1] text  # the ids by number, each with its NUL
     cdef int64_t[::1] starts  # of each id in `text`, and of the next
