@@ -1,11 +1,12 @@
 """Runs the rows of a backtest side by side. A replay is mostly Python, so each gets a process."""
 
 import multiprocessing
+import os
 import signal
+import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
@@ -33,7 +34,7 @@ def run_jobs(jobs: Mapping[str, Callable[[], Result]], processes: int) -> dict[s
                 name, line = waiting.popleft(), free_lines.popleft()
                 reader, writer = context.Pipe(duplex=False)
                 with writer:
-                    child = context.Process(target=_run, args=(jobs[name], writer, [reader, *running], line))
+                    child = context.Process(target=_run, args=(jobs[name], writer, line))
                     child.start()
                 running[reader] = name, child, line
             for ready in wait(list(running)):
@@ -51,10 +52,9 @@ def run_jobs(jobs: Mapping[str, Callable[[], Result]], processes: int) -> dict[s
     return {name: results[name] for name in jobs}
 
 
-def _run(job: Callable[[], object], writer: Connection, readers: list[Connection], line: int) -> None:
+def _run(job: Callable[[], object], writer: Connection, line: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends us
-    for reader in readers:  # or, with the parent gone, a write would wait for ever
-        reader.close()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     place_bars(line)
     try:
         result = job()
@@ -62,8 +62,15 @@ def _run(job: Callable[[], object], writer: Connection, readers: list[Connection
         if not isinstance(error, CowatchError):
             error.add_note(traceback.format_exc())
         result = error
-    with suppress(BrokenPipeError):
-        writer.send(result)
+    writer.send(result)
+
+
+def _exit_with_parent() -> None:
+    """A parent that is killed cannot end us, and a row may have an hour's work left."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
 
 
 def _receive(reader: Connection, name: str) -> Any:
