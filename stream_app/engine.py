@@ -13,10 +13,10 @@ from stream_app.events import CatalogRecord, CatalogUpdate, EventBatch
 from stream_app.model.embeddings.imported import load_vectors, padded_dimensions, settings_for
 from stream_app.model.embeddings.index import Indexes
 from stream_app.model.embeddings.online import Embeddings
-from stream_app.model.graph import Graph
+from stream_app.model.graph import LinkGraph
 from stream_app.model.ids import Slots, hash_id
 from stream_app.model.plays import PlayQueue
-from stream_app.model.ranking.lists import Lists, Removal, Stamp, Tick
+from stream_app.model.ranking.lists import Lists, Removal, Renderer, Tick
 from stream_app.model.ranking.ranker import Ranker
 from stream_app.model.ranking.schedule import Schedule
 from stream_app.model.reader import ModelReader
@@ -27,9 +27,10 @@ from stream_app.model.state.transfer import copy_publishers
 from stream_app.model.threads import Threads
 from stream_app.model.viewers.admission import Admission
 from stream_app.model.viewers.hashed import HashedEvents
-from stream_app.model.viewers.trails import Trails
+from stream_app.model.viewers.histories import Histories
 from stream_app.settings import Settings, checked
 from walker_ext.state.tables import Kind, VideoRow
+from walker_ext.viewers.event import EventType
 
 _SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
 _REPUBLISHED_AT_ONCE = 10_000
@@ -52,17 +53,17 @@ class Engine:
         self._threads = threads = Threads(settings.threads)
         longest = max(settings.model_for(name).list_size for name in ["", *settings.publishers])
         self.memory = memory = Memory(settings, dimensions or _dimensions(settings))
-        self.graph = Graph(memory, threads)
+        self.graph = LinkGraph(memory, threads)
         self._ranker = Ranker(memory, longest, threads, histories=histories)
         self._plays = PlayQueue(memory, self._ranker, self.graph, self._budget_for(settings.tick))
         self.indexes = Indexes(memory, longest, settings.seed, threads)
         self.capacity = Capacity(memory, settings, self.indexes, self._plays.flush)
         self.videos, self.catalog = self.capacity.videos, self.capacity.catalog
-        self.trails = Trails(memory, self.capacity, self._plays.flush)
+        self.histories = Histories(memory, self.capacity, self._plays.flush)
         self._admission = Admission()
         self._schedule = Schedule(memory)
         self._embeddings = Embeddings(memory, settings.embeddings, threads)
-        self.reader = ModelReader(memory, self.capacity, self.graph, self.trails)
+        self.reader = ModelReader(memory, self.capacity, self.graph, self.histories)
 
     @classmethod
     def of_vectors(cls, ids: Sequence[str], vectors: Array, counts: Array) -> Self:
@@ -83,8 +84,9 @@ class Engine:
 
     def apply(self, batch: EventBatch | HashedEvents) -> None:
         """Take in events. The graph does not depend on how they are cut into batches or ticks."""
-        events = self._admit(batch)
+        events, refused = self._admit(batch)
         self._follow(events, 0, len(events))
+        self._erase_earlier_ids(refused)
 
     def apply_catalog(self, records: Sequence[CatalogRecord | CatalogUpdate | Mapping[str, Any]]) -> None:
         self.catalog.apply(records)
@@ -109,6 +111,7 @@ class Engine:
         self.videos.recall()
         self.flush()
         publishers = self._schedule.update_trending()
+        self.histories.expire(publishers)
         videos = self._schedule.choose(budget)
         self.graph.summarize(videos)
         moved = self._embeddings.learn(videos, maintenance)
@@ -138,7 +141,7 @@ class Engine:
         """
         length, current = self.settings.tick, None
         for batch in batches:
-            events = self._admit(batch)
+            events, refused = self._admit(batch)
             self._admission.note_replayed(events.rows, events.publishers)
             numbers = events.rows["time"] // length
             starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
@@ -148,6 +151,7 @@ class Engine:
                 yield from self._ticks_between(number - 1 if current is None else current, number)
                 current = number
                 self._follow(events, start, stop)
+            self._erase_earlier_ids(refused)
         if current is not None:
             yield from self._ticks_between(current, None)
 
@@ -166,15 +170,18 @@ class Engine:
             yield self._rank(videos, publishers, removals, None, changed_only=False)
 
     def erase(self, publisher: str, viewer: str | int | None, until: float) -> None:
-        """Forget a publisher, or a viewer (by id or hash), and refuse their events stamped up to `until`."""
+        """Forget a publisher, or a viewer with their earlier ids, and refuse their events up to `until`."""
         key = hash_id(viewer) if isinstance(viewer, str) else viewer
         if not self._admission.erase(publisher, key, until):
             return
         if key is None:
             self.events -= self.stats(publisher).events
             self.capacity.erase_publisher(publisher)
-        elif (slot := self.trails.find_viewer(publisher, key)) >= 0:
+        elif (slot := self.histories.find_viewer(publisher, key)) >= 0:
+            earlier_ids = self.histories.earlier_ids(slot)
             self.capacity.remove_viewers(np.array([slot], np.int32))
+            for earlier in earlier_ids:
+                self.erase(publisher, earlier, until)
 
     def skip(self, start: float, end: float, publisher: str | None = None) -> None:
         """Refuse events stamped in [start, end)."""
@@ -185,7 +192,7 @@ class Engine:
         self.capacity.publishers.freeze(publisher, frozen)
 
     def floor_as_of(self, publisher: str, as_of: float) -> None:
-        """Stamp the publisher's lists no earlier than this, as after a restart from an older state."""
+        """Renderer the publisher's lists no earlier than this, as after a restart from an older state."""
         self.capacity.publishers.floor_as_of(publisher, as_of)
 
     def publishers(self) -> list[str]:
@@ -274,14 +281,28 @@ class Engine:
     def _budget_for(self, seconds: float) -> int:
         return max(1, round(self.settings.limits.lists_per_second * seconds))
 
-    def _admit(self, batch: EventBatch | HashedEvents) -> HashedEvents:
+    def _admit(self, batch: EventBatch | HashedEvents) -> tuple[HashedEvents, HashedEvents | None]:
+        """The events that count, and the others if there are any."""
         events = batch if isinstance(batch, HashedEvents) else HashedEvents.of(batch)
         refused = self._admission.refused(events.rows, events.publishers)
         self.skipped += int(np.count_nonzero(refused))
-        return events[np.flatnonzero(~refused)] if refused.any() else events
+        if not refused.any():
+            return events, None
+        return events[np.flatnonzero(~refused)], events[np.flatnonzero(refused)]
+
+    def _erase_earlier_ids(self, refused: HashedEvents | None) -> None:
+        """A rebuild knows of an erasure before it reads the logins that say which ids the viewer had."""
+        if refused is None:
+            return
+        logins = refused.rows[refused.rows["type"] == EventType.IDENTIFY_EVENT]
+        for number, viewer, earlier in logins[["publisher", "viewer", "previous"]].tolist():
+            publisher = refused.publishers[number]
+            until = self._admission.erased_until(publisher, viewer)
+            if until is not None and self.histories.is_anonymous(publisher, earlier):
+                self.erase(publisher, earlier, until)
 
     def _follow(self, events: HashedEvents, start: int, stop: int) -> None:
-        self.trails.follow(events, start, stop)
+        self.histories.follow(events, start, stop)
         self.events += stop - start
 
     def _ticks_between(self, number: float, next_event: float | None) -> Iterator[Tick]:
@@ -305,11 +326,11 @@ class Engine:
         changed_only: bool,
     ) -> Tick:
         names = self.capacity.publishers.names
-        stamp = Stamp(self.memory, self._threads, self.videos, names, self.version, as_of or 0.0)
+        renderer = Renderer(self.memory, self._threads, self.videos, names, self.version, as_of or 0.0)
 
         def lists(kind: Kind, sources: Slots) -> Lists:
             ranked = self._ranker.rank(kind, sources, changed_only=changed_only)
-            return Lists(kind, ranked, [gone for gone in removals if gone.kind == kind], stamp)
+            return Lists(kind, ranked, [gone for gone in removals if gone.kind == kind], renderer)
 
         return Tick(
             lists(Kind.UP_NEXT_LIST, videos),

@@ -1,8 +1,10 @@
 """Asks a model for recommendations: a saved one, one fitted to a log, or one that a worker is updating."""
 
 import time
-from collections.abc import Mapping, Sequence, Sized
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import replace
+from functools import cache, partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -16,13 +18,15 @@ from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, catalog_of, read_events
 from stream_app.messages import Neighbor
 from stream_app.model.evidence import Explanation, Links
-from stream_app.model.ranking.requests import MAX_HISTORY, ListRequest
+from stream_app.model.ranking.requests import MAX_HISTORY, ListKind, ListRequest
 from stream_app.model.reader import ModelReader
 from stream_app.model.rules import Rules
 from stream_app.model.state.publishers import SCORINGS, Stats
+from stream_app.model.viewers.histories import PastPlay
+from stream_app.observe import observe, writer_lock
 from stream_app.optional import require_gensim
 from stream_app.replay import replay
-from stream_app.settings import Limits, Scoring, Settings
+from stream_app.settings import Limits, Scoring, Settings, checked
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -41,9 +45,20 @@ class Recommender:
     have none.
     """
 
-    def __init__(self, *engines: Engine) -> None:
+    def __init__(
+        self, *engines: Engine, settings: Settings | None = None, clock: Callable[[], float] | None = None
+    ) -> None:
+        """With no engines it is empty, until `observe` gives it one with these settings.
+
+        Given the `clock` of whoever ticks the engines, it serves no expired video though a tick is late.
+        """
+        if not all(isinstance(engine, Engine) for engine in engines):
+            raise CowatchError("pass settings by name, as in Recommender(settings=Settings())")
         self._engines = engines
-        self._keeps_time = False  # a worker's ticks open and shut availability windows; else requests do
+        self._settings = None if settings is None else checked(settings)
+        self._clock = clock
+        self._writing = writer_lock()
+        self._keeps_time = False  # whether requests open and shut availability windows, for want of ticks
 
     @classmethod
     def load(cls, folder: str | Path, version: str | int | None = None) -> Self:
@@ -65,7 +80,7 @@ class Recommender:
 
     @classmethod
     def _standing_alone(cls, *engines: Engine) -> Self:
-        model = cls(*engines)
+        model = cls(*engines, clock=_wall_clock)
         model._keeps_time = True
         return model
 
@@ -79,10 +94,24 @@ class Recommender:
         engine.order_trending()
         return cls._standing_alone(engine)
 
+    def observe(self, events: Any = (), *, catalog: Any = None, now: float | None = None) -> None:
+        """Learn from events, as dicts or a data frame, and from catalogue records, and then tick.
+
+        If any is unusable, this raises and learns nothing. Given `now`, in epoch seconds, the model goes by
+        that clock until the next call, and not by the wall's.
+        """
+        if now is not None and not (isinstance(now, Real) and 0 <= now < 1e11):
+            raise CowatchError(f"now must be epoch seconds, not {now!r}")
+        clock = _wall_clock if now is None else partial(float, now)
+        with self._writing:
+            engines = self._engines or (Engine(self._settings or Settings()),)
+            observe(engines, events, catalog_of(catalog), clock())
+            self._engines, self._clock, self._keeps_time = engines, clock, True
+
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Leave a state folder that `load`, `cowatch serve` and a worker can start from."""
-        with storage.take_over(Path(folder).expanduser(), overwrite=overwrite) as state:
-            state.replace((engine, {}) for engine in self._engines)
+        with self._writing, storage.take_over(Path(folder).expanduser(), overwrite=overwrite) as state:
+            state.replace((engine, {}) for engine in self._engines or [Engine(self._settings or Settings())])
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Recommender cannot be pickled or copied: save() it, and load() it elsewhere")
@@ -114,7 +143,7 @@ class Recommender:
         scoring: Scoring | Literal["trending"] | None = None,
         **rules: Any,
     ) -> list[Neighbor]:
-        """The best k for a viewer who watched `history`, oldest first, after the kept trail of `viewer`."""
+        """The best k for a viewer who watched `history`, oldest first, after the history of `viewer`."""
         if isinstance(history, str) or not isinstance(history, Sized):
             raise CowatchError(f"history must be a list of video ids, not {type(history).__name__}")
         if len(history) > MAX_HISTORY:
@@ -122,41 +151,55 @@ class Recommender:
         if scoring is not None and scoring not in SCORINGS:
             raise CowatchError(f"scoring must be one of {', '.join(SCORINGS)}, not {scoring!r}")
         order = None if scoring is None else SCORINGS[scoring]
-        request = ListRequest(
-            "recommend", publisher, _ids(history), k, Rules(**rules), _id(viewer), exclude_watched, order
-        )
-        return self._reader(publisher).rank(request)
+        request = self._request("recommend", publisher, history, k, viewer, rules)
+        return self._reader(publisher).rank(replace(request, exclude_watched=exclude_watched, scoring=order))
 
     def up_next(
-        self, video: Id, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any
+        self,
+        video: Id,
+        k: int = 20,
+        publisher: str = DEFAULT_PUBLISHER,
+        *,
+        viewer: Id | None = None,
+        **rules: Any,
     ) -> list[Neighbor]:
-        """One video's list, as it would be published now."""
-        return self._reader(publisher).rank(
-            ListRequest("up-next", publisher, [str(video)], k, Rules(**rules))
-        )
+        """One video's list, as it would be published now, or ranked for a viewer."""
+        return self._reader(publisher).rank(self._request("up-next", publisher, [video], k, viewer, rules))
 
     def similar(
-        self, video: Id, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any
+        self,
+        video: Id,
+        k: int = 20,
+        publisher: str = DEFAULT_PUBLISHER,
+        *,
+        viewer: Id | None = None,
+        **rules: Any,
     ) -> list[Neighbor]:
         """Videos like this one, whichever is watched first."""
-        return self._reader(publisher).rank(
-            ListRequest("similar", publisher, [str(video)], k, Rules(**rules))
-        )
+        return self._reader(publisher).rank(self._request("similar", publisher, [video], k, viewer, rules))
 
-    def trending(self, k: int = 20, publisher: str = DEFAULT_PUBLISHER, **rules: Any) -> list[Neighbor]:
-        return self._reader(publisher).rank(ListRequest("trending", publisher, [], k, Rules(**rules)))
+    def trending(
+        self, k: int = 20, publisher: str = DEFAULT_PUBLISHER, *, viewer: Id | None = None, **rules: Any
+    ) -> list[Neighbor]:
+        return self._reader(publisher).rank(self._request("trending", publisher, [], k, viewer, rules))
 
-    def explain(self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER) -> Explanation:
+    def explain(
+        self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER, *, viewer: Id | None = None
+    ) -> Explanation:
         """The evidence for showing b after a."""
         reader = self._reader(publisher)
-        request = ListRequest("up-next", publisher, [str(a)], reader.list_size(publisher), Rules())
+        request = self._request("up-next", publisher, [a], reader.list_size(publisher), viewer, {})
         return reader.explain(request, str(b))
 
     def links(self, video: Id, publisher: str = DEFAULT_PUBLISHER) -> Links:
         return self._reader(publisher).links(publisher, str(video))
 
     def history(self, viewer: Id, publisher: str = DEFAULT_PUBLISHER) -> list[str]:
-        """A viewer's last plays, oldest first."""
+        """The videos that a viewer has played, oldest first."""
+        return [play.video_id for play in self.plays(viewer, publisher)]
+
+    def plays(self, viewer: Id, publisher: str = DEFAULT_PUBLISHER) -> list[PastPlay]:
+        """That history, with each play's progress and time."""
         return self._reader(publisher).history(publisher, str(viewer))
 
     def videos(self, publisher: str = DEFAULT_PUBLISHER, limit: int | None = None) -> list[str]:
@@ -212,9 +255,28 @@ class Recommender:
     def _reader(self, publisher: str) -> ModelReader:
         """That of the publisher's shard, or one that knows no publisher."""
         engine = self._engine_of(publisher) or _empty_engine()
-        if self._keeps_time:
-            engine.follow_clock(time.time())
+        if self._keeps_time and self._clock and self._writing.acquire(blocking=False):
+            try:
+                engine.follow_clock(self._clock())
+            finally:
+                self._writing.release()
         return engine.reader
+
+    def _request(
+        self,
+        kind: ListKind,
+        publisher: str,
+        videos: Sequence[Id],
+        k: int,
+        viewer: Id | None,
+        rules: dict[str, Any],
+    ) -> ListRequest:
+        now = self._clock() if self._clock else 0.0
+        return ListRequest(kind, publisher, _ids(videos), k, Rules(**rules), _id(viewer), now=now)
+
+
+def _wall_clock() -> float:
+    return time.time()
 
 
 @cache

@@ -40,7 +40,8 @@ def test_unknown_videos_are_skipped_and_no_history_gets_trending(model):
 
 
 def test_a_known_viewer_is_their_trail(model):
-    assert model.recommend(viewer="u7") == model.recommend(model.history("u7")) != model.trending()
+    known, named = model.recommend(viewer="u7", k=3), model.recommend(model.history("u7"), k=3)
+    assert ids(known) == ids(named) != ids(model.trending(3))
 
 
 def test_earlier_videos_decide_where_the_last_one_leads():

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_app.messages import Neighbor
-from stream_app.model.graph import CHANNELS, Graph
+from stream_app.model.graph import CHANNELS, LinkGraph
 from stream_app.model.ids import Slots
 from stream_app.model.state.memory import Memory
 from stream_app.model.state.videos import Videos
@@ -45,7 +45,7 @@ class Links(msgspec.Struct, frozen=True):
 
 
 class Evidence:
-    def __init__(self, memory: Memory, videos: Videos, graph: Graph) -> None:
+    def __init__(self, memory: Memory, videos: Videos, graph: LinkGraph) -> None:
         self._memory, self._videos, self._graph = memory, videos, graph
 
     def explain(self, pair: Slots, neighbors: list[Neighbor]) -> Explanation:

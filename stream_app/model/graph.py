@@ -16,7 +16,7 @@ _ROWS_PER_SLICE = 1024
 _SHARED_ROWS = 128  # fewer are done before another thread wakes
 
 
-class Graph:
+class LinkGraph:
     def __init__(self, memory: Memory, threads: Threads) -> None:
         self._memory = memory
         self._threads = threads

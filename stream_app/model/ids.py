@@ -19,6 +19,10 @@ def hash_id(text: str) -> int:
     return xxh3_64_intdigest(text.encode()) ^ _EMPTY
 
 
+def shard_of(publisher: str, shards: int) -> int:
+    return xxh3_64_intdigest(publisher.encode()) % shards
+
+
 def hash_ids(ids: Sequence[str]) -> NDArray[np.uint64]:
     """`hash_id` of each."""
     return hash_encoded(map(str.encode, ids), len(ids))

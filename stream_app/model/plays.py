@@ -1,6 +1,6 @@
 """The plays that wait between following an event and counting it."""
 
-from stream_app.model.graph import Graph
+from stream_app.model.graph import LinkGraph
 from stream_app.model.ranking.ranker import Ranker
 from stream_app.model.state.memory import Memory
 
@@ -8,7 +8,7 @@ from stream_app.model.state.memory import Memory
 class PlayQueue:
     """Queued plays name videos by slot, so the queue must be flushed before a slot is freed."""
 
-    def __init__(self, memory: Memory, ranker: Ranker, graph: Graph, training_budget: float) -> None:
+    def __init__(self, memory: Memory, ranker: Ranker, graph: LinkGraph, training_budget: float) -> None:
         self._memory, self._ranker, self._graph = memory, ranker, graph
         self.training_budget = training_budget  # for each flush, in lists
 

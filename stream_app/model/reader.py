@@ -10,12 +10,12 @@ from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord
 from stream_app.messages import Neighbor
 from stream_app.model.evidence import HALF_LIFE_NAMES, Evidence, Explanation, Links
-from stream_app.model.graph import CHANNELS, Graph
+from stream_app.model.graph import CHANNELS, LinkGraph
 from stream_app.model.ids import Slots
 from stream_app.model.ranking.requests import ListRequest, RequestRanker, SlotRequest
 from stream_app.model.state.capacity import Capacity
 from stream_app.model.state.memory import Memory, slices
-from stream_app.model.viewers.trails import Trails
+from stream_app.model.viewers.histories import Histories, PastPlay
 from walker_ext.state.tables import Scoring, VideoRow
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ _SCORINGS = {"similar": Scoring.BY_SIMILARITY, "trending": Scoring.BY_TRENDING}
 class ModelReader:
     """Safe on any thread, while the engine learns. An unknown publisher gets empty answers."""
 
-    def __init__(self, memory: Memory, capacity: Capacity, graph: Graph, trails: Trails) -> None:
-        self._memory, self._graph, self._trails = memory, graph, trails
+    def __init__(self, memory: Memory, capacity: Capacity, graph: LinkGraph, histories: Histories) -> None:
+        self._memory, self._graph, self._histories = memory, graph, histories
         self._publishers, self._videos, self._catalog = capacity.publishers, capacity.videos, capacity.catalog
         self._lock = memory.lock
         self._ranker = RequestRanker(memory)
@@ -46,17 +46,22 @@ class ModelReader:
             return int(self._memory.publishers["list_size"][self._require(publisher)])
 
     def rank(self, request: ListRequest) -> list[Neighbor]:
-        publisher, personal = request.publisher, request.kind == "recommend"
         with self._lock:
-            if not self.holds(publisher):
+            if not self.holds(request.publisher):
                 return []
-            watched = (self._videos.find if personal else self._available)(publisher, request.videos)
-            if request.viewer is not None:
-                watched = np.concatenate([self._trails.watched(publisher, request.viewer), watched])
-            scoring = _SCORINGS.get(request.kind, request.scoring)
-            slot = self._publishers.slots[publisher]
-            found = SlotRequest(slot, watched, personal, request.exclude_watched, scoring)
-            return self._ranker.rank(found, request.rules, request.k)
+            return self._ranker.rank(self._look_up(request), request.rules, request.k)
+
+    def continuations(self, request: ListRequest) -> list[tuple[str, bool]]:
+        """What the request's viewer has to go on with, latest first: each id, and whether it is part-watched.
+
+        The others are the episodes that are due. No rule has been applied, not even availability.
+        """
+        with self._lock:
+            found = (
+                self._ranker.continuations(self._look_up(request)) if self.holds(request.publisher) else []
+            )
+            ids = self._videos.names(np.array([video for video, _ in found], np.int32))
+        return [(video, is_begun) for video, (_, is_begun) in zip(ids, found, strict=True)]
 
     def explain(self, request: ListRequest, neighbor: str) -> Explanation:
         """The evidence for `neighbor` in the list of the request's video."""
@@ -72,9 +77,9 @@ class ModelReader:
         with self._lock:
             return self._evidence.links(self._available(publisher, [video]))
 
-    def history(self, publisher: str, viewer: str) -> list[str]:
+    def history(self, publisher: str, viewer: str) -> list[PastPlay]:
         with self._lock:
-            return self._videos.names(self._trails.watched(publisher, viewer))
+            return self._histories.plays(publisher, viewer)
 
     def records(self, publisher: str, videos: Sequence[str]) -> list[CatalogRecord]:
         """Of those that are available; one with no record gets a bare one."""
@@ -133,6 +138,18 @@ class ModelReader:
                 return np.zeros((len(videos), 0), np.float32)
             slots = self._videos.find(publisher, videos)
             return self._memory.arrays["inputs"][slots] * (slots >= 0)[:, None]
+
+    def _look_up(self, request: ListRequest) -> SlotRequest:
+        publisher, is_for_video = request.publisher, request.kind != "recommend"
+        return SlotRequest(
+            self._publishers.slots[publisher],
+            (self._available if is_for_video else self._videos.find)(publisher, request.videos),
+            -1 if request.viewer is None else self._histories.find_viewer(publisher, request.viewer),
+            is_for_video,
+            request.exclude_watched,
+            _SCORINGS.get(request.kind, request.scoring),
+            request.now,
+        )
 
     def _require(self, publisher: str) -> int:
         if not self.holds(publisher):

@@ -15,8 +15,19 @@ class ModelSettings(Section, frozen=True):
 
     list_size: Annotated[int, Meta(ge=1, le=MAX_LIST_SIZE, description="Neighbours in a list.")] = 20
     objective: Annotated[
-        Literal["next-play", "watch-time"], Meta(description="What the rankers learn to raise.")
-    ] = "next-play"
+        Literal["auto", "next-play", "watch-time"],
+        Meta(description="What the rankers raise. `auto` is watch time where events carry progress."),
+    ] = "auto"
+    trial_share: Annotated[
+        float,
+        Meta(
+            ge=0, le=0.5, description="The share of places, after a list's first three, that try new videos."
+        ),
+    ] = 0.05
+    history_size: Annotated[int, Meta(ge=24, le=5000, description="Videos kept for each viewer.")] = 1000
+    history_days: Annotated[
+        float, Meta(gt=0, le=1e5, description="Days, in event time, for which a viewer's plays are kept.")
+    ] = 365.0
     scoring: Annotated[
         Scoring, Meta(description="Orders lists by the ranker, or by one of its inputs alone.")
     ] = "ranker"
@@ -62,7 +73,7 @@ class Limits(Section, frozen=True):
     ] = 4_000_000
     viewers: Annotated[
         int,
-        Meta(ge=1, le=500_000_000, description="Trails kept. The largest publishers lose their idlest."),
+        Meta(ge=1, le=500_000_000, description="Viewers kept. The largest publishers lose their idlest."),
     ] = 2_000_000
     lists_per_second: Annotated[
         int, Meta(ge=1, description="Lists ranked per second of tick. The others wait their turn.")

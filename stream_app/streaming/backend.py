@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
@@ -11,11 +12,11 @@ from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogUpdate, encode_catalog
 from stream_app.experiments import Impression, encode_impression
+from stream_app.model.ids import shard_of
 from stream_app.recommender import Recommender
 from stream_app.serving import Unavailable
 from stream_app.streaming.context import Context
 from stream_app.streaming.control.commands import FreezeCommand
-from stream_app.streaming.ingest.repartition import shard_of
 from stream_app.streaming.kafka.cluster import (
     ConsumerGroup,
     Offsets,
@@ -50,7 +51,7 @@ class WorkerBackend:
     def hold(self, assigned: set[int], engines: Mapping[int, Engine]) -> None:
         """Serve these engines. The other assigned shards are still being restored."""
         self._assigned, self._open = assigned, set(engines)
-        self.recommender = Recommender(*engines.values())
+        self.recommender = Recommender(*engines.values(), clock=time.time)
 
     def exchange_addresses(self, group: ConsumerGroup, places: Offsets, url: str | None) -> None:
         """Each shard's owner leaves its URL as the note of a commit, where the others look it up. Blocks."""

@@ -38,7 +38,8 @@ def test_a_known_viewer_gets_the_list_for_their_trail(client, station):
     viewer = next(v for n in range(400, 900) if len(station.recommender.history(v := f"viewer-{n}")) > 2)
     ids = client.get("/v1/recommendations", viewer=viewer).ids
     assert ids == [item.video_id for item in station.recommender.recommend(viewer=viewer)]
-    assert not set(ids) & set(station.recommender.history(viewer))
+    finished = {play.video_id for play in station.recommender.plays(viewer) if play.progress >= 0.9}
+    assert finished and not set(ids) & finished
 
 
 def test_anything_unknown_gets_trending_and_an_unknown_publisher_nothing(client):

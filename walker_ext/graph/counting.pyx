@@ -6,7 +6,8 @@ from libc.string cimport memset
 
 from walker_ext.graph.decay cimport fade_over, moment_of
 from walker_ext.graph.links cimport MAX_LINKS, Blend, blend_of, channel_weight, mix_row, prefetch_links
-from walker_ext.state.heap cimport links_of, position, resize, slots_of, weights_of
+from walker_ext.state.heap cimport links_of, position, resize, slots_of, tails, weights_of
+from walker_ext.graph.outcomes cimport LINK_MEMORY, PUBLISHER_MEMORY, VIDEO_MEMORY, add_outcome
 from walker_ext.graph.popularity cimport enter_pool
 from walker_ext.selection cimport set_bar
 from walker_ext.simd cimport CACHE_LINE, LANES, below, prefetch, prefetch_bytes, scramble, vectorized
@@ -17,6 +18,8 @@ cdef enum:
     AUDIENCE_PER_VIDEO = 16
     AUDIENCE_PER_PUBLISHER = 256
     AUDIENCE_MEMORY = 16384  # a row of such counts is halved when one reaches this
+    OUTCOMES_PER_VIDEO = 32
+    DEPARTURE_MEMORY = 200  # the counts of where viewers went after an episode are halved at this
     PARTS = 16  # above REACH
     AHEAD = 8  # steps between the stages of prefetching
 
@@ -63,6 +66,8 @@ cdef inline void advance_video(State* s, Video* video, int64_t epoch) noexcept n
             count = counts[i * SCALES * CHANNELS + k] * factor[k]
             counts[i * SCALES * CHANNELS + k] = count if count > floor[k] else 0
     video.repeats *= fade[SLOW]
+    for k in range(VIEW_SCALES):
+        video.newcomers[k] = video.newcomers[k] * fade[k] if video.newcomers[k] > NEGLIGIBLE else 0
     advance_tally(s, &video.tally, epoch)
 
 
@@ -76,15 +81,23 @@ cdef inline double added(double count, double amount) noexcept nogil:
     return count + amount if count + amount > -RESIDUE * amount else 0
 
 
-cdef inline void add_view(const State* s, Tally* tally, const Play* play) noexcept nogil:
+cdef inline void add_view(const State* s, Tally* tally, const Play* play, float weight) noexcept nogil:
     cdef const float* fade = fade_over(s, tally.epoch - play.moment.epoch)
     cdef float linked = play.strength[0] if play.depth else 0
     cdef double amount
     cdef int scale
     for scale in range(VIEW_SCALES):
-        amount = <double>play.weight * play.moment.gain[scale] * fade[scale]
+        amount = <double>weight * play.moment.gain[scale] * fade[scale]
         tally.views[scale] = added(tally.views[scale], amount)
         tally.arrivals[scale] = added(tally.arrivals[scale], amount * linked)
+
+
+cdef inline void add_newcomer(const State* s, Video* video, const Play* play) noexcept nogil:
+    cdef const float* fade = fade_over(s, video.tally.epoch - play.moment.epoch)
+    cdef int scale
+    for scale in range(VIEW_SCALES):
+        video.newcomers[scale] = added(
+            video.newcomers[scale], play.weight * (1 - play.standing) * play.moment.gain[scale] * fade[scale])
 
 
 cdef inline void open_row(const State* s, OpenRow* row, Video* video) noexcept nogil:
@@ -183,16 +196,60 @@ cdef inline void add_audience(State* s, Span* row, const Play* play, uint32_t li
             add_facet(s, row, play.facets[facet], limit)
 
 
+cdef inline void add_link_outcome(State* s, Video* source, const Play* play) noexcept nogil:
+    """In a full row, a new link takes the place of the one with the fewest plays."""
+    cdef Span* row = source.rows + <int>LINK_OUTCOMES
+    cdef int32_t at = position(s, row[0], play.video), i
+    cdef Outcomes* outcomes
+    if at < 0 and play.outcome.plays <= 0:
+        return
+    if at < 0:
+        at = min(row.length, OUTCOMES_PER_VIDEO - 1)
+        if row.length < OUTCOMES_PER_VIDEO:
+            resize(s, row, row.length + 1, 4, sizeof(Outcomes))
+            (<Outcomes*>tails(s, row[0], sizeof(Outcomes)))[at].plays = 0
+        outcomes = <Outcomes*>tails(s, row[0], sizeof(Outcomes))
+        for i in range(<int32_t>row.length):
+            at = i if outcomes[i].plays < outcomes[at].plays else at
+        slots_of(s, row[0])[at], outcomes[at] = play.video, Outcomes(0, 0)
+    add_outcome(<Outcomes*>tails(s, row[0], sizeof(Outcomes)) + at, play.outcome, LINK_MEMORY)
+
+
+cdef inline void add_departure(const State* s, Video* source, const Play* play) noexcept nogil:
+    """Where an episode's viewers have chosen to go since the next one came out."""
+    cdef Span following = source.rows[<int>NEXT_EPISODE]
+    if not following.length or play.is_autoplay or play.time < s.videos[slots_of(s, following)[0]].released:
+        return
+    source.departures += 1
+    source.departures_to_next += play.video == slots_of(s, following)[0]
+    if source.departures >= DEPARTURE_MEMORY:
+        source.departures, source.departures_to_next = source.departures / 2, source.departures_to_next / 2
+
+
+cdef inline bint has_outcome(const Play* play) noexcept nogil:
+    return play.outcome.plays != 0 or play.outcome.watched != 0
+
+
+cdef inline bint is_click(const Play* play) noexcept nogil:
+    return play.place and not play.is_autoplay
+
+
 cdef inline void count_for_publisher(State* s, const Play* play) noexcept nogil:
     cdef Publisher* publisher = s.publishers + play.publisher
     cdef Span table = publisher.rows[<int>NEGATIVE_TABLE]
     cdef int32_t* entry
     publisher.events_counted = publisher.events
     publisher.clock = max(publisher.clock, play.time)
+    if has_outcome(play):
+        add_outcome(&publisher.outcomes, play.outcome, PUBLISHER_MEMORY)
     if play.weight == 0:
         return
-    advance_tally(s, &publisher.tally, play.moment.epoch)
-    add_view(s, &publisher.tally, play)
+    if publisher.tally.epoch < play.moment.epoch or publisher.established.epoch < publisher.tally.epoch:
+        advance_tally(s, &publisher.tally, play.moment.epoch)
+        advance_tally(s, &publisher.established, publisher.tally.epoch)
+    add_view(s, &publisher.tally, play, play.weight)
+    add_view(s, &publisher.established, play, play.weight * play.standing)
+    publisher.exposure.clicks += is_click(play)
     publisher.plays += 1
     make_active(s, play.publisher)
     if play.is_first:  # what follows is never taken back
@@ -211,10 +268,15 @@ cdef inline void count_for_video(State* s, OpenRow* row, const Play* play) noexc
     touch(s, video, play)
     if play.depth and play.before[0] == play.video:
         video.repeats += play.is_first
+    if has_outcome(play):
+        add_outcome(&video.outcomes, play.outcome, VIDEO_MEMORY)
     if play.weight == 0:
         return
     video.born = min(video.born or play.time, play.time)
-    add_view(s, &video.tally, play)
+    add_view(s, &video.tally, play, play.weight)
+    if play.standing < 1:
+        add_newcomer(s, video, play)
+    video.exposure.clicks += is_click(play)
     if play.is_first:
         add_audience(s, video.rows + <int>AUDIENCE, play, AUDIENCE_PER_VIDEO)
     for back in range(min(play.depth, REACH)):
@@ -227,8 +289,12 @@ cdef inline void count_for_video(State* s, OpenRow* row, const Play* play) noexc
 cdef inline void count_for_source(State* s, OpenRow* row, const Play* play, int32_t back) noexcept nogil:
     cdef Video* source = row.video
     touch(s, source, play)
-    add_link(s, row, play.video, SKIP if back else FORWARD, play, back)
+    if play.weight:
+        add_link(s, row, play.video, SKIP if back else FORWARD, play, back)
+    if not back and has_outcome(play):
+        add_link_outcome(s, source, play)
     if not back and play.is_first:
+        add_departure(s, source, play)
         s.publishers[play.publisher].predictions += 1
         s.publishers[play.publisher].hits += position(s, source.rows[<int>SHOWN], play.video) >= 0
     if not back or source.change > NOTABLE_CHANGE * source.tally.views[SLOW]:
@@ -249,7 +315,8 @@ cdef inline int32_t video_of(const Play* play, int32_t part) noexcept nogil:
     """Part 0 of a play is for its own video, and part n for the nth before it. -1 where it has no link."""
     if not part:
         return play.video
-    return play.before[part - 1] if play.weight and play.strength[part - 1] else -1
+    cdef bint changes_it = play.weight != 0 or part == 1 and has_outcome(play)
+    return play.before[part - 1] if changes_it and play.strength[part - 1] else -1
 
 
 def group_by_video(Tables tables, int32_t[::1] places, int32_t[::1] videos, int32_t[:, ::1] parts):
@@ -289,7 +356,7 @@ cdef vectorized count_parts(State* s, const Part* parts, Py_ssize_t n) noexcept 
     for i in range(n):
         coming = parts + min(i + 2 * AHEAD, n - 1)
         prefetch_bytes(s.plays + coming.code // PARTS, sizeof(Play))
-        prefetch_bytes(s.videos + coming.video, 3 * CACHE_LINE)
+        prefetch_bytes(s.videos + coming.video, 4 * CACHE_LINE)
         coming = parts + i + AHEAD
         if i + AHEAD < n and coming.video != (coming - 1).video:
             prefetch_links(s, s.videos + coming.video)

@@ -54,14 +54,14 @@ cdef inline float mean_mix(const Blend* blend, const Link* link) noexcept nogil:
     return (mix_at(blend, link, 0) + mix_at(blend, link, 1) + mix_at(blend, link, 2)) / SCALES
 
 
+cdef inline float onward_at(const Blend* blend, const Link* link, int scale) noexcept nogil:
+    """The part of a link's mix that says that its target comes later."""
+    return (blend.mix.count[scale][FORWARD] * link.count[scale][FORWARD]
+            + blend.mix.count[scale][SKIP] * link.count[scale][SKIP] / 2)
+
+
 cdef inline float onward_mix(const Blend* blend, const Link* link) noexcept nogil:
-    """The part of a link's mean mix that says that its target comes later."""
-    cdef float onward = 0
-    cdef int scale
-    for scale in range(SCALES):
-        onward += (blend.mix.count[scale][FORWARD] * link.count[scale][FORWARD]
-                   + blend.mix.count[scale][SKIP] * link.count[scale][SKIP] / 2)
-    return onward / SCALES
+    return (onward_at(blend, link, 0) + onward_at(blend, link, 1) + onward_at(blend, link, 2)) / SCALES
 
 
 cdef inline float keep_direction(float onward, float other, float best_onward) noexcept nogil:

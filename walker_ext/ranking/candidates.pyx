@@ -2,15 +2,16 @@
 
 from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
 
 from walker_ext.graph.links cimport MAX_LINKS, blend_of, mix_row
-from walker_ext.state.heap cimport heads, slots_of, weights_of
+from walker_ext.state.heap cimport heads, slots_of, tails, weights_of
 from walker_ext.graph.popularity cimport totals_of
 from walker_ext.selection cimport MAX_SCORES, select_best
 from walker_ext.simd cimport dot, prefetch, prefetch_bytes
 from walker_ext.state.tables cimport *
-from walker_ext.ranking.workspace cimport BARRED, MAX_CANDIDATES, MAX_SEEN, MET, place_of
-from walker_ext.ranking.rules cimport passes
+from walker_ext.ranking.profile cimport build_profile
+from walker_ext.ranking.workspace cimport *
 
 
 cdef enum:
@@ -18,20 +19,10 @@ cdef enum:
     TWO_STEPS_AWAY = 16
     POPULAR = 12
     HISTORY_BREADTH = 2  # a viewer gets this many times as many of each
+    LASTING = 32  # from the links of a viewer's older videos
+    FAVOURITE_TAGS = 3
+    PER_FAVOURITE_TAG = 24
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count
-
-
-cdef inline bint admits(const State* s, const Query* query, const Video* video) noexcept nogil:
-    return not video.id.flags & UNAVAILABLE and (not query.rules or passes(s, query.rules, video))
-
-
-cdef inline int32_t meet(Workspace* w, int32_t slot) noexcept nogil:
-    """The video's position in `seen`, which gets it if it is new. No branch: that is a coin toss."""
-    cdef int32_t mark = w.marks[slot], new = w.n_seen
-    w.seen[new], w.place[new], w.two_hop[new], w.history_two_hop[new] = slot, MET, 0, 0
-    w.n_seen += mark == 0
-    mark = w.marks[slot] = mark if mark else new
-    return mark
 
 
 cdef inline void offer(const State* s, const Query* query, Workspace* w, int32_t slot,
@@ -59,9 +50,8 @@ cdef inline void offer_row(const State* s, const Query* query, Workspace* w, Spa
 
 cdef inline void bar(Workspace* w, const int32_t* slots, int32_t n) noexcept nogil:
     cdef int32_t i
-    for i in range(min(n, MAX_SEEN - MAX_SCORES - w.n_seen)):
-        if slots[i] >= 0:
-            w.place[meet(w, slots[i])] = BARRED
+    for i in range(n):
+        w.place[meet(w, slots[i])] = BARRED
 
 
 cdef inline void offer_links(const State* s, const Query* query, Workspace* w, const Video* video,
@@ -71,7 +61,7 @@ cdef inline void offer_links(const State* s, const Query* query, Workspace* w, c
     cdef int32_t best[MAX_LINKS]
     cdef int32_t i
     mix_row(s, video, &w.blend, mix)
-    for i in range(<int32_t>row.length if query.personal else 0):
+    for i in range(<int32_t>row.length if w.has_profile else 0):
         mix[i] *= place_of(w, slots_of(s, row)[i]) == MET
     k = select_best(mix, row.length, k, best)
     for i in range(k):
@@ -102,36 +92,91 @@ cdef inline void hop_twice(const State* s, Workspace* w, const Video* video, flo
             sums[meet(w, ends[j])] += so_far * weights[j]
 
 
-cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* w, int32_t first_seen,
-                                 int32_t k) noexcept nogil:
+cdef inline void offer_best(const State* s, const Query* query, Workspace* w, const float* sums, int32_t k,
+                            Reason reason) noexcept nogil:
+    """The best k by `sums`, of the videos that were first met after the viewer's own."""
     cdef float scores[MAX_SCORES]
     cdef int32_t best[MAX_CANDIDATES]
-    cdef int32_t i, n
-    cdef Py_ssize_t at
+    cdef int32_t i, n = min(w.n_seen - w.n_barred, MAX_SCORES)
+    for i in range(n):
+        scores[i] = sums[i] * (w.place[w.n_barred + i] == MET)
+    k = select_best(scores, n, k, best)
+    for i in range(k):
+        prefetch(&s.videos[w.seen[w.n_barred + best[i]]].id.flags)
+    for i in range(k):
+        if scores[best[i]]:
+            offer(s, query, w, w.seen[w.n_barred + best[i]], reason)
+
+
+cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* w, int32_t k) noexcept nogil:
+    cdef float sums[MAX_SCORES]
+    cdef int32_t i
     hop_twice(s, w, s.videos + query.history[0], 1, w.two_hop)
     for i in range(1, min(query.depth, HOPPED_FROM)):
         hop_twice(s, w, s.videos + query.history[i], 1.0 / (1 + i), w.history_two_hop)
-    n = w.n_seen - first_seen
-    for i in range(n):
-        at = first_seen + i
-        scores[i] = (w.two_hop[at] + w.history_two_hop[at]) * (w.place[at] == MET)
-    k = select_best(scores, n, k, best)
-    for i in range(k):
-        prefetch(&s.videos[w.seen[first_seen + best[i]]].id.flags)
-    for i in range(k):
-        offer(s, query, w, w.seen[first_seen + best[i]], TWO_STEPS)
+    for i in range(min(w.n_seen - w.n_barred, MAX_SCORES)):
+        sums[i] = w.two_hop[w.n_barred + i] + w.history_two_hop[w.n_barred + i]
+    offer_best(s, query, w, sums, k, TWO_STEPS)
 
 
 cdef inline void offer_neighbours(const State* s, const Query* query, Workspace* w,
                                   int32_t breadth) noexcept nogil:
     cdef const Video* newest = s.videos + query.history[0]
-    cdef int32_t first_seen = w.n_seen, i
+    cdef int32_t i
     for i in range(query.depth if query.personal else 0):
         offer(s, query, w, query.history[i], WATCHED_AGAIN)
     offer_links(s, query, w, newest, max(breadth * LINKED, query.size))
     for i in range(1, query.depth):
         offer_row(s, query, w, s.videos[query.history[i]].rows[<int>TOP], WATCHED_LATER)
-    offer_two_steps(s, query, w, first_seen, breadth * TWO_STEPS_AWAY)
+    offer_two_steps(s, query, w, breadth * TWO_STEPS_AWAY)
+
+
+cdef inline void offer_lasting_tastes(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    cdef const Profile* profile = &w.profile
+    cdef Span top
+    cdef int32_t i, j
+    for i in range(profile.taste_count):
+        prefetch(heads(s, s.videos[profile.taste_videos[i]].rows[<int>TOP]))
+    for i in range(profile.taste_count):
+        top = s.videos[profile.taste_videos[i]].rows[<int>TOP]
+        for j in range(<int32_t>top.length):
+            w.lasting[meet(w, slots_of(s, top)[j])] += profile.taste_weights[i] * weights_of(s, top)[j]
+    offer_best(s, query, w, w.lasting + w.n_barred, LASTING if profile.taste_count else 0, TASTE)
+
+
+cdef inline uint32_t first_of(uint32_t tag, const uint32_t* tags, uint32_t length) noexcept nogil:
+    cdef uint32_t low = 0, high = length
+    while low < high:
+        if tags[(low + high) // 2] < tag:
+            low = (low + high) // 2 + 1
+        else:
+            high = (low + high) // 2
+    return low
+
+
+cdef inline void offer_favourite_tags(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    cdef Span row = query.publisher.rows[<int>BEST_BY_TAG]
+    cdef const uint32_t* tags = <const uint32_t*>tails(s, row, 4)
+    cdef float watched[CELLS]
+    cdef int32_t best[FAVOURITE_TAGS]
+    cdef uint32_t tag, at
+    cdef int32_t i, until
+    for i in range(CELLS):
+        watched[i] = w.profile.tags[i].watched
+    for i in range(select_best(watched, CELLS, min(w.profile.tag_count, FAVOURITE_TAGS), best)):
+        tag, until = w.profile.tags[best[i]].tag, w.n + PER_FAVOURITE_TAG
+        at = first_of(tag, tags, row.length)
+        while watched[best[i]] and at < row.length and tags[at] == tag and w.n < until:
+            offer(s, query, w, slots_of(s, row)[at], TASTE)
+            at += 1
+
+
+cdef inline void offer_episodes(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    cdef int32_t i
+    for i in range(w.profile.continuation_count if w.has_profile else 0):
+        offer(s, query, w, w.profile.continuations[i].video, <Reason>w.profile.continuations[i].reason)
+    if query.depth and not w.has_profile:
+        offer_row(s, query, w, s.videos[query.history[0]].rows[<int>NEXT_EPISODE], IS_NEXT_EPISODE)
 
 
 cdef inline void offer_by_cosine(const State* s, const Query* query, Workspace* w) noexcept nogil:
@@ -171,30 +216,39 @@ cdef inline void offer_frozen(const State* s, const Query* query, Workspace* w, 
         c += 1
 
 
+cdef void open_workspace(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """With no candidate yet. `clear` must follow before the next query."""
+    w.totals = totals_of(s, query.publisher)
+    w.n, w.n_seen, w.place[0] = 0, 1, MET
+    w.has_profile = query.personal or query.viewer != NULL or query.named_count > query.is_for_video
+    if w.has_profile:
+        build_profile(s, query, w)
+
+
 cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Fill the workspace's candidates. `clear` must follow before the next query."""
     cdef const Publisher* publisher = query.publisher
     cdef const Video* newest = s.videos + query.history[0]
     cdef int32_t breadth = HISTORY_BREADTH if query.personal else 1, i
     cdef bint is_similar = query.scoring == BY_SIMILARITY
-    w.totals = totals_of(s, publisher)
-    w.n, w.n_seen, w.place[0] = 0, 1, MET
-    bar(w, query.excluded, query.exclusions)
+    open_workspace(s, query, w)
     if query.depth:
         w.blend = blend_of(s, newest, &w.totals.now)
-        bar(w, query.history, not query.personal)
+        bar(w, query.history, query.is_for_video)
         bar(w, slots_of(s, newest.rows[<int>BLOCKED]), newest.rows[<int>BLOCKED].length)
         if not is_similar and query.scoring != BY_COSINE:
             offer_row(s, query, w, newest.rows[<int>PINNED], IS_PINNED)
     if publisher.flags & FROZEN:
         offer_frozen(s, query, w, <int>SHOWN + is_similar)
-    w.fixed = w.n
+    w.fixed, w.n_barred = w.n, w.n_seen
     if publisher.flags & FROZEN:
         return
 
     if query.depth and query.scoring == BY_COSINE:
         offer_by_cosine(s, query, w)
         return
+    if query.scoring in (BY_RANKER, BY_COUNTS):
+        offer_episodes(s, query, w)
     if query.depth and query.scoring != BY_TRENDING:
         if query.scoring != BY_EMBEDDINGS:
             offer_neighbours(s, query, w, breadth)
@@ -203,8 +257,12 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>NEAR], EMBEDDING)
             if query.scoring != BY_EMBEDDINGS:
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>ALIKE], METADATA)
+        if query.personal and query.scoring == BY_RANKER:
+            offer_lasting_tastes(s, query, w)
         if query.scoring == BY_EMBEDDINGS and not query.rules:
             return
+    if query.personal and query.scoring == BY_RANKER and w.profile.tag_count:
+        offer_favourite_tags(s, query, w)
     offer_row(s, query, w, publisher.rows[<int>TRENDING], IS_TRENDING,
               max(w.n + breadth * POPULAR, query.size))
     # Rules may bar the whole pool.
@@ -215,3 +273,6 @@ cdef void clear(Workspace* w) noexcept nogil:
     cdef int32_t i
     for i in range(1, w.n_seen):
         w.marks[w.seen[i]] = 0
+    if w.has_profile:
+        memset(w.past, 0, w.n_seen)
+        memset(w.lasting, 0, 4 * w.n_seen)

@@ -1,6 +1,6 @@
+from walker_ext.ranking.workspace cimport Query, Workspace
 from walker_ext.simd cimport vectorized
 from walker_ext.state.tables cimport State
-from walker_ext.ranking.workspace cimport Query, Workspace
 
 
 cdef vectorized extract_features(const State* s, const Query* query, Workspace* w) noexcept nogil

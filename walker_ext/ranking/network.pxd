@@ -26,6 +26,7 @@ cdef inline Network averaged(Network network) noexcept nogil:
 
 
 cdef void initialize(Network network) noexcept nogil
+cdef void score_untrained(Network network, Workspace* w) noexcept nogil
 cdef vectorized forward(Network network, Workspace* w) noexcept nogil
 cdef vectorized softmax(float* scores, int32_t n) noexcept nogil
 cdef vectorized backward(Network network, Workspace* w, const float* errors) noexcept nogil

@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from walker_ext.simd cimport bits_float, dot, draw, half_lanes, lanes, load, splat, total
-from walker_ext.ranking.feature_table cimport FEATURES, PRIOR
+from walker_ext.ranking.feature_table cimport FEATURES, is_trusted_at_first
 from walker_ext.ranking.workspace cimport MAX_CANDIDATES, MAX_HIDDEN
 
 
@@ -28,14 +28,23 @@ cdef inline float* linear_of(Network network) noexcept nogil:
 
 
 cdef void initialize(Network network) noexcept nogil:
-    """Scores start as the PRIOR feature alone."""
+    """Scores start as those of `score_untrained`."""
     cdef uint64_t random = 0
     cdef int32_t i
     memset(network.weights, 0, 4 * row_length(network))
     for i in range(network.features * network.hidden):
         network.weights[i] = <int32_t>draw(&random) * (0.25 / 2147483648.0)
-    linear_of(network)[<int>PRIOR] = 1
+    for i in range(network.features):
+        linear_of(network)[i] = is_trusted_at_first(i)
     memcpy(averaged(network).weights, network.weights, 4 * weight_count(network))
+
+
+cdef void score_untrained(Network network, Workspace* w) noexcept nogil:
+    cdef int32_t feature, c
+    memset(w.scores, 0, 4 * w.n)
+    for feature in range(network.features):
+        for c in range(w.n if is_trusted_at_first(feature) else 0):
+            w.scores[c] += w.features[feature][c]
 
 
 cdef inline void multiply(const float* rows, Py_ssize_t row_step, Py_ssize_t term_step, int height,

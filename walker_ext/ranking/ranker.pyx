@@ -1,62 +1,37 @@
-"""Retrieve, extract features, score and order: for published lists, for requests, and to learn from."""
+"""Retrieve, extract features, score and order: for published lists and for requests."""
 
 from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memcpy, memset
 
-from walker_ext.ranking.candidates cimport clear, gather
-from walker_ext.ranking.features cimport compress, extract_features
 from walker_ext.graph.links cimport prefetch_coming
-from walker_ext.state.heap cimport heads, resize, slots_of
-from walker_ext.ranking.network cimport Network, averaged, backward, forward, initialize, row_length, softmax
 from walker_ext.graph.popularity cimport popularity
-from walker_ext.selection cimport select_best
-from walker_ext.simd cimport LANES, vectorized
-from walker_ext.state.tables cimport *
+from walker_ext.ranking.assembly cimport assemble
+from walker_ext.ranking.candidates cimport clear, gather, open_workspace
+from walker_ext.ranking.extraction cimport quick_log
 from walker_ext.ranking.feature_table cimport *
+from walker_ext.ranking.features cimport compress, extract_features
+from walker_ext.ranking.network cimport Network, averaged, forward, score_untrained, softmax
+from walker_ext.ranking.profile cimport take_recent
+from walker_ext.ranking.queries cimport HISTORY_UNITS, LIST_UNITS, network_of, query_after, query_for
 from walker_ext.ranking.rules cimport CompiledRules
 from walker_ext.ranking.workspace cimport *
+from walker_ext.simd cimport vectorized
+from walker_ext.state.heap cimport resize, slots_of
+from walker_ext.state.tables cimport *
 
 
-cdef enum:
-    LIST_UNITS = 16
-    HISTORY_UNITS = 32
-    LISTS_AFTER = 500  # events; a smaller publisher has too little to teach a ranker, and saves its memory
-    HISTORIES_AFTER = 1000
+cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
 
 HIDDEN_UNITS = LIST_UNITS, HISTORY_UNITS
 WORKSPACE_BYTES = sizeof(Workspace)  # and two more for each slot
-
-
-cdef inline Network network_of(const State* s, const Publisher* publisher, bint personal) noexcept nogil:
-    """Its weights are NULL until the publisher has taught it."""
-    cdef Span row = publisher.rows[<int>LIST_NETWORK + personal]
-    cdef Network network
-    network.weights = <float*>heads(s, row) if row.length else NULL
-    network.features = FEATURES if personal else LIST_FEATURES
-    network.hidden = HISTORY_UNITS if personal else LIST_UNITS
-    return network
-
-
-cdef inline Query query_for(const State* s, int32_t publisher) noexcept nogil:
-    cdef Query query
-    memset(&query, 0, sizeof(Query))
-    query.publisher = s.publishers + publisher
-    query.scoring, query.size = query.publisher.scoring, query.publisher.list_size
-    return query
-
-
-cdef inline Query query_after(const State* s, int32_t video) noexcept nogil:
-    cdef Query query = query_for(s, s.videos[video].id.publisher)
-    query.history[0], query.times[0], query.depth = video, 1, 1
-    return query
 
 
 cdef inline void give_reasons(const Query* query, Workspace* w) noexcept nogil:
     """The most direct evidence that there is, whichever way the candidate was found."""
     cdef int32_t c, slow = <int>COUNT + SLOW * CHANNELS
     for c in range(w.n):
-        if w.reasons[c] in (IS_PINNED, WATCHED_AGAIN):
+        if w.reasons[c] in (IS_PINNED, WATCHED_AGAIN, UNFINISHED) or w.reasons[c] == IS_NEXT_EPISODE and not (
+                w.features[slow + FORWARD][c]):
             continue
         if w.features[slow + FORWARD][c]:
             w.reasons[c] = WATCHED_NEXT
@@ -89,7 +64,7 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
     cdef int32_t c
     if query.scoring == BY_TRENDING or not query.depth:
         for c in range(w.n):
-            w.scores[c] = popularity(s, &w.totals, &s.videos[w.candidates[c]].tally)
+            w.scores[c] = popularity(s, &w.totals, s.videos + w.candidates[c])
         return
     if query.scoring == BY_COSINE:
         return  # retrieval has scored them
@@ -107,26 +82,20 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
             compress(w, network.features)
             forward(averaged(network), w)
         else:
-            memcpy(w.scores, w.features[<int>PRIOR], 4 * w.n)
+            score_untrained(network, w)
+        for c in range(w.n):
+            w.scores[c] += quick_log(w.credibility[SLOW][c])
+        for c in range(w.n if query.publisher.objective != NEXT_PLAY else 0):
+            w.scores[c] += BOUNCE_AVERSION * w.features[<int>LINK_WATCH_RATIO][c]
     softmax(w.scores, w.n)
 
 
 cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* picks,
                        int32_t* length) noexcept nogil:
-    cdef int32_t best[MAX_CANDIDATES]
-    cdef int32_t i, c, fixed
     gather(s, query, w)
     score(s, query, w)
+    assemble(s, query, w, picks, length)
     clear(w)
-    fixed = min(w.fixed, query.size)
-    length[0] = fixed + select_best(w.scores + w.fixed, w.n - w.fixed, query.size - fixed, best)
-    for i in range(length[0] - 1, -1, -1):
-        c = i if i < fixed else w.fixed + best[i - fixed]
-        picks[i] = Pick(w.candidates[c], min(w.scores[c], 1), w.reasons[c])
-        if w.reasons[c] == IS_PINNED:
-            picks[i].score = 1
-        if i + 1 < length[0]:  # scores never rise along a list, though pins and rounding help to order it
-            picks[i].score = max(picks[i].score, picks[i + 1].score)
 
 
 def rank_lists(Tables tables, uint8_t[::1] memory, Kind kind, const int32_t[::1] sources, Pick[:, ::1] picks,
@@ -139,6 +108,7 @@ def rank_lists(Tables tables, uint8_t[::1] memory, Kind kind, const int32_t[::1]
         for i in range(sources.shape[0]):
             if kind == TRENDING_LIST:
                 query = query_for(s, sources[i])
+                query.scoring = BY_TRENDING
             else:
                 prefetch_coming(s, &sources[i], sources.shape[0] - i)
                 query = query_after(s, sources[i])
@@ -171,10 +141,32 @@ def keep_changed(Tables tables, Kind kind, const int32_t[::1] sources, const Pic
                 slots_of(s, shown[0])[j] = picks[i, j].video
 
 
-def last_features(uint8_t[::1] memory):
+def last_features(uint8_t[::1] memory, bint personal=False):
     """By candidate, the features behind the last list ranked in a workspace, as the scorer saw them."""
     cdef Workspace* w = <Workspace*>&memory[0]
-    return {w.candidates[c]: [w.features[f][c] for f in range(<int>LIST_FEATURES)] for c in range(w.n)}
+    cdef int count = FEATURES if personal else LIST_FEATURES
+    return {w.candidates[c]: [w.features[f][c] for f in range(count)] for c in range(w.n)}
+
+
+cdef Query query_of(const State* s, request, const int32_t[::1] named):
+    cdef Query query = query_for(s, request.publisher)
+    if request.scoring is not None and (query.scoring != BY_COSINE or request.scoring == BY_TRENDING):
+        query.scoring = request.scoring
+    if request.viewer >= 0:
+        query.viewer = s.viewers + <int32_t>request.viewer
+    if named.shape[0]:
+        query.named, query.named_count = &named[0], named.shape[0]
+    query.is_for_video = request.is_for_video and named.shape[0]
+    query.exclude_watched, query.now = request.exclude_watched, request.now
+    query.personal = query.scoring not in (BY_SIMILARITY, BY_TRENDING) and (
+        query.viewer != NULL or query.named_count and not query.is_for_video)
+    if query.personal or query.named_count and not query.is_for_video:
+        take_recent(s, &query)
+    elif query.is_for_video:
+        query.history[0], query.times[0], query.depth = named[0], 1, 1
+    query.seed = (query.viewer.id.key if query.personal and query.viewer else 0) ^ (
+        s.videos[query.history[0]].id.key if query.depth else 0)
+    return query
 
 
 def rank_request(Tables tables, uint8_t[::1] memory, request, CompiledRules rules, Pick[::1] picks):
@@ -182,135 +174,20 @@ def rank_request(Tables tables, uint8_t[::1] memory, request, CompiledRules rule
 
     This keeps the GIL: getting it back from a busy thread would take far longer than the work.
     """
-    cdef const State* s = &tables.state
-    cdef Query query = query_for(s, request.publisher)
-    cdef const int32_t[::1] watched = request.watched
+    cdef Query query = query_of(&tables.state, request, request.named)
     cdef int32_t length
-    cdef Py_ssize_t i
-    for i in range(watched.shape[0] - 1, -1, -1):
-        if query.depth and watched[i] == query.history[query.depth - 1]:
-            query.times[query.depth - 1] = min(query.times[query.depth - 1] + 1, MAX_TIMES)
-        elif watched[i] >= 0 and query.depth < HISTORY:
-            query.history[query.depth], query.times[query.depth] = watched[i], 1
-            query.depth += 1
-    if request.exclude_watched and watched.shape[0]:
-        query.excluded, query.exclusions = &watched[0], watched.shape[0]
-    query.personal, query.size = request.personal and query.depth, picks.shape[0]
-    if request.scoring is not None and (query.scoring != BY_COSINE or request.scoring == BY_TRENDING):
-        query.scoring = request.scoring
-    query.rules, query.facets = &rules.filter, rules.filter.facets
-    answer(s, &query, <Workspace*>&memory[0], &picks[0], &length)
+    query.size, query.rules, query.facets = picks.shape[0], &rules.filter, rules.filter.facets
+    answer(&tables.state, &query, <Workspace*>&memory[0], &picks[0], &length)
     return length
 
 
-cdef inline void train_step(const State* s, const Query* query, Workspace* w, const Play* play) noexcept nogil:
-    """One listwise softmax step towards a viewer's play, or towards all queued plays from the same source."""
-    cdef Network network = network_of(s, query.publisher, query.personal)
-    cdef float errors[MAX_CANDIDATES]
-    cdef float weight, weights = 0
-    cdef int32_t c
-    gather(s, query, w)
-    memset(errors, 0, 4 * ((w.n + LANES - 1) & -LANES))
-    while play:
-        c = place_of(w, play.video)
-        if c >= 0:
-            # A play after a long pause says less about what is up next. A repeat has no link, nor strength.
-            weight = play.lesson * (play.strength[0] * play.strength[0] or 1)
-            errors[c] -= weight
-            weights += weight
-        play = s.plays + play.previous_lesson - 1 if play.previous_lesson and not query.personal else NULL
-    if weights:
-        extract_features(s, query, w)
-        compress(w, network.features)
-        forward(network, w)
-        softmax(w.scores, w.n)
-        weight = 1 / sqrtf(max(weights, 1))  # a crowd from one source is not so many examples
-        for c in range(w.n):
-            errors[c] = weight * (errors[c] + weights * w.scores[c])
-        backward(network, w, errors)
+def continuations(Tables tables, uint8_t[::1] memory, request):
+    """What a viewer has to go on with, latest first, as (video, whether it is part-watched)."""
+    cdef Query query = query_of(&tables.state, request, request.named)
+    cdef Workspace* w = <Workspace*>&memory[0]
+    open_workspace(&tables.state, &query, w)
+    found = [(w.profile.continuations[i].video, w.profile.continuations[i].reason == UNFINISHED)
+             for i in range(w.profile.continuation_count if w.has_profile else 0)
+             if place_of(w, w.profile.continuations[i].video) != BARRED]
     clear(w)
-
-
-cdef inline bint is_example(const State* s, const Play* play) noexcept nogil:
-    """Not in a backlog that rivals all that the graph knows, which would teach a ranker to distrust it."""
-    cdef const Publisher* publisher = s.publishers + play.publisher
-    return (play.lesson > 0 and play.depth and publisher.scoring == BY_RANKER
-            and publisher.events >= LISTS_AFTER
-            and publisher.events - publisher.events_counted <= publisher.events_counted // 2)
-
-
-cdef inline void give_rankers(State* s, Publisher* publisher, bint histories) noexcept nogil:
-    cdef Network network
-    cdef int32_t personal
-    for personal in range(1 + (histories and publisher.events >= HISTORIES_AFTER)):
-        network = network_of(s, publisher, personal)
-        if not network.weights:
-            resize(s, publisher.rows + <int>LIST_NETWORK + personal, row_length(network), 4, 0)
-            initialize(network_of(s, publisher, personal))
-
-
-def prepare_examples(Tables tables, bint histories):
-    """Chain the queued plays by source, and give publishers the rankers they lack. Returns the sources."""
-    cdef State* s = &tables.state
-    cdef Play* play
-    cdef int32_t i, sources = 0
-    with nogil:
-        for i in range(s.header.plays):
-            play = s.plays + i
-            if not is_example(s, play):
-                continue
-            give_rankers(s, s.publishers + play.publisher, histories)
-            if play.weight > 0 and play.strength[0]:
-                play.previous_lesson = s.videos[play.before[0]].lesson
-                s.videos[play.before[0]].lesson = i + 1
-                sources += not play.previous_lesson
-    return sources
-
-
-def choose_examples(Tables tables, float list_share, float history_share, int32_t[::1] examples):
-    """Write twice each chosen play's position, plus one if it is for the history ranker. Returns how many.
-
-    The shares are the parts of the sources and of the plays that there is time for.
-    """
-    cdef State* s = &tables.state
-    cdef const Play* play
-    cdef Publisher* publisher
-    cdef float credit = 0
-    cdef int32_t i, n = 0
-    with nogil:
-        for i in range(s.header.plays):
-            play = s.plays + i
-            if not is_example(s, play):
-                continue
-            publisher = s.publishers + play.publisher
-            if s.videos[play.before[0]].lesson == i + 1:
-                s.videos[play.before[0]].lesson = 0
-                credit += list_share
-                if credit >= 1:
-                    credit -= 1
-                    examples[n], n = 2 * i, n + 1
-            if publisher.rows[<int>HISTORY_NETWORK].length:
-                publisher.lessons += history_share
-            if publisher.lessons >= 1:
-                publisher.lessons -= 1
-                examples[n], n = 2 * i + 1, n + 1
-    return n
-
-
-def learn(Tables tables, uint8_t[::1] memory, const int32_t[::1] examples):
-    """Train the rankers on queued plays, which the graph has not counted yet: as if they were to come.
-
-    Threads may do so at once. One then at times overwrites another's step (Hogwild; Recht et al. 2011).
-    """
-    cdef const State* s = &tables.state
-    cdef Play* play
-    cdef Query query
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(examples.shape[0]):
-            play = s.plays + examples[i] // 2
-            query = query_after(s, play.before[0])
-            if examples[i] % 2:
-                query.personal, query.depth, query.facets = True, play.depth, play.facets
-                query.history, query.times = play.before, play.times
-            train_step(s, &query, <Workspace*>&memory[0], play)
+    return found

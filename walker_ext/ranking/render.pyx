@@ -15,7 +15,8 @@ cdef enum:
 REASONS = {
     WATCHED_NEXT: "watched-next", WATCHED_LATER: "watched-later", WATCHED_BEFORE: "watched-before",
     WATCHED_AGAIN: "watched-again", TWO_STEPS: "two-steps", EMBEDDING: "embedding", METADATA: "metadata",
-    IS_TRENDING: "trending", IS_PINNED: "pinned", SIMILAR: "similar",
+    IS_TRENDING: "trending", IS_PINNED: "pinned", IS_NEXT_EPISODE: "next-episode", UNFINISHED: "continue",
+    TASTE: "taste", IS_NEW: "new", SIMILAR: "similar",
 }
 
 ctypedef struct Text:

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint32_t
 
 from walker_ext.state.heap cimport resize, slots_of
 from walker_ext.graph.popularity cimport Totals, enter_pool, popularity, totals_of
+from walker_ext.ranking.pools cimport end_trials, start_trial, update_best_by_tag
 from walker_ext.selection cimport MAX_SCORES, select_best
 from walker_ext.simd cimport vectorized
 from walker_ext.state.tables cimport *
@@ -17,11 +18,11 @@ cdef enum:
     SHORTEST_ROUND = 600  # seconds of event time, in which every list may have had its turn
 
 
-cdef inline void trim_pool(State* s, Publisher* publisher, float* shares) noexcept nogil:
+cdef inline void trim_pool(State* s, Publisher* publisher, const Totals* totals,
+                           float* shares) noexcept nogil:
     """Keep the pool's best, in order, and give their shares. A long pool plays a knock-out in rounds."""
     cdef Span* row = publisher.rows + <int>TRENDING
     cdef int32_t* pool = slots_of(s, row[0])
-    cdef Totals totals = totals_of(s, publisher)
     cdef int32_t entrants[MAX_SCORES]
     cdef float scores[MAX_SCORES]
     cdef int32_t best[TRENDING_POOL]
@@ -32,7 +33,7 @@ cdef inline void trim_pool(State* s, Publisher* publisher, float* shares) noexce
         video = s.videos + pool[at]
         video.id.flags &= ~POOLED
         if not video.id.flags & UNAVAILABLE:
-            entrants[n], scores[n] = pool[at], popularity(s, &totals, &video.tally)
+            entrants[n], scores[n] = pool[at], popularity(s, totals, video)
             n += 1
         if n == MAX_SCORES or at == row.length - 1:
             n = kept = select_best(scores, n, TRENDING_POOL, best)
@@ -71,7 +72,13 @@ cdef inline void refresh_stale_lists(State* s, Publisher* publisher, const float
 
 cdef vectorized open_tick(State* s, Publisher* publisher) noexcept nogil:
     cdef float shares[TRENDING_POOL]
-    trim_pool(s, publisher, shares)
+    cdef Totals totals = totals_of(s, publisher)
+    cdef uint32_t i
+    for i in range(publisher.rows[<int>TRENDING].length):  # a video enters that pool when its record changes
+        start_trial(s, publisher, slots_of(s, publisher.rows[<int>TRENDING])[i])
+    trim_pool(s, publisher, &totals, shares)
+    end_trials(s, publisher)
+    update_best_by_tag(s, publisher, &totals)
     refresh_stale_lists(s, publisher, shares)
     publisher.flags &= ~ACTIVE
 

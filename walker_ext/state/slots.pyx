@@ -1,11 +1,11 @@
 """The life of a slot: finding, making and freeing videos and viewers, and their rows as Python sees them."""
 
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memset
 
 from walker_ext.state.directory cimport find, insert, is_full, remove
 from walker_ext.graph.links cimport count_edges, refill_choices
-from walker_ext.state.heap cimport UNIT, block_units, heads, resize, slots_of, tails, weights_of
+from walker_ext.state.heap cimport heads, resize, slots_of, tails, weights_of
 from walker_ext.graph.popularity cimport enter_pool
 from walker_ext.simd cimport draw
 from walker_ext.state.tables cimport *
@@ -14,9 +14,6 @@ from walker_ext.state.tables import ROW_TYPES
 from walker_ext.state.tables import PublisherRow as PublisherKind
 from walker_ext.state.tables import VideoRow as VideoKind
 from walker_ext.state.tables import ViewerRow as ViewerKind
-
-
-cdef uint32_t GONE = 0xFFFFFFFF  # the serial of no video
 
 
 ctypedef struct Element:  # an entry of ROW_TYPES, for use without the GIL
@@ -136,6 +133,7 @@ def free_videos(Tables tables, const int32_t[::1] slots):
             memset(s.rates + 2 * slot, 0, 8)
             s.negative_counts[slot] = 0
             remove(&s.video_directory, slot)
+            s.header.evictions += 1
 
 
 def free_viewers(Tables tables, const int32_t[::1] slots):
@@ -269,25 +267,3 @@ def read_alike(Tables tables, const int32_t[::1] videos, int32_t[:, ::1] neighbo
         row = s.videos[videos[i]].rows[<int>ALIKE]
         for j in range(min(row.length, neighbors.shape[1])):
             neighbors[i, j], scores[i, j] = slots_of(s, row)[j], weights_of(s, row)[j]
-
-
-def read_trail(Tables tables, int32_t viewer):
-    """A copy of a viewer's steps."""
-    cdef Span trail = tables.state.viewers[viewer].rows[<int>VIEWER_TRAIL]
-    return (<char*>heads(&tables.state, trail))[:trail.length * sizeof(Step)]
-
-
-def renumber_trails(Tables tables, const int32_t[::1] viewers, const int32_t[::1] moves,
-                    const uint32_t[::1] serials):
-    """Point trails copied from another shard at their videos here. `serials` are those there, by slot."""
-    cdef State* s = &tables.state
-    cdef Step* step
-    cdef Py_ssize_t i, j
-    for i in range(viewers.shape[0]):
-        for j in range(s.viewers[viewers[i]].rows[<int>VIEWER_TRAIL].length):
-            step = <Step*>heads(s, s.viewers[viewers[i]].rows[<int>VIEWER_TRAIL]) + j
-            if step.video < serials.shape[0] and step.serial == serials[step.video] and moves[step.video] > 0:
-                step.video = moves[step.video] - 1
-                step.serial = s.videos[step.video].serial
-            else:
-                step.video, step.serial = 0, GONE

@@ -16,6 +16,8 @@ cdef enum:
     FAST = 0
     DAILY = 1
     SLOW = 2
+    HOURLY = 3
+    FORTNIGHTLY = 4
     EPOCH = 8 * 3600  # 32 of the shortest half-life, which a float holds with room to spare
     FADE_EPOCHS = 16384  # 15 years: a longer silence fades no further, so that no row loses its order
     CHANNELS = 4  # how B came after A, or before it
@@ -27,7 +29,9 @@ cdef enum:
 
     REACH = 8  # a play is linked from this many plays before it
     HISTORY = 12  # plays that the history ranker looks at
-    TRAIL = 24  # plays kept per viewer: REACH, and 16 among which a late play can land
+    TRAIL = 24  # the end of a history that links are made from: REACH plays, and 16 for a late one to land in
+    FULL_STRENGTH_GAP = 1800  # seconds; beyond it a link weakens with the square root of the gap
+    PLACES = 20  # of a shown list that count
     MAX_TIMES = 4  # plays of one video in a row that the history ranker tells apart
     STRONGEST = 16  # links per video that two-hop paths follow
     WALKED = 8  # of those, the ones that walks follow
@@ -51,6 +55,7 @@ cpdef enum VideoRow:  # ROW_TYPES in tables.pyx says what each row holds
     COUNTRIES  # hashes
     TAGS  # hashes
     AUDIENCE  # hashed countries and devices, with a float count
+    LINK_OUTCOMES  # for its most used links: how far the plays that came by each one got
     VIDEO_ROWS
 
 cpdef enum PublisherRow:
@@ -62,10 +67,14 @@ cpdef enum PublisherRow:
     PUBLISHER_AUDIENCE
     LIST_NETWORK
     HISTORY_NETWORK
+    BEST_BY_TAG  # each with a tag's hash, by which the row is sorted; a tag's best video comes first
+    TRIALS  # new videos that are being tried out
     PUBLISHER_ROWS
 
 cpdef enum ViewerRow:
-    VIEWER_TRAIL  # oldest first
+    VIEWER_HISTORY  # oldest first
+    VIEWER_FEEDBACK  # in order of arrival
+    LINKED_IDS  # hashes of the anonymous ids whose histories the viewer has taken over
     VIEWER_ROWS
 
 cpdef enum Flag:
@@ -77,6 +86,30 @@ cpdef enum Flag:
     ACTIVE = 32  # a publisher in this tick's queue
     FROZEN = 64
     POOLED = 128  # a video in its publisher's TRENDING row
+    ON_TRIAL = 256  # a video in its publisher's TRIALS row
+
+cpdef enum ViewerFlag:
+    SHORTENED = 1  # the history has lost steps to its limit
+    IDENTIFIED = 2  # a known viewer, whose history nobody can take over
+    CLAIMED = 4  # an anonymous id that a known viewer has taken over
+
+cpdef enum Objective:
+    NEXT_PLAY
+    WATCH_TIME
+    AUTOMATIC  # watch time for a play whose progress is known
+
+cdef enum:  # Step.flags
+    REPEATS = 3  # a count: further plays straight after the first
+    AUTOPLAYED = 4
+    SAME_LINK = 8  # adds nothing to the graph, but still shows the history ranker what viewers do
+    FLOOD = 16
+    DUPLICATE = SAME_LINK | FLOOD
+    FINISHED_BEFORE = 32  # by an earlier step, which has been dropped
+
+cdef enum:  # Feedback.kind
+    WAS_SHOWN
+    LIKED
+    DISLIKED
 
 cpdef enum Scoring:
     BY_RANKER
@@ -96,6 +129,10 @@ cpdef enum Reason:
     METADATA
     IS_TRENDING
     IS_PINNED
+    IS_NEXT_EPISODE
+    UNFINISHED
+    TASTE
+    IS_NEW
     SIMILAR
 
 cpdef enum Kind:  # of published list
@@ -120,6 +157,14 @@ ctypedef struct Tally:
     double views[VIEW_SCALES]
     double arrivals[VIEW_SCALES]  # views that came by a link
 
+ctypedef struct Outcomes:  # of plays whose progress is known, and of likes and dislikes
+    float plays
+    float watched  # the sum of their parts watched
+
+ctypedef struct Exposure:
+    float attention  # showings, each weighted by its place
+    float clicks
+
 ctypedef struct Identity:  # how a Video and a Viewer both begin
     uint64_t key
     double latest  # event time
@@ -129,6 +174,9 @@ ctypedef struct Identity:  # how a Video and a Viewer both begin
 ctypedef struct Video:
     Identity id
     Tally tally
+    float newcomers[VIEW_SCALES]  # the part of the views that came from viewers with no standing
+    Outcomes outcomes
+    Exposure exposure
     double born  # event time of the first play; 0 before it
     double duration  # seconds; 0 if unknown
     double released  # when it came out; 0 if unknown
@@ -144,22 +192,28 @@ ctypedef struct Video:
     uint32_t ranked_at  # the publisher's `plays` when its list was ranked
     uint32_t walked  # ticks in which walks began here
     int32_t label  # in the publisher's HNSW index, plus one
-    int32_t lesson  # the last uncounted play that followed it, plus one
+    int32_t last_example  # the last uncounted play that followed it, plus one
     Span rows[<int>VIDEO_ROWS]
 
-ctypedef struct Step:  # one play in a trail, with its heartbeats and repeats
-    double start
-    double end
-    int32_t video
-    uint32_t serial
-    uint32_t play  # hash of the play's id; 0 if unknown
+ctypedef struct Step:  # one play in a history, with its heartbeats and repeats. See viewers/history.pxd
+    uint32_t second  # of its start
+    int32_t video  # -1 if it was evicted or forgotten
+    uint32_t timing  # the start's millisecond, and above it the seconds until the last heartbeat
+    uint16_t play  # hash of the play's id; 0 if unknown
     uint8_t progress  # percent, plus one; 0 if unknown
-    uint8_t times
-    uint8_t autoplay
-    uint8_t echo
+    uint8_t flags
+
+ctypedef struct Feedback:  # a viewer's verdict on a video, or a showing of it to them
+    int32_t video
+    uint32_t second
+    uint16_t millisecond
+    uint8_t kind
+    uint8_t place  # from 1, in the list that was shown
 
 ctypedef struct Viewer:
     Identity id
+    uint32_t serial  # the header's two counts, as of the viewer's last event
+    uint32_t evictions
     Span rows[<int>VIEWER_ROWS]
 
 ctypedef struct Publisher:
@@ -168,7 +222,14 @@ ctypedef struct Publisher:
     double as_of  # its lists are stamped no earlier
     double refreshed_at  # its clock when stale lists last had a turn
     double max_gap
+    double history_age  # seconds
+    double usual_duration  # of what is played; 0 if unknown
     Tally tally
+    Tally established  # the part of that tally that came from viewers with standing
+    Outcomes outcomes
+    Exposure exposure
+    float place_biases[PLACES]  # what the history ranker has learned that each place adds to a score
+    float trial_share
     int64_t events
     int64_t events_counted  # those whose plays are no longer queued
     int64_t viewers
@@ -178,14 +239,17 @@ ctypedef struct Publisher:
     int64_t hits
     uint32_t plays  # wraps; only differences are used
     uint32_t plays_refreshed  # those that have paid for refreshing lists
-    float lessons  # credit towards the history ranker's next one
+    uint32_t plays_pooled  # `plays` when BEST_BY_TAG was last made
+    uint32_t pool_cursor  # into MEMBERS, for trying videos for BEST_BY_TAG in turn
+    float example_credit  # towards the history ranker's next example
     uint32_t cursor  # into MEMBERS, for refreshing lists in turn
     uint32_t flags
     int32_t list_size
     int32_t max_links
     int32_t max_videos
     int32_t scoring
-    int32_t watch_time
+    int32_t objective
+    int32_t history_size
     int64_t negative_cursor  # plays so far; its hash picks the entry that the next one replaces
     int64_t approximate_from  # videos, for search through HNSW
     Span rows[<int>PUBLISHER_ROWS]
@@ -196,14 +260,19 @@ ctypedef struct Play:  # what an event adds to the graph, or takes back from it,
     int64_t publisher
     int32_t video
     float weight  # negative to take back
-    float lesson  # its weight as an example for the rankers
-    int32_t previous_lesson  # from the same source, plus one
+    float example  # its weight as an example for the rankers
+    float standing  # of its viewer, from 0 to 1
+    Outcomes outcome  # what it changes in its video's and its link's
+    int32_t viewer
+    int32_t previous_example  # from the same source, plus one
     uint32_t facets[FACETS]
     int32_t before[HISTORY]  # newest first
     float strength[REACH]  # of the link from each of `before`
     uint8_t times[HISTORY]
     uint16_t depth  # of `before`
     uint16_t is_first  # the first event of a play: no heartbeat, and no correction
+    uint8_t is_autoplay
+    uint8_t place  # from 1, in the list that it was chosen from; 0 if unknown
 
 ctypedef struct Pick:  # one neighbour of a list
     int32_t video
@@ -224,6 +293,7 @@ ctypedef struct Header:
     uint32_t free_blocks[SIZE_CLASSES]
     uint64_t ticks
     uint32_t serial
+    uint32_t evictions  # videos freed so far
     int32_t plays  # lengths of the three queues
     int32_t due
     int32_t active
@@ -248,8 +318,6 @@ ctypedef struct State:
     int32_t max_plays
     int32_t* due
     int32_t* active
-    uint64_t* forgotten  # see trails.pyx
-    uint32_t forgotten_mask
     Row* walk_rows
     Choice* walk_choices  # WALKED per video
     float* inputs

@@ -18,7 +18,9 @@ cdef Publisher publisher
 cdef Video video
 cdef Viewer viewer
 cdef Step step
+cdef Feedback feedback
 cdef Link link
+cdef Outcomes outcomes
 cdef Play play
 cdef Pick pick
 
@@ -27,6 +29,8 @@ PUBLISHER = dtype_of(<Publisher[:1]>&publisher, PUBLISHER_ROWS)
 VIDEO = dtype_of(<Video[:1]>&video, VIDEO_ROWS)
 VIEWER = dtype_of(<Viewer[:1]>&viewer, VIEWER_ROWS)
 STEP = dtype_of(<Step[:1]>&step)
+FEEDBACK = dtype_of(<Feedback[:1]>&feedback)
+OUTCOMES = dtype_of(<Outcomes[:1]>&outcomes)
 LINK = dtype_of(<Link[:1]>&link)
 PLAY = dtype_of(<Play[:1]>&play)
 PICK = dtype_of(<Pick[:1]>&pick)
@@ -61,6 +65,7 @@ ROW_TYPES = {
         VideoRow.COUNTRIES: values("u8"),
         VideoRow.TAGS: values("u8"),
         VideoRow.AUDIENCE: values("u4", "f4"),
+        VideoRow.LINK_OUTCOMES: video_slots(OUTCOMES),
     },
     "publishers": {
         PublisherRow.SHOWN_TRENDING: video_slots(),
@@ -71,9 +76,13 @@ ROW_TYPES = {
         PublisherRow.PUBLISHER_AUDIENCE: values("u4", "f4"),
         PublisherRow.LIST_NETWORK: values("f4"),
         PublisherRow.HISTORY_NETWORK: values("f4"),
+        PublisherRow.BEST_BY_TAG: video_slots("u4"),
+        PublisherRow.TRIALS: video_slots(),
     },
-    "viewers": {  # eviction does not visit these, so they name a video by its slot and its serial
-        ViewerRow.VIEWER_TRAIL: values(STEP),
+    "viewers": {  # eviction does not visit these, so a slot in them may be stale: see viewers/history.pxd
+        ViewerRow.VIEWER_HISTORY: values(STEP),
+        ViewerRow.VIEWER_FEEDBACK: values(FEEDBACK),
+        ViewerRow.LINKED_IDS: values("u8"),
     },
 }
 for table, count in ("videos", VIDEO_ROWS), ("publishers", PUBLISHER_ROWS), ("viewers", VIEWER_ROWS):
@@ -119,8 +128,6 @@ cdef class Tables:
         s.max_plays = len(arrays["plays"])
         s.due = <int32_t*>address(arrays["due"])
         s.active = <int32_t*>address(arrays["active"])
-        s.forgotten = <uint64_t*>address(arrays["forgotten"])
-        s.forgotten_mask = len(arrays["forgotten"]) - 1
         s.walk_rows = <Row*>address(arrays["walk_rows"])
         s.walk_choices = <Choice*>address(arrays["walk_choices"])
         s.inputs = <float*>address(arrays["inputs"])

@@ -1,347 +1,286 @@
-"""From events to plays: each viewer's trail says which links an event adds, and which it takes back."""
+"""From events to plays. A viewer's trail, the end of their history, says which links an event adds.
+
+What a step gives the graph follows from the steps alone. So a late event first takes back what the steps
+after it gave, and then adds it anew.
+"""
 
 from libc.math cimport isnan, sqrt
-from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memmove
+from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.string cimport memcpy, memmove, memset
 
-from walker_ext.state.directory cimport find, hash_of, insert, is_full
-from walker_ext.state.heap cimport heads, resize
-from walker_ext.simd cimport prefetch, scramble
-from walker_ext.state.slots cimport add_video
+from walker_ext.state.heap cimport resize
 from walker_ext.state.tables cimport *
-from walker_ext.viewers.event cimport PLAY_EVENT, Event
+from walker_ext.viewers.feedback cimport place_shown
+from walker_ext.viewers.history cimport *
 
-
-cpdef enum Stop:
-    DONE
-    NO_PUBLISHER
-    VIDEOS_FULL
-    VIEWERS_FULL
-    PLAYS_FULL
 
 cdef enum:
-    FULL_STRENGTH_GAP = 1800  # seconds; beyond it a link weakens with the square root of the gap
-    ECHO_SPAN = 86400  # a viewer's repeated link counts once in this many seconds
-    FLOOD_PLAYS = 3  # and a video that they keep coming back to, this many times
-    TIMES = FLOOD_PLAYS + 1
-    TYPICAL_DURATION = 600  # stands in for an unknown one under the watch-time objective
-    SHORTENED = 1  # a viewer's flag: the trail has lost its oldest steps
-    AHEAD = 4  # events between the stages of prefetching
-    # Step.echo
-    FRESH = 0
-    SAME_LINK = 1  # adds nothing to the graph, but still shows the history ranker what viewers do
-    FLOOD = 2
+    FLOOD_PLAYS = 3  # a video that a viewer keeps coming back to counts this many times in LOOP_SPAN
+    NEWCOMER_SECONDS = 120  # a viewer has no standing for so long after their first play
+    ESTABLISHED_SECONDS = 3600  # and full standing from here on
+    LONGEST_EXAMPLE = 4  # times the publisher's usual duration
+    DURATION_MEMORY = 1000  # plays
 
-cdef float GLANCE = 0.25  # weight of a play that was left at once; one watched to the end has 1
-cdef float AUTOPLAY = 0.5  # the viewer did not choose it
+cdef float GLANCE = 0.25  # weight of a chosen play that was left at once; one watched to the end has 1
+cdef float AUTOPLAY = 0.5  # weight of an autoplay that was watched to the end
 
 
-ctypedef struct Trail:  # a working copy; a late play can add two steps
-    Step steps[TRAIL + 2]
+ctypedef struct History:
+    Step* steps
     int32_t length
     Viewer* viewer
     Publisher* publisher
 
 
-ctypedef struct Forgotten:  # an entry of the cache of what has left trails
-    uint32_t hour_and_times  # the hour of the first time, times TIMES, plus how often
-    uint32_t check  # the high half of its hash
-
-
-cdef inline bint is_live(const State* s, const Step* step) noexcept nogil:
-    return s.videos[step.video].serial == step.serial
-
-
-cdef inline bint same_video(const Step* a, const Step* b) noexcept nogil:
-    return a.video == b.video and a.serial == b.serial
-
-
-cdef inline float watched(const Step* step) noexcept nogil:
-    return (step.progress - 1) / 100.0 if step.progress else 1
-
-
 cdef inline float weight_of(const Step* step) noexcept nogil:
-    return 0 if step.echo else (GLANCE + (1 - GLANCE) * watched(step)) * (AUTOPLAY if step.autoplay else 1)
+    if step.flags & DUPLICATE:
+        return 0
+    if step.flags & AUTOPLAYED:
+        return AUTOPLAY * watched_of(step)
+    return GLANCE + (1 - GLANCE) * watched_of(step)
 
 
-cdef inline float lesson_of(const State* s, const Publisher* publisher, const Step* step) noexcept nogil:
-    cdef float lesson = 0 if step.echo == FLOOD else AUTOPLAY if step.autoplay else 1
-    if publisher.watch_time:
-        lesson *= watched(step) * (s.videos[step.video].duration or TYPICAL_DURATION) / TYPICAL_DURATION
-    return lesson
+cdef inline float example_weight(const State* s, const Publisher* publisher, const Step* step) noexcept nogil:
+    """How much the rankers learn from it. An autoplay was not chosen, so it teaches them nothing."""
+    cdef double duration = s.videos[step.video].duration
+    if step.flags & (FLOOD | AUTOPLAYED):
+        return 0
+    if publisher.objective == NEXT_PLAY or publisher.objective == AUTOMATIC and not step.progress:
+        return 1
+    return watched_of(step) * (min(duration / publisher.usual_duration, LONGEST_EXAMPLE)
+                               if duration and publisher.usual_duration else 1)
 
 
-cdef Play* emit(State* s, const Trail* trail, int32_t at, float weight, float lesson) noexcept nogil:
-    """Queue the play at a position of the trail, with what led up to it."""
+cdef inline bint has_outcome(const Step* step, bint is_newest) noexcept nogil:
+    """Whether we know how far the play got. One that has just begun, or has heartbeats, may still go on."""
+    cdef bint may_go_on = step.progress == 1 or end_of(step) > start_of(step)
+    return (step.progress and not step.flags & DUPLICATE
+            and (is_finished(step) or not (is_newest and may_go_on)))
+
+
+cdef inline float standing_of(const History* history, const Step* step) noexcept nogil:
+    """From 0 for a viewer who has just appeared, as any fake one has, to 1 for an established one."""
+    cdef float age = <int64_t>step.second - history.steps[0].second
+    return max(0, min((age - NEWCOMER_SECONDS) / (ESTABLISHED_SECONDS - NEWCOMER_SECONDS), 1))
+
+
+cdef Play* queue_play(State* s, int32_t video, double time) noexcept nogil:
+    """One that changes nothing yet."""
     cdef Play* play = s.plays + s.header.plays
-    cdef const Step* step
-    cdef float strength = 1
-    cdef double gap
-    cdef int32_t back, nearer
     s.header.plays += 1
-    play.time, play.video = trail.steps[at].start, trail.steps[at].video
-    play.publisher, play.weight, play.lesson = trail.publisher - s.publishers, weight, lesson
-    play.facets[0] = play.facets[1] = play.depth = play.is_first = 0
-    for back in range(min(at, HISTORY)):
-        step = trail.steps + at - 1 - back
-        gap = step[1].start - step.end
-        if gap > trail.publisher.max_gap or not is_live(s, step):
-            break
-        if gap > FULL_STRENGTH_GAP:
-            strength = min(strength, sqrt(FULL_STRENGTH_GAP / gap))
-        if step.video == play.video:
-            strength = 0  # what came before was linked to that earlier play
-        play.before[back], play.times[back], play.depth = step.video, step.times, back + 1
-        if back < REACH:
-            play.strength[back] = strength / max(back, 1)
-            for nearer in range(back):
-                if play.before[nearer] == step.video:
-                    play.strength[back] = 0
+    memset(play, 0, sizeof(Play))
+    play.time, play.video, play.publisher = time, video, s.videos[video].id.publisher
     return play
 
 
-cdef inline uint64_t trace_of(const Trail* trail, const Step* before, const Step* step) noexcept nogil:
-    """A hash of the viewer's link between two steps, or with no step before, of their plays of a video."""
-    cdef uint64_t source = before.serial + <uint64_t>1 if before else 0
-    return scramble(trail.viewer.id.key + scramble(source << 32 | step.serial))
-
-
-cdef inline int32_t recall(const State* s, uint64_t trace, double now) noexcept nogil:
-    """How often that has left a trail within ECHO_SPAN, if the cache still knows. It shows long loops."""
-    cdef const Forgotten* entry = <Forgotten*>s.forgotten + (trace & s.forgotten_mask)
-    cdef uint32_t hours = <uint32_t>(now / 3600) - entry.hour_and_times // TIMES
-    return entry.hour_and_times % TIMES if entry.check == trace >> 32 and hours < ECHO_SPAN // 3600 else 0
-
-
-cdef inline void forget(State* s, uint64_t trace, double when) noexcept nogil:
-    cdef Forgotten* entry = <Forgotten*>s.forgotten + (trace & s.forgotten_mask)
-    cdef int32_t times = recall(s, trace, when)
-    if times:
-        entry.hour_and_times += times < FLOOD_PLAYS
-    else:
-        entry[0] = Forgotten(<uint32_t>(when / 3600) * TIMES + 1, trace >> 32)
-
-
-cdef uint8_t echo_of(State* s, const Trail* trail, int32_t at) noexcept nogil:
-    cdef const Step* step = trail.steps + at
+cdef Play* emit(State* s, const History* history, int32_t at, const Step* step) noexcept nogil:
+    """Queue a step that follows the first `at` of the history, with what led up to it."""
+    cdef Play* play = queue_play(s, step.video, start_of(step) / 1000.0)
     cdef const Step* earlier
-    cdef int32_t i, plays = 0
-    cdef uint8_t echo = FRESH
-    for i in range(at):
-        earlier = trail.steps + i
-        if same_video(earlier, step) and step.start - earlier.start < ECHO_SPAN:
+    cdef const Step* later = step
+    cdef float strength = 1
+    cdef double gap
+    cdef int32_t back, nearer
+    play.viewer, play.standing = history.viewer - s.viewers, standing_of(history, step)
+    play.is_autoplay = step.flags & AUTOPLAYED != 0
+    for back in range(min(at, HISTORY)):
+        earlier = history.steps + at - 1 - back
+        gap = (start_of(later) - end_of(earlier)) / 1000.0
+        if gap > history.publisher.max_gap or earlier.video < 0:
+            break
+        if gap > FULL_STRENGTH_GAP:
+            strength = min(strength, sqrt(<double>FULL_STRENGTH_GAP / gap))
+        if earlier.video == play.video:
+            strength = 0  # what came before was linked to that earlier play
+        play.before[back], play.times[back], play.depth = earlier.video, times_of(earlier), back + 1
+        if back < REACH:
+            play.strength[back] = strength / max(back, 1)
+            for nearer in range(back):
+                if play.before[nearer] == earlier.video:
+                    play.strength[back] = 0
+        later = earlier
+    return play
+
+
+cdef inline Play* give(Play* play, const Step* step, bint is_newest, int sign) noexcept nogil:
+    """Add to a queued play all that its step gives, or with a sign of -1 take that back."""
+    play.weight += sign * weight_of(step)
+    if has_outcome(step, is_newest):
+        play.outcome.plays += sign
+        play.outcome.watched += sign * watched_of(step)
+    return play
+
+
+cdef inline Play* emit_whole(State* s, const History* history, int32_t at, int sign) noexcept nogil:
+    return give(emit(s, history, at, history.steps + at), history.steps + at, at + 1 == history.length, sign)
+
+
+cdef void mark_duplicate(History* history, int32_t at) noexcept nogil:
+    cdef Step* step = history.steps + at
+    cdef const Step* earlier = step - 1
+    cdef int64_t since = start_of(step) - LOOP_SPAN
+    cdef int32_t plays = 0
+    step.flags &= ~DUPLICATE
+    while earlier >= history.steps and start_of(earlier) > since and plays < FLOOD_PLAYS:
+        if earlier.video == step.video:
             plays += 1
-            if i and same_video(earlier - 1, step - 1):
-                echo = SAME_LINK
-    if trail.viewer.id.flags & SHORTENED and step.start - trail.steps[0].start < ECHO_SPAN:
-        plays += recall(s, trace_of(trail, NULL, step), step.start)
-        if at and recall(s, trace_of(trail, step - 1, step), step.start):
-            echo = SAME_LINK
-    return FLOOD if plays >= FLOOD_PLAYS else echo
+            if earlier > history.steps and (earlier - 1).video == (step - 1).video:
+                step.flags |= SAME_LINK
+        earlier -= 1
+    if plays >= FLOOD_PLAYS:
+        step.flags |= FLOOD
 
 
-cdef void take_back(State* s, Trail* trail, int32_t first) noexcept nogil:
+cdef void take_back(State* s, const History* history, int32_t first) noexcept nogil:
     cdef int32_t at
-    for at in range(first, trail.length):
-        if is_live(s, trail.steps + at):
-            emit(s, trail, at, -weight_of(trail.steps + at), 0)
+    for at in range(first, history.length):
+        if history.steps[at].video >= 0:
+            emit_whole(s, history, at, -1)
 
 
-cdef void add_again(State* s, Trail* trail, int32_t first) noexcept nogil:
+cdef void add_again(State* s, History* history, int32_t first) noexcept nogil:
     cdef int32_t at
-    for at in range(first, trail.length):
-        if is_live(s, trail.steps + at):
-            trail.steps[at].echo = echo_of(s, trail, at)
-            emit(s, trail, at, weight_of(trail.steps + at), 0)
+    for at in range(first, history.length):
+        if history.steps[at].video >= 0:
+            mark_duplicate(history, at)
+            emit_whole(s, history, at, 1)
 
 
-cdef inline void insert_step(Trail* trail, int32_t at, Step step) noexcept nogil:
-    memmove(trail.steps + at + 1, trail.steps + at, (trail.length - at) * sizeof(Step))
-    trail.steps[at] = step
-    trail.length += 1
+cdef inline void insert_step(State* s, History* history, int32_t at, Step step) noexcept nogil:
+    resize(s, history.viewer.rows + <int>VIEWER_HISTORY, history.length + 1, sizeof(Step), 0)
+    history.steps = steps_of(s, history.viewer)
+    memmove(history.steps + at + 1, history.steps + at, (history.length - at) * sizeof(Step))
+    history.steps[at] = step
+    history.length += 1
 
 
-cdef inline bint splits(const Trail* trail, int32_t at, const Step* new) noexcept nogil:
+cdef inline bint splits(const History* history, int32_t at, const Step* new) noexcept nogil:
     """Whether it came between two plays that were taken for repeats."""
-    return at and trail.steps[at - 1].end > new.start and not trail.steps[at - 1].play
+    return at and end_of(history.steps + at - 1) > start_of(new) and not history.steps[at - 1].play
 
 
-cdef void start_play(State* s, Trail* trail, int32_t at, Step new, const Event* event) noexcept nogil:
-    """Put a new step in its place. If it is late, the links after it are taken back and made anew."""
-    cdef Step* previous = trail.steps + at - 1
-    cdef Play* play
-    take_back(s, trail, at)
-    if splits(trail, at, &new):
-        insert_step(trail, at, previous[0])
-        trail.steps[at].start, previous.end = previous.end, previous.start
-    insert_step(trail, at, new)
-    new.echo = trail.steps[at].echo = echo_of(s, trail, at)
-    play = emit(s, trail, at, weight_of(&new), lesson_of(s, trail.publisher, &new))
-    play.is_first = True
+cdef inline void close_newest(State* s, const History* history) noexcept nogil:
+    """The viewer has moved on, so the play that was their newest got no further."""
+    cdef const Step* step = history.steps + history.length - 1
+    if step.video >= 0 and has_outcome(step, False) and not has_outcome(step, True):
+        give(emit_whole(s, history, history.length - 1, -1), step, False, 1)
+
+
+cdef inline void mark_first(Play* play, const Event* event) noexcept nogil:
+    play.time, play.is_first = event.time, True  # a step keeps only milliseconds, and the clock needs more
     memcpy(play.facets, event.facets, sizeof(play.facets))
-    add_again(s, trail, at + 1)
 
 
-cdef void note_repeat(State* s, Trail* trail, int32_t at, Step new) noexcept nogil:
+cdef void start_play(State* s, History* history, int32_t at, Step new, const Event* event) noexcept nogil:
+    """Put a new step in its place. If it is late, the links after it are taken back and made anew."""
+    cdef bint is_split = splits(history, at, &new)
+    cdef Step first, second
+    cdef Play* play
+    if at and at == history.length and not is_split:
+        close_newest(s, history)
+    take_back(s, history, at - is_split)
+    if is_split:
+        first = second = history.steps[at - 1]
+        set_times(&second, end_of(&first), end_of(&first))
+        set_times(history.steps + at - 1, start_of(&first), start_of(&first))
+        insert_step(s, history, at, second)
+        if first.video >= 0:
+            emit_whole(s, history, at - 1, 1)
+    insert_step(s, history, at, new)
+    mark_duplicate(history, at)
+    play = emit_whole(s, history, at, 1)
+    play.example = example_weight(s, history.publisher, history.steps + at)
+    play.place = place_shown(s, history.viewer, new.video, start_of(&new))
+    mark_first(play, event)
+    add_again(s, history, at + 1)
+
+
+cdef void note_repeat(State* s, History* history, int32_t at, const Step* new) noexcept nogil:
     """A play of the video just played links nothing, but the history ranker learns that it happens."""
-    cdef Trail until = trail[0]
-    until.steps[at + 1] = new
-    if trail.steps[at].times < MAX_TIMES:
-        emit(s, &until, at + 1, 0, lesson_of(s, trail.publisher, &new)).is_first = True
-        trail.steps[at].times += 1
+    cdef Play* play
+    if times_of(history.steps + at) < MAX_TIMES:
+        play = emit(s, history, at + 1, new)
+        play.example, play.is_first = example_weight(s, history.publisher, new), True
+        history.steps[at].flags += 1
 
 
-cdef void continue_play(State* s, Trail* trail, int32_t at, Step new) noexcept nogil:
+cdef void continue_play(State* s, History* history, int32_t at, const Step* new) noexcept nogil:
     """Merge a heartbeat, a repeat or a second delivery into its step."""
-    cdef Step* step = trail.steps + at
+    cdef Step* step = history.steps + at
     cdef Step was = step[0]
+    cdef int64_t time = start_of(new), start = start_of(step), end = end_of(step)
+    cdef bint is_newest = at + 1 == history.length, is_later = time >= end + 1000
     cdef bint starts_over = not new.progress or new.progress < step.progress
     cdef bint is_repeat = new.play != step.play if new.play else starts_over
-    cdef bint moves_gap = new.start < step.start or (new.start > step.end and at + 1 < trail.length)
-    if is_repeat and new.start > step.end and at + 1 == trail.length and not step.echo:
-        note_repeat(s, trail, at, new)
+    cdef bint moves_gap = time < start or (is_later and not is_newest)
+    cdef Play* play
+    if is_repeat and is_later and is_newest and not step.flags & DUPLICATE:
+        note_repeat(s, history, at, new)
     if moves_gap:
-        take_back(s, trail, at)
-    if new.start >= step.end:
-        step.end, step.play = new.start, new.play or step.play
-    step.start = min(step.start, max(new.start, trail.steps[at - 1].start) if at else new.start)
+        take_back(s, history, at)
+    if time >= end:
+        step.play = new.play or step.play
+    set_times(step, min(start, max(time, start_of(step - 1)) if at else time), max(end, time))
     step.progress = max(step.progress, new.progress)
     if moves_gap:
-        add_again(s, trail, at)
-    elif step.progress != was.progress:
-        emit(s, trail, at, weight_of(step) - weight_of(&was),
-             max(0, lesson_of(s, trail.publisher, step) - lesson_of(s, trail.publisher, &was)))
+        add_again(s, history, at)
+    elif step.progress != was.progress or has_outcome(step, is_newest) != has_outcome(&was, is_newest):
+        play = give(emit_whole(s, history, at, 1), &was, is_newest, -1)
+        play.example = max(0, example_weight(s, history.publisher, step)
+                           - example_weight(s, history.publisher, &was))
 
 
-cdef int32_t step_of(const Trail* trail, int32_t at, const Step* new) noexcept nogil:
+cdef int32_t step_of(const History* history, int32_t at, const Step* new) noexcept nogil:
     """The step that an event belongs to, given that `at` steps start no later than it; -1 for a new play."""
     cdef const Step* step
-    cdef double gap
+    cdef int64_t time = start_of(new)
     cdef int32_t i
-    for i in range(trail.length - 1, -1, -1):
-        step = trail.steps + i
-        if same_video(step, new) and (step.start <= new.start <= step.end or 0 != new.play == step.play):
+    for i in range(history.length - 1, max(history.length - TRAIL, 0) - 1, -1):
+        step = history.steps + i
+        if step.video == new.video and (start_of(step) <= time <= end_of(step) or 0 != new.play == step.play):
             return i
-    for i in range(max(at - 1, 0), min(at + (not splits(trail, at, new)), trail.length)):
-        step = trail.steps + i
-        gap = max(new.start - step.end, step.start - new.start)
-        if same_video(step, new) and gap <= trail.publisher.max_gap:
+    for i in range(max(at - 1, 0), min(at + (not splits(history, at, new)), history.length)):
+        step = history.steps + i
+        if step.video == new.video and max(time - end_of(step), start_of(step) - time) <= (
+                history.publisher.max_gap * 1000):
             return i
     return -1
 
 
-cdef void extend_trail(State* s, Trail* trail, Step new, const Event* event) noexcept nogil:
-    cdef Viewer* viewer = trail.viewer
-    cdef int32_t at, own, i, excess
-    cdef const Step* gone
-    at = trail.length = viewer.rows[<int>VIEWER_TRAIL].length
-    memcpy(trail.steps, heads(s, viewer.rows[<int>VIEWER_TRAIL]), trail.length * sizeof(Step))
-    while at and trail.steps[at - 1].start > new.start:
+cdef inline Step step_for(int32_t video, const Event* event) noexcept nogil:
+    cdef Step step
+    step.video, step.flags = video, AUTOPLAYED if event.autoplay else 0
+    step.play = <uint16_t>event.play or event.play != 0
+    step.progress = 0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5)
+    set_times(&step, milliseconds(event.time), milliseconds(event.time))
+    return step
+
+
+cdef void add_view(State* s, int32_t video, const Event* event) noexcept nogil:
+    """A play by nobody. Its heartbeats cannot be told from other plays, so it has no outcome."""
+    cdef Step step = step_for(video, event)
+    cdef Play* play = queue_play(s, video, event.time)
+    play.weight, play.is_first = weight_of(&step), True
+
+
+cdef void add_play(State* s, Viewer* viewer, int32_t video, const Event* event) noexcept nogil:
+    """Queues up to PLAYS_PER_EVENT plays."""
+    cdef Step new = step_for(video, event)
+    cdef Publisher* publisher = s.publishers + viewer.id.publisher
+    cdef History history = History(steps_of(s, viewer), viewer.rows[<int>VIEWER_HISTORY].length, viewer,
+                                   publisher)
+    cdef int32_t at = history.length, own, trail_start = max(history.length - TRAIL, 0)
+    cdef double duration = s.videos[video].duration
+    while at > trail_start and start_of(history.steps + at - 1) > start_of(&new):
         at -= 1
-    own = step_of(trail, at, &new)
-    if viewer.id.flags & SHORTENED and (at if own < 0 else own) < REACH:
-        return  # too late: the plays before it are gone, and it may have been counted already
-    if own < 0:
-        start_play(s, trail, at, new, event)
-    else:
-        continue_play(s, trail, own, new)
-    excess = max(0, trail.length - TRAIL)
-    for i in range(excess):
-        viewer.id.flags |= SHORTENED
-        gone = trail.steps + i
-        if new.start - gone[1].start < ECHO_SPAN:  # else it would only push out an entry that matters
-            forget(s, trace_of(trail, NULL, gone), gone.start)
-            forget(s, trace_of(trail, gone, gone + 1), gone[1].start)
-    resize(s, &viewer.rows[<int>VIEWER_TRAIL], trail.length - excess, sizeof(Step), 0)
-    memcpy(heads(s, viewer.rows[<int>VIEWER_TRAIL]), trail.steps + excess, viewer.rows[<int>VIEWER_TRAIL].length * sizeof(Step))
-    viewer.id.latest = max(viewer.id.latest, new.start)
-
-
-cdef Stop follow_event(State* s, const Event* event, int32_t publisher, int32_t* video) noexcept nogil:
-    cdef Trail trail
-    cdef Step new
-    cdef int32_t viewer = -1
-    cdef uint8_t progress = 0 if isnan(event.progress) else <uint8_t>(event.progress * 100 + 1.5)
-    if event.type != PLAY_EVENT:
-        return DONE
-    if publisher < 0:
-        return NO_PUBLISHER
-    if s.header.plays + 2 * (TRAIL + 2) > s.max_plays:
-        return PLAYS_FULL
-    if event.viewer:
-        viewer = find(&s.viewer_directory, publisher, event.viewer)
-        if viewer < 0 and is_full(&s.viewer_directory):
-            return VIEWERS_FULL
-    video[0] = add_video(s, publisher, event.video)
-    if video[0] < 0:
-        return VIDEOS_FULL
-
-    trail.publisher = s.publishers + publisher
-    trail.publisher.events += 1
-    new = Step(event.time, event.time, video[0], s.videos[video[0]].serial, event.play,
-               progress, 1, event.autoplay, FRESH)
-    if not event.viewer:
-        trail.length = 0
-        trail.steps[0] = new
-        emit(s, &trail, 0, weight_of(&new), 0).is_first = True
-        return DONE
-    if viewer < 0:
-        viewer = insert(&s.viewer_directory, publisher, event.viewer)
-        trail.publisher.viewers += 1
-    trail.viewer = s.viewers + viewer
-    extend_trail(s, &trail, new, event)
-    return DONE
-
-
-cdef inline const uint64_t* first_bucket(const Directory* d, int32_t publisher, uint64_t key) noexcept nogil:
-    return d.buckets + (hash_of(publisher, key) & d.counts.mask)
-
-
-cdef inline void prefetch_stage(const State* s, const Event* event, int32_t publisher,
-                                int stage) noexcept nogil:
-    """From stage 3 down to 0: the buckets, their records, the viewer's trail, and the videos in it."""
-    cdef const uint64_t* viewer_bucket = first_bucket(&s.viewer_directory, publisher, event.viewer)
-    cdef const uint64_t* video_bucket = first_bucket(&s.video_directory, publisher, event.video)
-    cdef const Viewer* viewer
-    cdef const Step* steps
-    cdef uint32_t i
-    if stage == 3:
-        prefetch(viewer_bucket)
-        prefetch(video_bucket)
-    elif stage == 2:
-        prefetch(s.viewers + <uint32_t>viewer_bucket[0] - 1)
-        prefetch(s.videos + <uint32_t>video_bucket[0] - 1)
-        prefetch(&s.videos[<uint32_t>video_bucket[0] - 1].serial)
-    elif viewer_bucket[0]:  # seldom it is another viewer's, and the prefetch is wasted
-        viewer = s.viewers + <uint32_t>viewer_bucket[0] - 1
-        steps = <const Step*>heads(s, viewer.rows[<int>VIEWER_TRAIL])
-        for i in range(viewer.rows[<int>VIEWER_TRAIL].length):
-            prefetch(<const void*>(steps + i) if stage else &s.videos[steps[i].video].serial)
-
-
-def follow(Tables tables, const Event[::1] events, const int32_t[::1] publishers, Py_ssize_t start,
-           Py_ssize_t stop, int32_t[:, ::1] born):
-    """Follow events[start:stop] until something is in the way.
-
-    `publishers` gives the slot for each of the batch's, or -1. `born` gets (slot, event) for each new video.
-    Returns the first event not followed, why, and the number of new videos.
-    """
-    cdef State* s = &tables.state
-    cdef Stop why = DONE
-    cdef const Event* coming
-    cdef int32_t video, births = 0, stage
-    cdef uint32_t serial
-    with nogil:
-        while start < stop:
-            for stage in range(4):
-                coming = &events[min(start + (1 + stage) * AHEAD, stop - 1)]
-                prefetch_stage(s, coming, publishers[coming.publisher], stage)
-            serial = s.header.serial
-            why = follow_event(s, &events[start], publishers[events[start].publisher], &video)
-            if why != DONE:
-                break
-            if serial != s.header.serial:
-                born[births, 0], born[births, 1] = video, start
-                births += 1
-            start += 1
-    return start, why, births
+    own = step_of(&history, at, &new)
+    if (trail_start or viewer.id.flags & SHORTENED) and (at if own < 0 else own) < trail_start + REACH:
+        return  # too late: to make so many links anew would let one event cost as much as hundreds
+    if own >= 0:
+        continue_play(s, &history, own, &new)
+        return
+    if duration:
+        publisher.usual_duration = publisher.usual_duration or duration
+        publisher.usual_duration += (duration - publisher.usual_duration) / <double>DURATION_MEMORY
+    start_play(s, &history, at, new, event)
+    trim_history(s, viewer)

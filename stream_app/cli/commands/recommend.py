@@ -65,7 +65,7 @@ def command(
         click.echo(f"{video!r} is unknown or not available", err=True)
     context = {"country": country or "", "device": device or ""}
     if similar:
-        neighbors = model.similar(history[0], k, publisher, context=context, **tags)
+        neighbors = model.similar(history[0], k, publisher, viewer=viewer, context=context, **tags)
     else:
         neighbors = model.recommend(
             history, k, publisher, not include_watched, viewer=viewer, context=context, scoring=None, **tags

@@ -36,7 +36,7 @@ class Ranked(NamedTuple):
     lengths: NDArray[np.int32]  # 0 for a list that is withdrawn
 
 
-class Stamp(NamedTuple):
+class Renderer(NamedTuple):
     """What turns slots into messages."""
 
     memory: Memory
@@ -54,7 +54,7 @@ class Lists:
     kind: Kind
     ranked: Ranked
     removals: Sequence[Removal]
-    stamp: Stamp
+    renderer: Renderer
 
     def __len__(self) -> int:
         return len(self.removals) + len(self.ranked.sources)
@@ -68,7 +68,7 @@ class Lists:
             for part in parts[chosen]:
                 values[part] = self._render(render_values, part)
 
-        self.stamp.threads.share(len(parts), render, least=1)
+        self.renderer.threads.share(len(parts), render, least=1)
         keys = join_keys(self._publishers(), self._videos())
         return list(zip(keys, [None] * len(self.removals) + values, strict=True))
 
@@ -80,8 +80,8 @@ class Lists:
             VideoList(
                 publisher_id=removal.publisher,
                 video_id=removal.video,
-                as_of=max(removal.as_of, self.stamp.as_of),
-                version=self.stamp.version,
+                as_of=max(removal.as_of, self.renderer.as_of),
+                version=self.renderer.version,
                 neighbors=[],
             )
             for removal in self.removals
@@ -93,7 +93,7 @@ class Lists:
 
     def keys(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.uint64]]:
         """Of videos' lists: `hash_ids` of publishers, videos and neighbours ([lists, longest]; 0 pads)."""
-        (sources, picks, lengths), keys = self.ranked, self.stamp.memory.videos["id"]["key"]
+        (sources, picks, lengths), keys = self.ranked, self.renderer.memory.videos["id"]["key"]
         neighbors = np.zeros((len(self), picks.shape[1]), np.uint64)
         filled = np.arange(picks.shape[1]) < lengths[:, None]
         neighbors[len(self.removals) :][filled] = keys[picks["video"][filled]]
@@ -101,23 +101,29 @@ class Lists:
         return hash_ids(self._publishers()), np.concatenate([removed, keys[sources]]), neighbors
 
     def _render(self, kernel: Callable[..., _Text], part: slice = slice(None)) -> _Text:
-        stamp, (sources, picks, lengths) = self.stamp, self.ranked
-        version = msgspec.json.encode(stamp.version)
+        renderer, (sources, picks, lengths) = self.renderer, self.ranked
+        version = msgspec.json.encode(renderer.version)
         return kernel(
-            stamp.memory.tables, self.kind, sources[part], picks[part], lengths[part], version, stamp.as_of
+            renderer.memory.tables,
+            self.kind,
+            sources[part],
+            picks[part],
+            lengths[part],
+            version,
+            renderer.as_of,
         )
 
     def _publishers(self) -> list[str]:
         owners = self.ranked.sources
         if self.kind != Kind.TRENDING_LIST:
-            owners = self.stamp.memory.videos["id"]["publisher"][owners]
-        ranked = map(self.stamp.publishers.__getitem__, owners.tolist())
+            owners = self.renderer.memory.videos["id"]["publisher"][owners]
+        ranked = map(self.renderer.publishers.__getitem__, owners.tolist())
         return [*(removal.publisher for removal in self.removals), *ranked]
 
     def _videos(self) -> list[str | None]:
         sources = self.ranked.sources
         ranked = (
-            [None] * len(sources) if self.kind == Kind.TRENDING_LIST else self.stamp.videos.names(sources)
+            [None] * len(sources) if self.kind == Kind.TRENDING_LIST else self.renderer.videos.names(sources)
         )
         return [*(removal.video for removal in self.removals), *ranked]
 

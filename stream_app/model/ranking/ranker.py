@@ -7,6 +7,7 @@ from stream_app.model.ranking.lists import Ranked
 from stream_app.model.state.memory import Array, Memory, reserve, slices
 from stream_app.model.threads import Threads
 from walker_ext.ranking import ranker as ranking
+from walker_ext.ranking import training
 from walker_ext.state.tables import PICK, Kind
 
 _HISTORY_SHARE = 0.5  # of plays, at most, that the history ranker learns from
@@ -32,12 +33,12 @@ class Ranker:
         """From the queued plays, before the graph counts them. `budget` is in lists."""
         tables = self._memory.tables
         with self._memory.lock:
-            sources = ranking.prepare_examples(tables, self._histories)
+            sources = training.prepare_examples(tables, self._histories)
         history_share = min(_HISTORY_SHARE, budget / _LISTS_PER_HISTORY / tables.plays) * self._histories
         list_share, examples = min(1.0, budget / max(sources, 1)), np.empty(2 * tables.plays, np.int32)
         self._threads.share(
-            ranking.choose_examples(tables, list_share, history_share, examples),
-            lambda part, thread: ranking.learn(tables, self._workspaces[thread], examples[part]),
+            training.choose_examples(tables, list_share, history_share, examples),
+            lambda part, thread: training.learn(tables, self._workspaces[thread], examples[part]),
         )
 
     def rank(self, kind: Kind, sources: Slots, *, changed_only: bool = True) -> Ranked:

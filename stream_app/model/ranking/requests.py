@@ -13,9 +13,11 @@ from stream_app.model.ids import Slots
 from stream_app.model.ranking.ranker import workspace
 from stream_app.model.rules import Rules
 from stream_app.model.state.memory import Memory
-from walker_ext.ranking.ranker import rank_request
+from walker_ext.ranking.ranker import continuations, rank_request
 from walker_ext.ranking.render import render_neighbors
 from walker_ext.state.tables import PICK, Scoring
+
+ListKind = Literal["recommend", "up-next", "similar", "trending"]
 
 MAX_K = 500
 MAX_HISTORY = 20_000
@@ -27,7 +29,7 @@ _decode_neighbors = msgspec.json.Decoder(list[Neighbor]).decode
 class ListRequest:
     """Which list is wanted. `videos` is the history, oldest first, or else the one video or none."""
 
-    kind: Literal["recommend", "up-next", "similar", "trending"]
+    kind: ListKind
     publisher: str
     videos: Sequence[str]
     k: int
@@ -35,6 +37,7 @@ class ListRequest:
     viewer: str | None = None
     exclude_watched: bool = True
     scoring: Scoring | None = None  # by default the publisher's own
+    now: float = 0.0  # videos that expire by then are left out, though no tick has shut them yet
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= MAX_K:
@@ -45,10 +48,12 @@ class SlotRequest(NamedTuple):
     """A request with its ids looked up."""
 
     publisher: int
-    watched: Slots  # oldest first; -1 for an unknown video
-    personal: bool  # for a viewer, not for a video
+    named: Slots  # the request's videos; -1 for an unknown one
+    viewer: int  # -1 for none, or an unknown one
+    is_for_video: bool  # the list is that of the one named video
     exclude_watched: bool
     scoring: Scoring | None
+    now: float
 
 
 class RequestRanker:
@@ -62,3 +67,6 @@ class RequestRanker:
     def rank(self, request: SlotRequest, rules: Rules, k: int) -> list[Neighbor]:
         length = rank_request(self._tables, self._workspace, request, rules.compile(), self._picks[:k])
         return _decode_neighbors(render_neighbors(self._tables, self._picks, length))
+
+    def continuations(self, request: SlotRequest) -> list[tuple[int, bool]]:
+        return continuations(self._tables, self._workspace, request)

@@ -34,7 +34,7 @@ def weakest_videos(memory: Memory, slots: Slots, count: int) -> Slots:
 def weakest_viewers(memory: Memory, count: int) -> Slots:
     """Of a full table."""
     viewers = memory.used("viewers")
-    plays = viewers["rows"][:, ViewerRow.VIEWER_TRAIL, 1]
+    plays = viewers["rows"][:, ViewerRow.VIEWER_HISTORY, 1]
     return _least_worth(plays, viewers["id"]["latest"], viewers["id"]["publisher"], count).astype(np.int32)
 
 

@@ -33,12 +33,11 @@ _GROWTH = 12  # the blocks that a row has outgrown add up to this many times its
 _MOST_LEFT_BEHIND = 2**31  # bytes of those, from one full queue of plays
 _HEAP_FULL = 0.95  # the rest is for what is written between two checks
 _QUEUED_PLAYS = 2**17  # more than this between two ticks are counted early
-_FORGOTTEN = 2**18
 _FIRST_BUCKETS = 256
 _HUGE_PAGE = 2**21
 _BYTES_AT_ONCE = 2**24
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # MAP_NORESERVE, which Python names from 3.13
-_SLACK = 0.1  # the part of the heap that may be free blocks before it is packed
+_SLACK = 1 / 16  # the part of the heap that may be free blocks before it is packed
 _LEAST_GAIN = 2**21  # units; fewer are not worth packing for
 
 
@@ -79,7 +78,6 @@ ARRAYS = {
     "plays": ArrayType(tables.PLAY, lambda _: _QUEUED_PLAYS, itemgetter("plays")),
     "due": ArrayType(np.int32, attrgetter("videos"), itemgetter("due")),
     "active": ArrayType(np.int32, attrgetter("publishers"), itemgetter("active")),
-    "forgotten": _fixed(np.uint64, _FORGOTTEN),
     "walk_rows": _by_slot("videos", ROW),
     "walk_choices": ArrayType(
         CHOICE,

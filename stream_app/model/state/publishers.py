@@ -10,13 +10,18 @@ from stream_app.model.state.memory import Memory
 from stream_app.settings import Settings
 from walker_ext.ranking import schedule
 from walker_ext.state import slots as kernel
-from walker_ext.state.tables import ROW_TYPES, Flag, PublisherRow, Scoring
+from walker_ext.state.tables import ROW_TYPES, Flag, Objective, PublisherRow, Scoring
 
 SCORINGS = {
     "ranker": Scoring.BY_RANKER,
     "counts": Scoring.BY_COUNTS,
     "embeddings": Scoring.BY_EMBEDDINGS,
     "trending": Scoring.BY_TRENDING,
+}
+_OBJECTIVES = {
+    "auto": Objective.AUTOMATIC,
+    "next-play": Objective.NEXT_PLAY,
+    "watch-time": Objective.WATCH_TIME,
 }
 # At 20,000 videos, exact and approximate search cost about the same.
 _APPROXIMATE_FROM = {"auto": 20_000, "exact": 2**62, "hnsw": 0}
@@ -109,10 +114,11 @@ class Publishers:
     def configure(self, name: str) -> None:
         """Write the settings where the kernels read them."""
         model, record = self._settings.model_for(name), self._memory.publishers[self.slots[name]]
-        for key in ("list_size", "max_links", "max_videos", "max_gap"):
+        for key in ("list_size", "max_links", "max_videos", "max_gap", "trial_share", "history_size"):
             record[key] = getattr(model, key)
         record["scoring"] = SCORINGS[model.scoring]
-        record["watch_time"] = model.objective == "watch-time"
+        record["objective"] = _OBJECTIVES[model.objective]
+        record["history_age"] = model.history_days * 86400
         record["approximate_from"] = _APPROXIMATE_FROM[model.index]
         record["as_of"] = max(record["as_of"], self._floors.get(name, 0.0))
         record["flags"] = int(record["flags"]) & ~Flag.FROZEN | Flag.FROZEN * (name in self.frozen)

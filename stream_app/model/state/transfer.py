@@ -8,6 +8,7 @@ from stream_app.model.state.memory import LEARNED, Memory
 from walker_ext.ranking import schedule
 from walker_ext.state import slots as kernel
 from walker_ext.state.tables import Flag, PublisherRow
+from walker_ext.viewers.history import renumber_histories
 
 _QUEUE_FLAGS = Flag.DUE | Flag.ACTIVE
 
@@ -18,7 +19,7 @@ def copy_publishers(source: Memory, target: Memory, pairs: list[tuple[int, int]]
     An HNSW index stays behind: the new shard builds its own as it goes, and what was found stays in the rows.
     """
     moves = np.zeros(len(source.used("videos")) + 1, np.int32)
-    serials = np.ascontiguousarray(source.used("videos")["serial"])
+    serials = np.append(source.used("videos")["serial"], np.uint32(0))
     owners = source.used("viewers")["id"]["publisher"]
     by_owner = np.argsort(owners, kind="stable").astype(np.int32)
     sorted_owners = owners[by_owner]
@@ -30,7 +31,7 @@ def copy_publishers(source: Memory, target: Memory, pairs: list[tuple[int, int]]
                 raise CowatchError(f"a shard would have more {table} than limits.{table} allows: raise it")
         new_videos, new_viewers = _copy_records(source, target, there, here, videos, viewers)
         moves[videos] = new_videos + 1
-        kernel.renumber_trails(target.tables, new_viewers, moves, serials)
+        renumber_histories(target.tables, new_viewers, moves, serials)
         kernel.renumber(target.tables, here, moves)
         schedule.mark_due(
             target.tables, new_videos[source.videos["id"]["flags"][videos] & int(Flag.DUE) > 0], 0

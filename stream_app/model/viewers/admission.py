@@ -19,7 +19,7 @@ class Covered(msgspec.Struct):
     at_last: dict[str, int]  # "viewer/video" hashes, and how often
 
 
-class Rules(msgspec.Struct):
+class PublisherRefusals(msgspec.Struct):
     """Those of one publisher."""
 
     erased_until: float = -1.0
@@ -34,13 +34,13 @@ def _pairs(events: Array) -> list[str]:
 
 class Admission:
     def __init__(self) -> None:
-        self._rules: dict[str, Rules] = {}
+        self._rules: dict[str, PublisherRefusals] = {}
         self._skipped: list[tuple[float, float]] = []  # for every publisher
         self._replayed: dict[str, Covered] = {}
 
     def erase(self, publisher: str, viewer: int | None, until: float) -> bool:
         """False if that erasure was known."""
-        rules = self._rules.setdefault(publisher, Rules())
+        rules = self._rules.setdefault(publisher, PublisherRefusals())
         if until <= (rules.erased_until if viewer is None else rules.erased_viewers.get(viewer, -1.0)):
             return False
         if viewer is None:
@@ -50,7 +50,11 @@ class Admission:
         return True
 
     def skip(self, start: float, end: float, publisher: str | None) -> None:
-        ranges = self._skipped if publisher is None else self._rules.setdefault(publisher, Rules()).skipped
+        ranges = (
+            self._skipped
+            if publisher is None
+            else self._rules.setdefault(publisher, PublisherRefusals()).skipped
+        )
         if (start, end) not in ranges:
             ranges.append((start, end))
 
@@ -65,7 +69,7 @@ class Admission:
 
     def cover(self) -> None:
         for publisher, covered in self._replayed.items():
-            self._rules.setdefault(publisher, Rules()).covered = covered
+            self._rules.setdefault(publisher, PublisherRefusals()).covered = covered
         self._replayed = {}
 
     def refused(self, events: Array, publishers: list[str]) -> NDArray[np.bool_]:
@@ -83,10 +87,15 @@ class Admission:
             refused[suspects[rows]] |= _break(self._rules[publisher], events[suspects[rows]])
         return refused
 
+    def erased_until(self, publisher: str, viewer: int) -> float | None:
+        return self._rules[publisher].erased_viewers.get(viewer) if publisher in self._rules else None
+
     def adopt(self, other: "Admission", publisher: str) -> None:
         self._skipped = sorted({*self._skipped, *other._skipped})
         if publisher in other._rules:
-            self._rules[publisher] = msgspec.convert(msgspec.to_builtins(other._rules[publisher]), Rules)
+            self._rules[publisher] = msgspec.convert(
+                msgspec.to_builtins(other._rules[publisher]), PublisherRefusals
+            )
 
     def publishers(self) -> list[str]:
         return list(self._rules)
@@ -95,7 +104,7 @@ class Admission:
         return msgspec.to_builtins((self._rules, self._skipped), str_keys=True)
 
     def restore(self, saved: Any) -> None:
-        shape = tuple[dict[str, Rules], list[tuple[float, float]]]
+        shape = tuple[dict[str, PublisherRefusals], list[tuple[float, float]]]
         self._rules, self._skipped = msgspec.convert(saved, shape, str_keys=True)
 
 
@@ -112,14 +121,14 @@ def _within(times: Array, ranges: list[tuple[float, float]]) -> NDArray[np.bool_
     return inside
 
 
-def _horizon(rules: Rules) -> float:
+def _horizon(rules: PublisherRefusals) -> float:
     newest_erasure = np.inf if rules.erased_viewers else rules.erased_until
     return max(
         newest_erasure, rules.covered.last if rules.covered else -1.0, *(end for _, end in rules.skipped)
     )
 
 
-def _break(rules: Rules, events: Array) -> NDArray[np.bool_]:
+def _break(rules: PublisherRefusals, events: Array) -> NDArray[np.bool_]:
     times = events["time"]
     refused = (times <= rules.erased_until) | _within(times, rules.skipped)
     if rules.erased_viewers:

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from stream_app.events.catalog.countries import country_code
-from stream_app.storage.layout.saved import SavedModel
+from stream_app.model.state.memory import Array
+from stream_app.storage.layout.saved import RowValues, SavedModel
 
 
 def _use_the_usual_words(saved: SavedModel) -> None:
@@ -46,7 +47,39 @@ def _stamped(old: dict[str, Any]) -> dict[str, Any]:
     return {"record": record, "stamps": dict.fromkeys(names, (0.0, 0, 0))}
 
 
+def _turn_trails_into_histories(saved: SavedModel) -> None:
+    """Steps shrink from 32 bytes to 16, and the history takes the place of the cache of long loops."""
+    lengths, old, _ = saved.read_rows("model.viewers", "VIEWER_TRAIL")
+    fields = {"second": "u4", "video": "i4", "timing": "u4", "play": "u2", "progress": "u1", "flags": "u1"}
+    new = np.zeros(len(old), list(fields.items()))
+    start = (old["start"] * 1000 + 0.01).astype(np.int64)
+    length = np.minimum(((old["end"] * 1000 + 0.01).astype(np.int64) - start) // 1000, 2**22 - 1)
+    is_live = saved.read("model.videos")["serial"][old["video"]] == old["serial"]
+    new["second"], new["timing"] = start // 1000, start % 1000 | length << 10
+    new["video"], new["progress"] = np.where(is_live, old["video"], -1), old["progress"]
+    new["play"] = np.where(old["play"] > 0, np.maximum(old["play"] & 0xFFFF, 1), 0)
+    new["flags"] = old["times"] - 1 | (old["autoplay"] > 0) * 4 | old["echo"] << 3
+    saved.write_rows("model.viewers", "VIEWER_HISTORY", RowValues(lengths, new))
+    saved.drop_row("model.viewers", "VIEWER_TRAIL")
+    serials = np.full(len(lengths), saved.read("model.header")["serial"][0], np.uint32)
+    saved.write("model.viewers", _with_field(saved.read("model.viewers"), "serial", serials))
+    saved.drop_array("model.forgotten")
+    saved.rename_field("model.videos", "lesson", "last_example")
+    saved.rename_field("model.publishers", "lessons", "example_credit")
+    saved.rename_field("model.publishers", "watch_time", "objective")
+    saved.rename_field("model.plays", "lesson", "example")
+    saved.rename_field("model.plays", "previous_lesson", "previous_example")
+
+
+def _with_field(records: Array, name: str, values: Array) -> Array:
+    names = list(records.dtype.names or ())
+    wider = np.zeros(len(records), [*((each, records.dtype[each]) for each in names), (name, values.dtype)])
+    wider[names], wider[name] = records, values
+    return wider
+
+
 MIGRATIONS: list[Callable[[SavedModel], None]] = [
     _use_the_usual_words,
     _keep_records_by_name,
+    _turn_trails_into_histories,
 ]

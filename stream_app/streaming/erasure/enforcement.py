@@ -12,6 +12,7 @@ from stream_app.storage import Erasure
 from stream_app.streaming.control.commands import EraseCommand
 from stream_app.streaming.ingest.merge import Events
 from stream_app.streaming.kafka.cluster import Offsets, Watermarks, furthest
+from walker_ext.viewers.event import EventType
 
 
 class Erasures:
@@ -59,4 +60,11 @@ class Erasures:
         return erased
 
     def filter(self, events: Events) -> Events:
-        return events.where(~self.covers(events))
+        """An erased login stays, stamped so that the engine refuses it and erases the earlier id too."""
+        erased = self.covers(events)
+        if not erased.any():
+            return events
+        logins = erased & (events.batch.rows["type"] == EventType.IDENTIFY_EVENT)
+        kept = events[np.flatnonzero(~erased | logins)]
+        kept.batch.rows["time"][logins[~erased | logins]] = 0
+        return kept

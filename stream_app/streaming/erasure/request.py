@@ -12,12 +12,12 @@ from stream_app.errors import CowatchError
 from stream_app.experiments import IMPRESSIONS_FILE
 from stream_app.messages import split_key
 from stream_app.model import hash_ids
+from stream_app.model.ids import shard_of
 from stream_app.recommender import Recommender
 from stream_app.settings import Settings
 from stream_app.storage import Store, holds_model, record_erasures, saved_publishers, shard_count
 from stream_app.streaming.control.commands import EraseCommand, send_commands
 from stream_app.streaming.erasure.disk import erase_impressions
-from stream_app.streaming.ingest.repartition import shard_of
 from stream_app.streaming.kafka.cluster import Reopen, scan
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import Topics

@@ -18,6 +18,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from stream_app.model.ids import shard_of
 from stream_app.model.viewers.hashed import HashedEvents, PackedIds
 from stream_app.streaming.ingest.consumer import Delivery, EventConsumer
 from stream_app.streaming.ingest.merge import NO_EVENTS, Events, group_rows
@@ -43,10 +44,6 @@ FALLBACK_SECONDS = 0.5
 COMMIT_SECONDS = 2.0
 _BATCHES_AT_ONCE = 4  # each is copied as it is read, and a few fit the memory that the last ones freed
 _ROWS_SHARE = 0.6  # of a message; the rest is for offsets and ids, so a batch with more rows is not tried
-
-
-def shard_of(publisher: str, shards: int) -> int:
-    return xxhash.xxh3_64_intdigest(publisher.encode()) % shards
 
 
 def is_in_shard(shard: int, shards: int, publisher: str) -> bool:

@@ -8,12 +8,13 @@ from typing import Any
 
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
+from stream_app.model.ids import shard_of
 from stream_app.settings import Settings, with_worker
 from stream_app.storage import Snapshot, Store, holds_model, take_over
 from stream_app.streaming.control.commands import read_commands
 from stream_app.streaming.control.state import ControlState
 from stream_app.streaming.ingest.consumer import EventConsumer
-from stream_app.streaming.ingest.repartition import is_in_shard, shard_of, shards_of
+from stream_app.streaming.ingest.repartition import is_in_shard, shards_of
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.cluster import Reopen, scan
 from stream_app.streaming.kafka.remote import KafkaCluster

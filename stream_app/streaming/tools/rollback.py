@@ -1,10 +1,10 @@
 """Ordering the workers back to a kept version."""
 
 from stream_app.errors import CowatchError
+from stream_app.model.ids import shard_of
 from stream_app.settings import Settings
 from stream_app.storage import Snapshot, kept_versions, shard_count
 from stream_app.streaming.control.commands import RollbackCommand, SkipCommand, send_commands
-from stream_app.streaming.ingest.repartition import shard_of
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import ensure_topics
 from stream_app.streaming.shard.checkpoint import Checkpoint, find_gap

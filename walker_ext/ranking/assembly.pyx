@@ -1,0 +1,200 @@
+"""From scored candidates to a list: pins, the episodes that are due, a mix of series, and trials."""
+
+from libc.math cimport floor, logf
+from libc.stdint cimport uint32_t
+from libc.string cimport memmove
+
+from walker_ext.ranking.candidates cimport admits
+from walker_ext.ranking.profile cimport progress_in, tag_count, tag_of, taste_for
+from walker_ext.ranking.workspace cimport *
+from walker_ext.selection cimport select_best
+from walker_ext.simd cimport scramble
+from walker_ext.state.heap cimport links_of, slots_of
+from walker_ext.state.tables cimport *
+
+
+cdef enum:
+    TOP_PLACES = 3  # no trial takes one of them, and what a viewer has to go on with does
+    MOST_LIFTED = 2
+    PER_SERIES = 3  # episodes in a list, while there is anything else to show
+    FEWEST_DEPARTURES = 10  # for it to be clear that an episode's viewers go elsewhere
+    TRIALS_SAMPLED = 64
+    FEWEST_EVENTS = 100  # with fewer, all of a publisher's videos are as good as new
+    RELATED_ODDS = 16  # a new video that shares a tag with the list is so much likelier to be tried in it
+
+cdef float OUT_OF_TURN = 1e-3  # what is left of the score of an episode in a series that was not begun
+
+
+cdef inline bint went_elsewhere(const State* s, const Video* source, int32_t following) noexcept nogil:
+    """Under a third have gone on to the next episode, and lately another video got twice as many."""
+    cdef const Link* links = links_of(s, source)
+    cdef float own = 0, best = 0
+    cdef uint32_t i
+    if source.departures < FEWEST_DEPARTURES or 3 * source.departures_to_next >= source.departures:
+        return False
+    for i in range(source.rows[<int>LINKS].length):
+        if slots_of(s, source.rows[<int>LINKS])[i] == following:
+            own = links[i].count[DAILY][FORWARD]
+        else:
+            best = max(best, links[i].count[DAILY][FORWARD])
+    return best > 2 * own
+
+
+cdef inline int32_t leading_episode(const State* s, const Query* query, const Workspace* w) noexcept nogil:
+    """The candidate that is the next episode after the newest video, if it should lead the list. Else -1."""
+    cdef const Video* source = s.videos + query.history[0]
+    if not query.depth or not source.rows[<int>NEXT_EPISODE].length or query.pause > 0.5:
+        return -1
+    cdef int32_t following = slots_of(s, source.rows[<int>NEXT_EPISODE])[0]
+    if query.personal and not (w.profile.continuation_count and w.profile.continuations[0].is_pressing
+                               and w.profile.continuations[0].video == following):
+        return -1
+    return -1 if went_elsewhere(s, source, following) else place_of(w, following)
+
+
+cdef inline void demote_later_episodes(const State* s, Workspace* w) noexcept nogil:
+    cdef const Video* video
+    cdef int32_t c
+    for c in range(w.fixed, w.n):
+        video = s.videos + w.candidates[c]
+        if video.rows[<int>PREVIOUS_EPISODE].length and not progress_in(&w.profile, video.series).is_begun:
+            w.scores[c] *= 1 if w.reasons[c] == UNFINISHED else OUT_OF_TURN
+
+
+cdef inline int32_t index_of(const int32_t* order, int32_t count, int32_t c) noexcept nogil:
+    cdef int32_t i = 0
+    while i < count and order[i] != c:
+        i += 1
+    return i
+
+
+cdef inline void move(int32_t* order, int32_t source, int32_t target) noexcept nogil:
+    cdef int32_t moved = order[source]
+    if source > target:
+        memmove(order + target + 1, order + target, 4 * (source - target))
+    else:
+        memmove(order + source, order + source + 1, 4 * (target - source))
+    order[target] = moved
+
+
+cdef inline void lift_continuations(const Workspace* w, int32_t* order, int32_t first,
+                                    int32_t count) noexcept nogil:
+    """Bring the viewer's most recent ones into the top places, after the `first` that are settled."""
+    cdef int32_t lifted[MOST_LIFTED]
+    cdef int32_t i, at, found = 0
+    for i in range(w.profile.continuation_count):
+        at = place_of(w, w.profile.continuations[i].video)
+        if w.profile.continuations[i].is_pressing and at >= 0 and found < MOST_LIFTED:
+            lifted[found] = at
+            found += 1
+    for _ in range(found):  # the second round mends what the first pushed down
+        for i in range(found):
+            at = index_of(order, count, lifted[i])
+            if max(TOP_PLACES - 1, first) < at < count:
+                move(order, at, max(TOP_PLACES - found + i, first))
+
+
+cdef inline void mix_series(const State* s, const Workspace* w, int32_t* order, int32_t first, int32_t count,
+                            int32_t size) noexcept nogil:
+    """Move the episodes beyond a series' share to the end."""
+    cdef uint32_t series
+    cdef int32_t at = first, i, earlier, left = count
+    while at < min(size, left):
+        series, earlier = s.videos[w.candidates[order[at]]].series, 0
+        for i in range(at if series else 0):
+            earlier += s.videos[w.candidates[order[i]]].series == series
+        if earlier < PER_SERIES:
+            at += 1
+        else:
+            move(order, at, count - 1)
+            left -= 1
+
+
+cdef inline bint is_related(const State* s, const Query* query, const Workspace* w,
+                            const Video* video) noexcept nogil:
+    """Whether it has a tag of the list's video, or one that makes up a fifth of what the viewer watches."""
+    cdef const Video* source = s.videos + query.history[0]
+    cdef float watched
+    cdef int32_t i, j
+    for i in range(tag_count(video)):
+        if query.personal:
+            watched = taste_for(&w.profile, tag_of(s, video, i)).watched
+            if 5 * watched * tag_count(video) > w.profile.tag_watched:
+                return True
+            continue
+        for j in range(tag_count(source) if query.depth else 0):
+            if tag_of(s, video, i) == tag_of(s, source, j):
+                return True
+    return False
+
+
+cdef inline int32_t pick_trial(const State* s, const Query* query, const Workspace* w, const Pick* picks,
+                               int32_t length) noexcept nogil:
+    """By weighted rendezvous hashing, so that lists share the trials evenly and each keeps its own. Or -1."""
+    cdef Span trials = query.publisher.rows[<int>TRIALS]
+    cdef const Video* video
+    cdef float draw, least = 0
+    cdef int32_t i, at, slot, chosen = -1
+    for i in range(<int32_t>min(trials.length, TRIALS_SAMPLED)):
+        slot, at = slots_of(s, trials)[(query.seed + i) % trials.length], 0
+        video = s.videos + slot
+        while at < length and picks[at].video != slot:
+            at += 1
+        if (at < length or place_of(w, slot) == BARRED or past_of(w, slot) or not admits(s, query, video)
+                or video.rows[<int>PREVIOUS_EPISODE].length):
+            continue
+        draw = -logf(((scramble(query.seed ^ video.id.key) >> 40) + <float>0.5) / (1 << 24))
+        draw /= RELATED_ODDS if is_related(s, query, w, video) else 1
+        if chosen < 0 or draw < least:
+            chosen, least = slot, draw
+    return chosen
+
+
+cdef inline void add_trials(const State* s, const Query* query, const Workspace* w, Pick* picks,
+                            int32_t first, int32_t length) noexcept nogil:
+    """They come at even steps, from a start that differs between lists. Each pushes the last video out."""
+    cdef double share = query.publisher.trial_share
+    cdef double phase = (scramble(query.seed) >> 11) / <double>(1ULL << 53)
+    cdef int32_t at, slot
+    for at in range(max(first, TOP_PLACES), length):
+        if floor((at + 1) * share + phase) > floor(at * share + phase):
+            slot = pick_trial(s, query, w, picks, length)
+            if slot >= 0:
+                memmove(picks + at + 1, picks + at, (length - at - 1) * sizeof(Pick))
+                picks[at] = Pick(slot, 0, IS_NEW)
+
+
+cdef vectorized assemble(const State* s, const Query* query, Workspace* w, Pick* picks,
+                         int32_t* length) noexcept nogil:
+    cdef bint is_up_next = (query.scoring in (BY_RANKER, BY_COUNTS) and (query.depth or query.viewer != NULL)
+                            and not query.publisher.flags & FROZEN)
+    cdef bint has_episodes = w.has_profile and w.profile.continuation_count
+    cdef int32_t order[MAX_CANDIDATES]
+    cdef int32_t i, c, count, first = w.fixed
+    for c in range(w.n if is_up_next or query.viewer else 0):
+        has_episodes |= s.videos[w.candidates[c]].series != 0
+    if has_episodes and w.has_profile:
+        demote_later_episodes(s, w)
+    for c in range(w.fixed):
+        order[c] = c
+    count = first + select_best(w.scores + first, w.n - first, (w.n if has_episodes else query.size) - first,
+                                order + first)
+    for i in range(first, count):
+        order[i] += first
+    if has_episodes and is_up_next:
+        c = leading_episode(s, query, w)
+        if c >= first:
+            move(order, index_of(order, count, c), first)
+            first += 1
+        if w.has_profile:
+            lift_continuations(w, order, first, count)
+        mix_series(s, w, order, first, count, query.size)
+
+    length[0] = min(count, query.size)
+    for i in range(length[0]):
+        c = order[i]
+        picks[i] = Pick(w.candidates[c], min(w.scores[c] + (w.reasons[c] == IS_PINNED), 1), w.reasons[c])
+    if is_up_next and query.depth and query.publisher.events >= FEWEST_EVENTS:
+        add_trials(s, query, w, picks, first, length[0] if query.publisher.rows[<int>TRIALS].length else 0)
+    for i in range(length[0] - 2, -1, -1):  # scores never rise along a list, though rules help to order it
+        picks[i].score = max(picks[i].score, picks[i + 1].score)

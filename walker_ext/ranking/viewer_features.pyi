@@ -1,0 +1,1 @@
+# Called only from other kernels: see viewer_features.pxd.
