@@ -2,10 +2,8 @@
 
 import math
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from functools import lru_cache
-from itertools import repeat
-from operator import contains, sub
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from stream_app.errors import CowatchError
 from stream_app.events.report import printable
 from stream_app.events.values import Column, to_number, to_numbers
+from walker_ext.text.columns import iso_seconds
 
 PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 ORDERS = ("day-first", "month-first")
@@ -57,7 +56,7 @@ def to_time(cell: Any) -> float:
 
 def to_times(column: Column, time_format: str = "auto") -> NDArray[np.float64]:
     """NaN where a cell is blank, unreadable or ambiguous. `time_format` is as in the settings."""
-    if "%" not in time_format and (uniform := _all_iso(column)) is not None:
+    if "%" not in time_format and (uniform := iso_seconds(column, LONGEST)) is not None:
         return uniform
     first = column[0] if column else None
     if isinstance(first, datetime) or (isinstance(first, str) and ":" in first) or "%" in time_format:
@@ -93,18 +92,6 @@ def hidden_date(number: float) -> str | None:
     if digits := re.fullmatch(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(\d{6})?", f"{number:.15g}"):
         return "%Y%m%d%H%M%S" if digits[1] else "%Y%m%d"
     return None
-
-
-def _all_iso(column: Column) -> NDArray[np.float64] | None:
-    """The usual column of ISO 8601, all with a zone or all without, with no Python call per cell."""
-    try:
-        if not column or not all(map(contains, column, repeat(":"))) or max(map(len, column)) > LONGEST:
-            return None
-        moments = list(map(datetime.fromisoformat, column))
-        epoch = _EPOCH.replace(tzinfo=UTC) if moments[0].tzinfo else _EPOCH
-        return np.fromiter(map(timedelta.total_seconds, map(sub, moments, repeat(epoch))), np.float64)
-    except (TypeError, ValueError):
-        return None
 
 
 def _counted(column: Column, time_format: str) -> NDArray[np.float64]:

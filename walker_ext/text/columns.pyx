@@ -1,13 +1,16 @@
 """Passes over a batch of events, a column at a time.
 
-Each event goes through some thirty of them, and `np.fromiter` with `map` would make reading a fifth slower.
+Each event goes through some thirty of them. With numpy and `map` in their place, decoding a message takes
+twice as long, and `cowatch inspect` on JSON Lines a third longer.
 """
 
+from datetime import UTC, datetime
 from types import MemberDescriptorType
 
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.datetime cimport datetime_tzinfo, timedelta_days, timedelta_microseconds, timedelta_seconds
 from cpython.dict cimport PyDict_GetItem
 from cpython.float cimport PyFloat_FromString
 from cpython.list cimport PyList_GET_ITEM
@@ -31,6 +34,8 @@ cdef extern from "structmember.h":
 
 
 END = b"\xff"  # of a string; not NUL, which one may hold
+cdef object FROM_ISO = datetime.fromisoformat
+cdef object NAIVE_EPOCH = datetime(1970, 1, 1), EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def integers(function, cells, Py_ssize_t count):
@@ -59,6 +64,26 @@ def plain_numbers(cells, absent):
             out[i] = NAN
         else:
             return None
+    return result
+
+
+def iso_seconds(cells, Py_ssize_t longest):
+    """Epoch seconds; or None if any cell is not an ISO 8601 time with a clock. One without a zone is UTC."""
+    result = np.empty(len(cells), np.float64)
+    cdef double[::1] out = result
+    cdef Py_ssize_t i
+    cdef int64_t seconds
+    for i in range(out.shape[0]):
+        cell = cells[i]
+        if type(cell) is not str or len(<str>cell) > longest or ":" not in <str>cell:
+            return None
+        try:
+            moment = FROM_ISO(cell)
+        except ValueError:
+            return None
+        since = moment - (NAIVE_EPOCH if datetime_tzinfo(moment) is None else EPOCH)
+        seconds = <int64_t>timedelta_days(since) * 86_400 + timedelta_seconds(since)
+        out[i] = (seconds * 1_000_000 + timedelta_microseconds(since)) / 1e6
     return result
 
 

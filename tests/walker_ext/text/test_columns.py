@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta, timezone
+
 import msgspec
 import numpy as np
 import pytest
@@ -11,12 +13,14 @@ from walker_ext.text.columns import (
     fill_in,
     gather,
     integers,
+    iso_seconds,
     keys_holding,
     larger,
     plain_ids,
     plain_numbers,
 )
 
+ZONES = [None, UTC, timezone(timedelta(hours=-9, minutes=-30))]
 IDS = st.lists(st.text(max_size=8) | st.text("\0ÿa"), max_size=12)
 
 
@@ -86,6 +90,17 @@ def test_plain_ids_are_short_ascii(cells):
     is_plain = all(one in ("", "a", "aa", "aaa") for one in ids)
     assert plain_ids(cells, ..., 3) == plain_ids(tuple(cells), ..., 3) == (ids if is_plain else None)
     assert cells == given_cells
+
+
+@given(st.lists(st.datetimes(datetime(1800, 1, 1), datetime(2200, 1, 1), timezones=st.sampled_from(ZONES))))
+def test_iso_times_are_what_datetime_gives(moments):
+    expected = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments]
+    assert iso_seconds([moment.isoformat() for moment in moments], 64).tolist() == expected
+
+
+@pytest.mark.parametrize("cell", [None, 7, "20240131", "18:05", "2024-01-31T18:05:00." + "0" * 50])
+def test_one_other_cell_makes_times_not_iso(cell):
+    assert iso_seconds(["2024-01-31T18:05Z", cell], 64) is None
 
 
 def test_only_blank_cells_are_filled_in():
