@@ -3,6 +3,7 @@
 import json
 import resource
 import time
+from datetime import UTC, datetime
 
 import pytest
 from kafka import TopicPartition
@@ -13,7 +14,7 @@ from stream_app.storage import kept_versions
 from stream_app.streaming.kafka.clients import admin_client
 from stream_app.streaming.kafka.local_broker import free_port
 from stream_app.streaming.kafka.topics import ensure_topics
-from tests.streaming.harness import audience, differences, published, unbroken, wait_for
+from tests.streaming.harness import audience, describe, differences, published, unbroken, wait_for
 from tests.streaming.soak import BUSY, PARTITIONS, soak
 
 RARELY = {"interval": 3600}
@@ -62,7 +63,9 @@ def test_an_event_from_the_future_stays_rejected_when_it_is_read_again(make_serv
     assert len(service.records("rejected")) == 1
 
 
-def test_a_worker_rides_out_a_broker_restart(make_service, local_broker):
+def test_a_worker_rides_out_a_broker_restart_and_serves_nothing_that_expires_meanwhile(
+    make_service, local_broker
+):
     broker = local_broker()
     service = make_service(
         2, broker.address, worker={"session_timeout": 2, "shards": 2}, snapshots={"interval": 0.5}
@@ -70,11 +73,24 @@ def test_a_worker_rides_out_a_broker_restart(make_service, local_broker):
     events = audience(20_000, videos=100, publishers=4)
     worker = service.start()
     worker.wait_until_it_says("caught up", times=2)
-    service.send(events[:10_000])
+    service.send(events[:5000])
+    paths = ["trending?k=50", "up-next?video=v0", "recommendations?watched=v0", "similar?video=v2&k=100"]
+
+    def showing():
+        return [b'"v1"' in worker.get(f"/v1/{path}&publisher=p0") for path in paths]
+
+    wait_for(lambda: all(showing()))
+    describe(service, "v1", {"available_until": (expiry := round(time.time()) + 6)})
+    written = datetime.fromtimestamp(expiry, UTC).strftime("%FT%T").encode()
+    wait_for(lambda: written in worker.get("/v1/trending?k=50&publisher=p0") or time.time() > expiry)
+    service.send(events[5000:10_000])
     broker.kill()
     worker.wait_until_it_says("lost touch")
     worker.wait_until_it_says("cannot reach Kafka")
-    assert "neighbors" in json.loads(worker.get("/v1/recommendations?publisher=p0"))
+    wait_for(lambda: time.time() > expiry)
+    assert json.loads(worker.get("/v1/recommendations?publisher=p0"))["neighbors"]
+    assert not any(showing())
+    assert worker.get("/readyz")
     broker.start()
     service.send(events[10_000:])
     service.wait_until_saved(shards=2)
