@@ -11,6 +11,7 @@ from stream_app.events import EventBatch
 from stream_app.storage import Store, load_shards
 from tests.storage.golden import make
 from tests.storage.golden.make import PUBLISHERS, answers
+from walker_ext.state.tables import VideoRow
 
 START = 1_700_000_000.0
 EPISODES = [f"e{number}" for number in range(8)]
@@ -73,6 +74,28 @@ def test_rules_and_erasures_still_hold(golden):
         if record.video_id != make.TAKEN_DOWN:
             for field in ("title", "tags", "available_until", "countries", "pinned", "blocked"):
                 assert getattr(kept[record.video_id], field) == getattr(record, field)
+
+
+def test_records_get_their_expiry_and_keep_their_takedowns_through_later_records(tmp_path):
+    unpack("two-shards", tmp_path)
+    engine = load_shards(tmp_path / "state")[0]
+    expiring = [record for record in make.records() if record.available_until]
+    slots = engine.videos.find("news", [record.video_id for record in expiring])
+    assert (
+        engine.memory.videos["expires"][slots].tolist() == [each.available_until for each in expiring] != []
+    )
+    engine.apply_catalog([{"publisher_id": "news", "video_id": make.TAKEN_DOWN, "title": "Edited"}])
+    assert Recommender(engine).records([make.TAKEN_DOWN], "news") == []
+
+
+def test_episodes_are_linked_from_their_titles(tmp_path):
+    """`replay` made it, from k, q and d: "Harbour S01E01" to "E03". q is taken down, and d is for "USA"."""
+    unpack("series", tmp_path)
+    (engine,) = load_shards(tmp_path / "state")
+    *earlier, last = engine.videos.find("default", ["k", "q", "d"]).tolist()
+    assert [engine.memory.read_row(slot, VideoRow.NEXT_EPISODE).tolist() for slot in earlier] == [[last]] * 2
+    (neighbor,) = Recommender(engine).up_next("k", context={"country": "US"})
+    assert (neighbor.video_id, neighbor.countries) == ("d", ("US",))
 
 
 def test_two_shards_go_on_learning_with_their_index_freeze_and_erasures(tmp_path):

@@ -35,8 +35,8 @@ cdef float[3] FIELD_WEIGHTS = [1.0, 2.0, 0.4]
 cdef float COUNTER_WEIGHT = 0.25  # "E3" is rare, but says little of what a title is about
 cdef float IDF_FLOOR = 2.0  # plain IDF makes too much of a rare word, and nothing of a series' name
 cdef float MIN_COSINE = 0.01  # below this, what two texts share is chance
-cdef float HANDSHAKE = 1e-6  # weight of a term that only lets consecutive episodes find each other
-cdef float HANDSHAKE_PRIORITY = 10 / HANDSHAKE  # its chain is always followed, and then counts for 10
+cdef float SEQUEL_WEIGHT = 1e-6  # weight of a term that only lets consecutive episodes find each other
+cdef float SEQUEL_PRIORITY = 10 / SEQUEL_WEIGHT  # its chain is always followed, and then counts for 10
 
 ENTRY = np.dtype([("term", "u4"), ("weight", "f4"), ("newer", "i4"), ("older", "i4")])
 DOCUMENT = np.dtype([
@@ -60,7 +60,7 @@ def extract(
     cdef int[WORD_CELLS] merit_at
     cdef Scored[TERMS] best
     cdef Py_ssize_t i, at = 0
-    cdef int field, count, size, cell, j, handshakes
+    cdef int field, count, size, cell, j, sequel_terms
     cdef float weight, merit
     cdef Word word
     cdef Entry* row
@@ -86,14 +86,14 @@ def extract(
                 merit = squares[cell].score * word.merit if field == DESCRIPTION else INFINITY
                 merits[merit_at[cell]].score = max(merits[merit_at[cell]].score, merit)
 
-            row, handshakes = &entries[rows[i], 0], 2 if documents[rows[i]].series else 0
+            row, sequel_terms = &entries[rows[i], 0], 2 if documents[rows[i]].series else 0
             memset(row, 0, TERMS * sizeof(Entry))
             for j in range(count):
-                size = keep_best(best, size, TERMS - handshakes, merits[j].item, merits[j].score)
+                size = keep_best(best, size, TERMS - sequel_terms, merits[j].item, merits[j].score)
             for j in range(size):
                 row[j] = Entry(squares[best[j].item].item, sqrtf(squares[best[j].item].score), -1, -1)
-            for j in range(handshakes):
-                row[size + j] = Entry(episode_term(&documents[rows[i]], j), HANDSHAKE, -1, -1)
+            for j in range(sequel_terms):
+                row[size + j] = Entry(episode_term(&documents[rows[i]], j), SEQUEL_WEIGHT, -1, -1)
             for j in range(count):
                 squares[merits[j].item].score = 0
 
@@ -220,8 +220,8 @@ cdef class Postings:
             entry = &self.entries[row * TERMS + j]
             if entry.newer >= 0 or entry.older >= 0:
                 worth = vector[j] * vector[j] / entry.weight
-                if entry.weight == HANDSHAKE:
-                    worth = HANDSHAKE_PRIORITY
+                if entry.weight == SEQUEL_WEIGHT:
+                    worth = SEQUEL_PRIORITY
                 size = keep_best(chosen, size, CHAINS, row * TERMS + j, worth)
         for j in range(size):  # a long chain is only sampled, so being met in it must not crowd out the rest
             chosen[j].score /= sqrtf(1 + self.chain(self.key(chosen[j].item)).length / <float>SHORTLIST)

@@ -1,5 +1,6 @@
 """Whole columns of a catalogue file, where one cell alone would be ambiguous."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import msgspec
 
 from stream_app.events.layout import plain
-from stream_app.events.values import Column, is_blank, to_list
+from stream_app.events.times import ORDERS, is_ambiguous, orders_of, to_times
+from stream_app.events.values import Column, is_blank, to_list, to_number
 
-_WHOLE = re.compile(r"-?(?:0|[1-9]\d{0,14})")  # "007" and longer numbers are ids
-_DECIMAL = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d\d?)?")
-_DECIMAL_COMMA = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:,\d\d?)?")
+_NUMBER = re.compile(
+    r"-?(?:0|[1-9]\d{0,14})(?:[.,'\s]\d+)*(?:[eE][-+]\d\d?)?"
+)  # "007" and longer ones are ids
+_NO_NUMBER = re.compile(r"-+|#[A-Z/0]+[!?]")  # a dash, or a spreadsheet's error
 _FLAGS = {"true": True, "false": False, "yes": True, "no": False}
 _BARS = re.compile(r"\S\|\S")  # with spaces around it, a bar is punctuation
 _CODES = re.compile("lang|country|locale")  # in such a column, "no" is Norway
@@ -21,10 +24,8 @@ def typed(name: str, column: Column) -> Column:
     """A column of text as numbers, flags or lists, if all its cells are. One with no value becomes None."""
     texts = {cell for cell in column if not is_blank(cell)}
     meaning: dict[str, Any]
-    if all(map(_DECIMAL.fullmatch, texts)) or all(map(_DECIMAL_COMMA.fullmatch, texts)):
-        meaning = {
-            text: int(text) if _WHOLE.fullmatch(text) else float(text.replace(",", ".")) for text in texts
-        }
+    if numbers := _numbers([text for text in texts if not _NO_NUMBER.fullmatch(text)]):
+        meaning = numbers
     elif all(text.lower() in _FLAGS for text in texts) and not _CODES.search(plain(name)):
         meaning = {text: _FLAGS[text.lower()] for text in texts}
     elif all(text[0] + text[-1] == "[]" for text in texts) or any(map(_BARS.search, texts)):
@@ -32,6 +33,16 @@ def typed(name: str, column: Column) -> Column:
     else:
         meaning = {text: opened(text) for text in texts}
     return [meaning.get(cell) for cell in column]
+
+
+def _numbers(texts: list[str]) -> dict[str, int | float]:
+    """Empty unless all are numbers."""
+    if not all(map(_NUMBER.fullmatch, texts)):
+        return {}
+    numbers = list(map(to_number, without_thousands(texts)))
+    if not all(map(math.isfinite, numbers)):
+        return {}
+    return {text: int(n) if n.is_integer() else n for text, n in zip(texts, numbers, strict=True)}
 
 
 def as_lists(column: Column) -> Column:
@@ -55,9 +66,22 @@ def opened(cell: Any) -> Any:
     return cell
 
 
+def in_one_order(column: Column) -> Column:
+    """01/02/2027 is read in the order of day and month that the column's other dates show, if they do."""
+    dates = {cell for cell in column if isinstance(cell, str) and "/" in cell}
+    orders = set(ORDERS).intersection(*filter(None, map(orders_of, dates)))
+    if len(orders) != 1:
+        return column
+    times = dict(zip(dates, to_times(list(dates), orders.pop()).tolist(), strict=True))
+    return [
+        times[cell] if isinstance(cell, str) and is_ambiguous(cell) and cell in times else cell
+        for cell in column
+    ]
+
+
 def without_thousands(column: Column) -> Column:
     """2.400 and 2,400 are told apart by the decimal mark of the other cells."""
-    commas = any(isinstance(cell, str) and re.fullmatch(r"[\d.]+,\d\d?", cell) for cell in column)
+    commas = any(isinstance(cell, str) and re.fullmatch(r"-?[\d.\s]+,\d\d?", cell) for cell in column)
     mark = "." if commas else ","
     grouped = re.compile(rf"[1-9]\d?\d?[{mark}]\d{{3}}")
     return [

@@ -17,7 +17,16 @@ from stream_app.events.catalog.record import Attribute, CatalogRecord
 from stream_app.events.catalog.spelling import is_about_visibility, is_shown_by, rule_meant
 from stream_app.events.report import printable
 from stream_app.events.times import hidden_date, to_time, why_unread
-from stream_app.events.values import MAX_ID_LENGTH, is_blank, to_flag, to_ids, to_list, to_number, to_text
+from stream_app.events.values import (
+    MAX_ID_LENGTH,
+    NO_VALUE,
+    is_blank,
+    to_flag,
+    to_ids,
+    to_list,
+    to_number,
+    to_text,
+)
 
 # With those on attributes, these limits keep a whole record well within Kafka's default of 1 MiB.
 MAX_CHARACTERS = {"title": 1000, "series": 1000, "description": 10_000}
@@ -31,6 +40,7 @@ _FIELDS = frozenset(CatalogRecord.__struct_fields__)
 _DURATION = re.compile(
     r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:\.\d+)?)|PT(?:(\d{1,4})H)?(?:(\d{1,4})M)?(?:(\d{1,6}(?:\.\d+)?)S)?"
 )
+_LONGEST_BLANK = max(map(len, NO_VALUE))
 _NO_TAG = "(no genres listed)"  # MovieLens
 
 
@@ -55,7 +65,8 @@ def read_fields(cells: Mapping[str, Any]) -> RecordReading:
     if not video:
         raise CowatchError("no video_id")
     own = {name: cell for name, cell in cells.items() if name not in _FIELDS}
-    faults, losses = _take_misnamed_rules(own, cells), list[str]()
+    faults = _take_misnamed_rules(own, cells) if own else {}
+    losses: list[str] = []
     publisher = _to_id(cells.get("publisher_id"), "publisher_id") or DEFAULT_PUBLISHER
     values: dict[str, Any] = {}
     for name, cell in cells.items():
@@ -70,11 +81,11 @@ def read_fields(cells: Mapping[str, Any]) -> RecordReading:
                 else:
                     faults[name] = f"{name} {error}: {printable(repr(cell)):.80}"
     attributes: dict[str, Attribute] = {}
-    if not isinstance(given := cells.get("attributes"), Mapping):
-        if not _is_missing(given):
-            losses.append("attributes is not an object, and is left out")
-    elif given and (problems := read_attributes(given, attributes)):
-        faults["attributes"] = f"the attribute {problems[0]}"
+    if given := cells.get("attributes"):
+        if not isinstance(given, Mapping):
+            losses += ["attributes is not an object, and is left out"] * (not _is_missing(given))
+        elif problems := read_attributes(given, attributes):
+            faults["attributes"] = f"the attribute {problems[0]}"
     if own:
         losses += [f"the field {problem}, and is left out" for problem in read_attributes(own, attributes)]
     unreadable = tuple(sorted(faults))
@@ -116,6 +127,13 @@ def _to_id(cell: Any, name: str) -> str:
 
 
 def _read_text(name: str, cell: Any, own: dict[str, Any], losses: list[str]) -> str:
+    if (
+        type(cell) is str
+        and cell.isascii()
+        and len(cell.strip()) > _LONGEST_BLANK
+        and len(cell) <= MAX_CHARACTERS[name]
+    ):
+        return cell
     if isinstance(cell, (dict, list)):  # such as a title in several languages
         own[name] = cell
         losses.append(f"{name} is not text, and is kept only among the attributes")

@@ -11,7 +11,7 @@ from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.record import CatalogRecord
 from stream_app.events.catalog.spelling import rule_meant
 from stream_app.events.catalog.updates import OWN_UNSAFE, CatalogUpdate, is_patchable
-from stream_app.events.documents import past_limits
+from stream_app.events.documents import MAX_DEPTH, past_limits
 from stream_app.events.report import printable
 from stream_app.events.times import format_time
 from stream_app.messages import join_key, split_key
@@ -94,7 +94,8 @@ def to_fields(record: CatalogRecord) -> dict[str, Any]:
 
 
 def _parse(value: bytes) -> dict[str, Any]:
-    if fault := past_limits([value], MAX_BYTES).get(0):
+    may_be_past = len(value) > MAX_BYTES or value.count(b"{") + value.count(b"[") > MAX_DEPTH
+    if may_be_past and (fault := past_limits([value], MAX_BYTES).get(0)):
         raise CowatchError(f"the record is {fault}")
     try:
         return msgspec.json.decode(value, type=dict[str, Any])

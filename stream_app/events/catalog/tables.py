@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from stream_app.errors import CowatchError
 from stream_app.events.catalog.attributes import flattened
-from stream_app.events.catalog.columns import as_lists, listed, opened, typed, without_thousands
+from stream_app.events.catalog.columns import as_lists, in_one_order, listed, opened, typed, without_thousands
 from stream_app.events.catalog.record import CatalogRecord
 from stream_app.events.catalog.spelling import is_about_visibility, is_shown_by, rule_meant
 from stream_app.events.chunk import TableChunk
@@ -91,12 +91,17 @@ def read_rows(
             tag_columns[name] = [cell.split() for cell in tag_columns.get(name) or others.pop(name)]
     if "duration" in fields:
         fields["duration"] = without_thousands(fields["duration"])
+    for name in fields.keys() & {"available_from", "available_until", "published_at"}:
+        fields[name] = in_one_order(fields[name])
     if "attributes" in fields:
         fields["attributes"] = list(map(opened, fields["attributes"]))
     places = [each.where(row) for each in chunks for row in range(len(each))]
     fields["tags"] = _tags(
         len(places), tag_columns, others, () if "tags" in layout.named else fields.get("series", ())
     )
+    for row in [row for row, video in enumerate(fields.get("video_id", ())) if video == ""]:
+        for column in others.values():  # of a row of units or remarks, which must not decide a column's type
+            column[row] = None
     own = _attributes(others, tag_columns, layout, report)
     visibility = _Visibility(layout, report)
     for row, place in enumerate(places):
@@ -112,7 +117,7 @@ def read_rows(
         yield place, extra | cells
 
 
-def _joined(parts: list[dict[str, Column]], chunks: list[TableChunk]) -> dict[str, Column]:
+def _joined(parts: list[dict[str, Column]], chunks: list[TableChunk]) -> dict[str, Any]:
     """Whole columns, from those of each chunk."""
     return {
         name: list(

@@ -29,6 +29,7 @@ _ATTRIBUTE, _UNREADABLE = "attributes.", "unreadable."
 _EMPTY = asdict(CatalogRecord(video_id=""))
 _IDS = ("publisher_id", "video_id")
 _DESCRIPTIVE = [name for name in _EMPTY if name not in (*_IDS, *FLAGS, "attributes", "unreadable")]
+_PLAIN = frozenset({str, bool, int, float, list, tuple, dict})
 _MAX_STAMPS = 3 * MAX_ATTRIBUTES  # room for those of as many attributes again that were removed
 
 
@@ -64,6 +65,8 @@ class CatalogUpdate(msgspec.Struct, frozen=True, gc=False):
         flags = ["available"] * (record.available is not None)
         if record.unsafe is not None:
             flags += [OWN_UNSAFE] if by_publisher else ["unsafe"] if record.unsafe else ["unsafe", OWN_UNSAFE]
+        if only is None and not (flags or record.unreadable):
+            return cls(record, (CONTENT,))
         if only is None:
             unread_flags = [name for name in record.unreadable if name in FLAGS]
             is_whole = (
@@ -91,8 +94,6 @@ class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     @classmethod
     def of(cls, update: CatalogUpdate) -> "MergedRecord":
         record = update.record
-        if update.fields == (CONTENT,) and record.available is None and record.unsafe is None:
-            return cls(record, {CONTENT: update.stamp or UNSTAMPED})  # as most are, at a tenth of the cost
         return cls(CatalogRecord(publisher_id=record.publisher_id, video_id=record.video_id)).merge(update)
 
     def current(self) -> CatalogRecord:
@@ -103,6 +104,21 @@ class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
     def merge(self, update: CatalogUpdate) -> "MergedRecord":
+        stamp, stamps = update.stamp, self.stamps
+        if update.is_partial or (stamp and not all(map(stamp.follows, stamps.values()))):
+            return self._merge_by_field(update)
+        # As is usual, a whole record is newer than all before it. That takes a tenth of the time.
+        new, old, fields = update.record, self.record, update.fields
+        available = new.available if "available" in fields else old.available
+        unsafe = new.unsafe if "unsafe" in fields else old.unsafe
+        kept = {name: stamps[name] for name in FLAGS if name in stamps} if stamps else {}
+        return MergedRecord(
+            replace(new, available=available, unsafe=unsafe),
+            kept | dict.fromkeys(fields, stamp or UNSTAMPED),
+            bool(new.unsafe) if OWN_UNSAFE in fields else self.own_unsafe,
+        )
+
+    def _merge_by_field(self, update: CatalogUpdate) -> "MergedRecord":
         values, stamps = _values(self.record, self.own_unsafe), dict(self.stamps)
         given = _values(update.record, bool(update.record.unsafe))
 
@@ -152,7 +168,8 @@ def to_records(records: Iterable[CatalogRecord | Mapping[str, Any]]) -> list[Cat
     for number, record in enumerate(records, 1):
         if not isinstance(record, (CatalogRecord, Mapping)):
             raise CowatchError(f"catalogue record {number} is a {type(record).__name__}, not a dict")
-        cells = record if isinstance(record, Mapping) else _given(record)
+        given = record if isinstance(record, Mapping) else _given(record)
+        cells = {name: cell if type(cell) in _PLAIN else _to_plain(cell) for name, cell in given.items()}
         try:
             reading = read_fields(cells)
             checked.append(reading.checked())
@@ -194,6 +211,15 @@ def merge_updates(updates: Iterable[CatalogUpdate]) -> list[CatalogRecord]:
         key = update.record.publisher_id, update.record.video_id
         merged[key] = merged[key].merge(update) if key in merged else MergedRecord.of(update)
     return [replace(each.record, unsafe=True) if each.own_unsafe else each.record for each in merged.values()]
+
+
+def _to_plain(cell: Any) -> Any:
+    """A value of numpy or pandas, or a set, as JSON would have it."""
+    if type(cell).__name__ in ("NaTType", "NAType"):
+        return None
+    if isinstance(cell, (set, frozenset)):
+        return sorted(cell, key=str)
+    return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
 def _given(record: CatalogRecord) -> dict[str, Any]:

@@ -6,6 +6,7 @@ The next episode leads a list, so a title counts only where it says that it is o
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 from stream_app.events import CatalogRecord
@@ -13,6 +14,7 @@ from stream_app.events.catalog.fields import MAX_EPISODE, MAX_SEASON
 
 GUESS = "?"  # begins a name that holds only if other titles bear it out
 _PARTS = 4  # "S01E03, Part 2" comes between its first part and the next episode
+_YEARS = range(1900, 2100)
 _MAX_TITLE = 300  # characters that are read
 
 _SEASON = (
@@ -120,6 +122,7 @@ def series_name(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+[+#]*", folded)) or folded.replace(GUESS, "!").strip()
 
 
+@lru_cache(maxsize=2048)  # a batch of records is read for the series, and then for the text index
 def read_title(title: str) -> Episode | None:
     written = unicodedata.normalize("NFKC", title[:_MAX_TITLE])
     text = written.lower()
@@ -138,10 +141,12 @@ def read_title(title: str) -> Episode | None:
     is_episode = marker is not None
     if not marker:
         marker, part = part or _hash(text, written), None
+        if season_number in _YEARS:  # as in "World Series 2016, Part 2"
+            season, season_number = None, 1
     if not marker or season_number > MAX_SEASON:
         return None
     number = _number(marker)
-    if not is_episode and (1900 <= number <= 2100 or number > int(marker.groupdict().get("of") or number)):
+    if not is_episode and (number in _YEARS or number > int(marker.groupdict().get("of") or number)):
         return None
     markers = [each for each in (season, marker) if each]
     before = text[: min(each.start() for each in markers)]

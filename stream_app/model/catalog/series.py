@@ -1,5 +1,6 @@
 """The order of one publisher's episodes, and each one's next and previous that are available."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
 
@@ -50,13 +51,9 @@ class SeriesIndex:
             slots.tolist(), places, self._videos.are_available(slots).tolist(), strict=True
         ):
             moved += self._move(slot, place, is_available)
-        links: dict[VideoRow, tuple[list[int], list[int]]] = {
-            VideoRow.NEXT_EPISODE: ([], []),
-            VideoRow.PREVIOUS_EPISODE: ([], []),
-        }
+        links: dict[VideoRow, list[tuple[list[int], int]]] = defaultdict(list)
         for kind, sources, target in self._links(zip(slots.tolist(), places, strict=True), moved):
-            links[kind][0].extend(sources)
-            links[kind][1].extend([target] * len(sources))
+            links[kind].append((sources, target))
         self._videos.set_episodes(
             slots,
             names,

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -136,11 +137,15 @@ class Videos:
         slots: Slots,
         series: list[int],
         numbers: list[int],
-        links: Mapping[VideoRow, tuple[list[int], list[int]]],
+        links: Mapping[VideoRow, list[tuple[list[int], int]]],
     ) -> None:
-        """`links` has, for both kinds of row, some videos and the slot that each is to hold, or -1."""
+        """`links` has, for both kinds of row, groups of videos and the slot that they are to hold, or -1."""
         videos = self._memory.videos
-        arrays = {kind: np.array(pairs, np.int32) for kind, pairs in links.items()}
+        arrays = {}
+        for kind, groups in links.items():
+            holders, held = zip(*groups, strict=True)
+            sources = np.fromiter(chain.from_iterable(holders), np.int32)
+            arrays[kind] = sources, np.array(held, np.int32).repeat(list(map(len, holders)))
         with self._memory.lock:
             videos["series"][slots], videos["episode"][slots] = series, numbers
             for kind, (sources, targets) in arrays.items():

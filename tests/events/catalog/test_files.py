@@ -36,6 +36,11 @@ def test_a_column_shows_its_decimal_mark(write, rows):
     assert [record.duration for record in records] == [2400, 1.5]
 
 
+def test_a_column_shows_its_order_of_day_and_month(write):
+    first, _ = read_catalog(write("id,available_from\na,05/01/2027\nb,25/01/2027\n"))
+    assert first.available_from == 1799107200
+
+
 def test_records_with_no_publisher_get_the_one_given(write):
     path = write("video_id,publisher_id\na,\nb,acme\n")
     assert [record.publisher_id for record in read_catalog(path)] == ["default", "acme"]
@@ -82,8 +87,8 @@ def test_a_misspelt_field_is_an_error(write, name, value, meant):
 
 @pytest.mark.parametrize("name", ["Available", "is_available"])
 def test_another_spelling_of_a_takedown_holds_anywhere_in_a_file(write, name):
-    pulled = message(video_id="v", **{name: False})
-    assert read_catalog(write(b'{"video_id": "a"}\n' * 1500 + pulled))[-1].available is False
+    takedown = message(video_id="v", **{name: False})
+    assert read_catalog(write(b'{"video_id": "a"}\n' * 1500 + takedown))[-1].available is False
 
 
 def test_other_columns_become_attributes_of_the_type_that_all_their_cells_have(write):
@@ -117,6 +122,12 @@ def test_other_columns_become_attributes_of_the_type_that_all_their_cells_have(w
         "cast": ("C",),
         "rating": "12",
     }
+
+
+@pytest.mark.parametrize("cells", [("1,250.5", "2,400"), ("1.250,5", "2.400"), ("1 250,5", "2400")])
+def test_a_column_of_numbers_may_have_thousands_errors_and_a_row_of_units(write, cells):
+    records = read_catalog(write("id;views\n;plays\na;{}\nb;{}\nc;#DIV/0!\n".format(*cells)))
+    assert [record.attributes.get("views") for record in records] == [1250.5, 2400, None]
 
 
 def test_json_keeps_its_types_and_what_cannot_be_kept_is_named(write, caplog):

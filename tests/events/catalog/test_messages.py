@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,6 +93,8 @@ def test_a_bad_rule_withholds_the_video_in_a_message_and_is_an_error_in_python(f
 def test_a_record_made_in_python_is_read_like_a_message():
     (update,) = to_updates([CatalogRecord(video_id=7, countries=["usa", "UK", "France"], tags="a|b")])
     assert update.record == CatalogRecord(video_id="7", countries=("US", "GB", "FR"), tags=("a", "b"))
+    (update,) = to_updates([{"video_id": np.int64(7), "unsafe": np.True_, "tags": {"b", "a"}}])
+    assert update.record == CatalogRecord(video_id="7", unsafe=True, tags=("a", "b"))
     with pytest.raises(CowatchError, match="record 1, of video 'v': available_from is not a time"):
         to_updates([CatalogRecord(video_id="v", available_from="next Friday")])
 

@@ -112,7 +112,7 @@ def test_anything_unknown_or_unlike_everything_gets_trending():
     ],
     ids=["Japanese", "Chinese", "Thai", "Korean", "Russian", "French"],
 )
-def test_likeness_is_found_in_any_script(titles):
+def test_similarity_is_found_in_any_script(titles):
     site = site_with([CatalogRecord(video_id=str(n), title=title) for n, title in enumerate(titles)])
     assert [site.listed(str(n))[0] for n in range(4)] == ["1", "0", "3", "2"]
 

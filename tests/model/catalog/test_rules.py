@@ -9,7 +9,7 @@ from stream_app.events import CatalogRecord, decode_catalog
 from tests.model.catalog.site import LIST_SIZE, START, VIDEOS, Site, ids
 
 DAY = 86400.0
-PULLS = [
+WITHHOLDING = [
     {"available": False},
     {"unsafe": True},
     {"available_until": START},
@@ -41,9 +41,9 @@ def evict(site, video):
     assert video not in site.model.published()
 
 
-@pytest.mark.parametrize("pull", PULLS, ids=str)
-def test_a_pulled_video_leaves_answers_at_once_and_every_list_is_refilled_in_a_tick(site, pull):
-    site.describe("v0", **pull)
+@pytest.mark.parametrize("rule", WITHHOLDING, ids=str)
+def test_a_withheld_video_leaves_answers_at_once_and_every_list_is_refilled_in_a_tick(site, rule):
+    site.describe("v0", **rule)
     assert "v0" not in site.answered()
     site.tick()
     assert not site.shows("v0")
@@ -92,10 +92,10 @@ def test_a_takedown_passes_a_freeze_and_other_lists_stand_still(site):
 
 
 @moves
-@pytest.mark.parametrize("pull", PULLS, ids=str)
+@pytest.mark.parametrize("rule", WITHHOLDING, ids=str)
 @pytest.mark.parametrize("video", ["v0", "never watched"])
-def test_later_plays_do_not_bring_a_video_back(site, video, pull, move):
-    site.describe(video, title="Gone", **pull)
+def test_later_plays_do_not_bring_a_video_back(site, video, rule, move):
+    site.describe(video, title="Gone", **rule)
     move(site)
     site.watch("v1", video, "v2", viewers=30)
     site.tick()
@@ -115,15 +115,15 @@ def test_a_publisher_known_only_by_a_takedown_keeps_it(move):
 @pytest.mark.parametrize("limit", [{"model": {"max_videos": 16}}, {"limits": {"videos": 16}}], ids=str)
 def test_rules_hold_after_eviction_and_stay_off_the_slots_next_video(limit):
     site = Site(**limit)
-    site.watch("pulled", "local", "a")
-    site.describe("pulled", available=False)
+    site.watch("removed", "local", "a")
+    site.describe("removed", available=False)
     site.describe("local", countries=("FR",), tags=("news",))
     site.tick()
     evict(site, "local")
     assert site.answered(context={"country": "US"}) == site.answered(exclude_tags=["news"]) == site.answered()
-    site.watch("a", "pulled", "a", "local", viewers=9)
+    site.watch("a", "removed", "a", "local", viewers=9)
     site.tick()
-    assert not site.shows("pulled")
+    assert not site.shows("removed")
     assert site.answered(tags=["news"], context={"country": "FR"}) == {"local"}
     assert "local" not in site.answered(context={"country": "US"})
 

@@ -118,6 +118,7 @@ def test_episodes_are_in_order_over_seasons_parts_and_spellings(titles):
         ["Sync a folder (Windows 10 - 1709)", "Sync a folder (Windows 10 - 1903)"],
         ["BMW E30 review", "BMW E46 review", "Trailers of E3 2018", "Trailers of E4 2019"],
         ["Build a 10x12 shed", "Build a 12x16 shed", "Final 4x100m", "Final 4x400m"],
+        ["World Series 2016 Part 2", "World Series 2017 Part 1"],
         ["The #1 mistake", "The #2 mistake"],
         ["The part I hate", "The part II hate"],
         ["Harbour S01E01", "Harbour S01E02 Trailer", "Harbour S01E03 | Behind the Scenes"],
