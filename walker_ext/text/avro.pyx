@@ -1,6 +1,6 @@
 """Avro's binary encoding, read into dicts and lists.
 
-fastavro, which parses the schemas and is this kernel's twin in the tests, takes five times as long over a
+fastavro, which parses the schemas and is this kernel's twin in the tests, takes several times as long over a
 message, and fails a whole record for one timestamp that Python cannot hold.
 """
 
@@ -34,7 +34,7 @@ cdef enum:
     FIRST_DAY = -719_162  # of the years 1 to 9999, counted from 1970
     LAST_DAY = 2_932_896
     MAX_DEPTH = 200  # types within types; a schema may refer to itself
-    # A null takes no bytes, so a short message could hold billions. It may have this many values for each byte.
+    # A null takes no bytes, so a short message could hold billions. It may have so many values a byte.
     VALUES_PER_BYTE = 16
     FREE_VALUES = 4096
 
@@ -155,13 +155,13 @@ cdef object read_value(AvroType of, Cursor* cursor, int depth):
     if of.kind == AVRO_ARRAY:
         items = []
         while count := read_block(cursor):
-            for i in range(count):
+            for _ in range(count):
                 items.append(read_value(pick(of.children, 0), cursor, depth + 1))
         return items
     if of.kind == AVRO_MAP:
         entries = {}
         while count := read_block(cursor):
-            for i in range(count):
+            for _ in range(count):
                 key = read_string(cursor)
                 entries[key] = read_value(pick(of.children, 0), cursor, depth + 1)
         return entries

@@ -120,8 +120,8 @@ def fill_in(cells, fallback, absent):
 def below(list cells not None, step, absent, otherwise):
     """One step into each cell, or None if that finds nothing in any.
 
-    `step` is a key for dicts, an index for lists, or a slot's descriptor for its class. None and `absent` have
-    nothing below them, and any other cell is left to the function `otherwise`.
+    `step` is a key for dicts, an index for lists, or a slot's descriptor for its class. None and `absent`
+    have nothing below them, and any other cell is left to the function `otherwise`.
     """
     cdef Py_ssize_t i, place
     cdef list found = None

@@ -1,7 +1,7 @@
 """Tables that name their own columns: JSON, Parquet and data frames."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress, islice
 from typing import IO, Any
 
 import msgspec
@@ -18,7 +18,7 @@ ROWS = 4096  # in a chunk
 SAMPLE = 1000  # objects whose keys are taken for the table's columns
 MAX_PATHS = 1000  # keys that are really data have no end
 MAX_LINE = 1 << 20  # bytes of one object; Kafka's own default limit
-ARRAY_BLOCK = 1 << 16  # characters
+JSON_BLOCK = 1 << 18  # characters
 MAX_ITEM = 4 * MAX_LINE  # bytes within which an item of an array must end, even to be skipped
 EXACT_FLOATS = 2**53  # larger whole numbers may have been rounded
 
@@ -32,15 +32,14 @@ class JsonTable:
         """Its columns are the keys of the first objects, or with `every_key` of all."""
         self._file, self._array = file, array
         self.format, self.unit = ("a JSON array", "object") if array else ("JSON Lines", "line")
-        sample = islice(self._values(), None if every_key else SAMPLE)
-        self.names, self.keys = keys_in(value for _, value in sample)
+        objects = chain.from_iterable(values for _, values in self._blocks())
+        self.names, self.keys = keys_in(islice(objects, None if every_key else SAMPLE))
         if not self.names and not array:
             raise CowatchError(f"{file.name} is not JSON Lines: each line must be one whole JSON object")
 
     def read(self, names: Collection[str]) -> Iterator[Rows]:
-        reader, pending = DocumentReader(names, MAX_LINE, self.keys), self._values()
-        while numbered := list(_take(pending)):
-            lines, values = zip(*numbered, strict=True)
+        reader = DocumentReader(names, MAX_LINE, self.keys)
+        for lines, values in self._blocks():
             cells, faults = reader.read(values)
             malformed = [
                 (lines[row], faults[row], values[row].decode(errors="replace")) for row in sorted(faults)
@@ -48,15 +47,20 @@ class JsonTable:
             if faults:
                 good = [row for row in range(len(lines)) if row not in faults]
                 cells = {name: [column[row] for row in good] for name, column in cells.items()}
-                lines = tuple(lines[row] for row in good)
+                lines = [lines[row] for row in good]
             yield Rows(cells, lines, malformed)
 
-    def _values(self) -> Iterator[tuple[int, bytes]]:
+    def _blocks(self) -> Iterator[tuple[Sequence[int], list[bytes]]]:
+        """Some thousands of objects at a time, after their lines or their places in the array."""
         with self._file.open_text() as text:
-            if self._array:
-                yield from enumerate(_items(text, self._file.name), 1)
-            else:
-                yield from ((at, line) for at, line in enumerate(_lines(text), 1) if line)
+            start = 1
+            for values in _items(text, self._file.name) if self._array else _lines(text):
+                numbers = range(start, start + len(values))
+                start += len(values)
+                if all(values):
+                    yield numbers, values
+                else:
+                    yield list(compress(numbers, values)), list(filter(None, values))
 
 
 class ParquetTable:
@@ -130,22 +134,20 @@ def keys_in(values: Iterable[bytes]) -> tuple[list[str], set[str]]:
     return list(paths), keys
 
 
-def _lines(text: IO[str]) -> Iterator[bytes]:
-    """Of a line that is too long, only enough to see that it is."""
-    while line := text.readline(MAX_LINE + 1):
-        if len(line) <= MAX_LINE:
-            yield _as_written(line).strip()
-            continue
-        yield _as_written(line)
-        while line and not line.endswith("\n"):
-            line = text.readline(MAX_LINE)
+def _lines(text: IO[str]) -> Iterator[list[bytes]]:
+    """A block at a time. Of a line that is too long, only enough to see that it is."""
+    while block := text.read(JSON_BLOCK) + (rest := text.readline(MAX_LINE + 1)):
+        lines = _as_written(block).removesuffix(b"\n").split(b"\n")
+        yield [line if len(line) > MAX_LINE else line.strip() for line in lines]
+        while rest and not rest.endswith("\n"):
+            rest = text.readline(MAX_LINE)
 
 
-def _items(text: IO[str], name: str) -> Iterator[bytes]:
+def _items(text: IO[str], name: str) -> Iterator[list[bytes]]:
     """Those of a JSON array. Each block is cut at its last comma between items, and parsed as an array."""
     pending, count = b"", 0
     while True:
-        block = _as_written(text.read(ARRAY_BLOCK + len(pending)))
+        block = _as_written(text.read(JSON_BLOCK + len(pending)))
         whole = pending = pending + block
         if block:
             commas = np.flatnonzero((depths(pending) == 1) & (np.frombuffer(pending, np.uint8) == ord(",")))
@@ -160,22 +162,13 @@ def _items(text: IO[str], name: str) -> Iterator[bytes]:
             after = f", counting from the end of object {count:,}" if count else ""
             raise CowatchError(f"{name} is not JSON: {error}{after}") from None
         count += len(items)
-        yield from map(bytes, items)
+        yield list(map(bytes, items))
         if not block:
             return
 
 
 def _as_written(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
-
-
-def _take(values: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
-    """A chunk's worth, by count or by size."""
-    size = 0
-    for numbered in islice(values, ROWS):
-        yield numbered
-        if (size := size + len(numbered[1])) > 8 * MAX_LINE:
-            return
 
 
 def _from_series(series: Any) -> Column:

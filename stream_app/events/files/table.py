@@ -89,6 +89,9 @@ def _open_table(
         return JsonTable(file, array=start.startswith(b"["), every_key=every_key)
     if re.search(r"\.(jsonl|ndjson)\b", file.path.name.lower()) and re.search(rb"[\r\n]\{", start):
         return JsonTable(file, array=False, every_key=every_key)  # whose first line is bad
+    if re.search(r"\.json\b", file.path.name.lower()) and re.search(rb"[\r\n]\s*[\[{]", start):
+        first = printable(start.splitlines()[0].decode(errors="replace"))
+        raise CowatchError(f"{file.name} is not a list of JSON objects: it begins with '{first}'")
     return DelimitedTable(file, layout, delimiter, header)
 
 

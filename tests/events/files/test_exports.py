@@ -136,3 +136,8 @@ def test_the_option_that_an_error_suggests_keeps_the_fallbacks(read, write):
     assert column(read(path, advice(read, path)), "viewer_id") == ["cookie"]
     path = write("user,video,date,day,time\nu,v,2023-11-14,Tuesday,22:13:20\n")
     assert column(read(path, advice(read, path)), "timestamp") == [TIME]
+
+
+def test_text_before_json_is_named(read, write):
+    with pytest.raises(CowatchError, match="it begins with '// exported'"):
+        read(write('// exported\n[\n{"user": "u", "video": "v", "ts": 1}\n]', "events.json"))

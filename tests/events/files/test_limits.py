@@ -58,10 +58,12 @@ def test_a_broken_array_is_refused(read, write, content, message):
 
 
 @given(st.lists(st.text('a,"\\[]{}é', min_size=1, max_size=6), min_size=1, max_size=6), st.integers(1, 90))
-def test_an_array_is_read_wherever_its_blocks_end(read, tmp_path_factory, videos, block):
+def test_json_is_read_wherever_its_blocks_end(read, tmp_path_factory, videos, block):
     path = tmp_path_factory.getbasetemp() / "array.json"
     events = [{"user": "u", "video": video, "ts": 1.7e9, "more": [{}, [video]]} for video in videos]
-    path.write_text(json.dumps(events, indent=block % 2 or None, ensure_ascii=False), encoding="utf-8")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(structured, "ARRAY_BLOCK", block)
-        assert [event["video_id"] for event in read(path)] == videos
+    array = json.dumps(events, indent=block % 2 or None, ensure_ascii=False)
+    for text in (array, "\n \n".join(map(json.dumps, events))):
+        path.write_text(text, encoding="utf-8")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(structured, "JSON_BLOCK", block)
+            assert [event["video_id"] for event in read(path)] == videos

@@ -4,8 +4,10 @@ import pytest
 from confluent_kafka import Producer
 
 from stream_app import CowatchError
+from stream_app.events import encode_events, events_of
 from stream_app.streaming.kafka.clients import admin_client, librdkafka_config
 from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.tools.publish import Sender
 from stream_app.streaming.tools.source import read_topic, sample_topic
 
 T = 1.7e9
@@ -76,3 +78,15 @@ def test_a_missing_topic_is_named_and_not_created(kafka_settings):
         read_topic(settings, settings.topics.events)
     with admin_client(settings) as admin:
         assert settings.topics.events not in admin.list_topics()
+
+
+def test_published_feedback_is_read_back_from_the_topic(settings):
+    kinds = [{"type": name, "video_id": "a"} for name in ("play", "like", "dislike", "forget")]
+    kinds += [{"type": "impression", "videos": ["a", "b"]}, {"type": "identify", "previous_id": "cookie"}]
+    events = [{"viewer_id": f"u{n}", "timestamp": T + n} | kind for n, kind in enumerate(kinds)]
+    batch, _ = events_of(events, settings.events, T)
+    with Sender(settings) as sender:
+        sender.send_events(batch)
+    with read_topic(settings, settings.topics.events) as log:
+        assert (log.count, log.play_count) == (6, 1)
+        assert encode_events(next(log.batches())) == encode_events(batch)
