@@ -19,6 +19,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """A thread that dies fails its test."""
+    config.addinivalue_line("filterwarnings", "error::pytest.PytestUnhandledThreadExceptionWarning")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gensim") and not has_gensim():
         pytest.skip(NO_GENSIM)

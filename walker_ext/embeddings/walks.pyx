@@ -113,7 +113,8 @@ def build_choices(const int64_t[::1] offsets, const int32_t[::1] targets, const 
     with nogil:
         for node in range(offsets.shape[0] - 1):
             first, degree = offsets[node], offsets[node + 1] - offsets[node]
-            fill_choices(&out[first], &targets[first], &weights[first], degree, &scratch[0])
+            if degree:
+                fill_choices(&out[first], &targets[first], &weights[first], degree, &scratch[0])
     return rows, choices
 
 

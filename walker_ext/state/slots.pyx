@@ -239,7 +239,8 @@ def gather_rows(Tables tables, const int32_t[::1] videos, int kind, int32_t[::1]
     cdef Span row
     for i in range(videos.shape[0]):
         row = tables.state.videos[videos[i]].rows[kind]
-        memcpy(&out[at], heads(&tables.state, row), 4 * row.length)
+        if row.length:
+            memcpy(&out[at], heads(&tables.state, row), 4 * row.length)
         at += row.length
 
 
