@@ -10,7 +10,7 @@ from stream_app.evaluation.metrics.measures import MEASURES
 from stream_app.evaluation.report.schema import LEADS, BacktestReport, Lead, SettingsComparison
 from stream_app.evaluation.wording import duration_text
 
-NAMED_LOSSES = 5  # in a sentence; the tables have them all
+NAMED_LOSSES = 3  # in a sentence, the costliest first; the tables have them all
 
 Quote = Callable[[str], str]  # sets off a name of the user's from the sentence around it
 
@@ -49,15 +49,13 @@ def _losses(report: BacktestReport, name: str, quote: Quote) -> str:
             slices += 1
             close += not lost and any(_value(lead) < 0 for lead in leads.values())
             if lost:
-                how = "; ".join(
-                    f"to {quote(report.label(lead.over))} in {MEASURES[measure]}: {lead}"
-                    for measure, lead in lost.items()
-                )
-                cost = min(map(_value, lost.values())) * part.cases
-                clear.append((cost, f"{describe_slice(breakdown, quote, part.name)} ({how})"))
+                measure, lead = min(lost.items(), key=lambda pair: _value(pair[1]))
+                how = f"{MEASURES[measure]} {lead.relative:+.1%} against {quote(report.label(lead.over))}"
+                where = describe_slice(breakdown, quote, part.name)
+                clear.append((_value(lead) * part.cases, f"{where} ({how})"))
     named = [text for _, text in sorted(clear)[:NAMED_LOSSES]]
     if len(clear) > NAMED_LOSSES:
-        named.append(f"in {len(clear) - NAMED_LOSSES} more slices")
+        named.append(f"in {len(clear) - NAMED_LOSSES} more of the {slices} slices")
     if clear:
         sentence = f"It loses {_listing(named)}."
     else:
@@ -65,7 +63,7 @@ def _losses(report: BacktestReport, name: str, quote: Quote) -> str:
             f"It does not {'clearly ' if close else ''}lose in any of the {slices} slices of the cases."
         )
     if close:
-        others = f"{close} more of the {slices} slices" if clear else f"{close} of them"
+        others = f"{close} other {'slice' if close == 1 else 'slices'}" if clear else f"{close} of them"
         sentence += f" In {others}, a baseline is ahead by less than the margin of error."
     return sentence
 

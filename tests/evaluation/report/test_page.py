@@ -77,9 +77,7 @@ def test_the_verdict_names_where_cowatch_loses_and_the_table_marks_it(page, repo
     (lost,) = (part for part in report.breakdowns["publisher"] if part.name == ARABIC)
     lead = lost.leads[NEW]["mrr"]
     sentence = page.locator("#verdict p", has_text="In hit rate, cowatch (fresh.toml)").inner_text()
-    assert re.search(
-        rf"at \u2068{ARABIC}\u2069 \([^)]*to {lead.over} in MRR: {re.escape(str(lead))}\)", sentence
-    )
+    assert f"at \u2068{ARABIC}\u2069 (MRR {lead.relative:+.1%} against {lead.over})" in sentence
     assert "It loses " in sentence
     table = page.locator(".leads", has_text="fresh.toml")
     assert (
