@@ -9,11 +9,18 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import msgspec
+import numpy as np
 import pytest
 
 from stream_app import CowatchError, Recommender
+from stream_app.events import events_of
+from stream_app.model import hash_ids
+from stream_app.model.viewers.hashed import HashedEvents
+from stream_app.settings import EventSettings
 from stream_app.storage import kept_versions, load_shards
 from stream_app.streaming.ingest import repartition
+from stream_app.streaming.ingest.consumer import Delivery
+from stream_app.streaming.ingest.merge import Events
 from stream_app.streaming.ingest.router import Router
 from stream_app.streaming.kafka.librdkafka import KafkaWriter
 from stream_app.streaming.kafka.remote import KafkaCluster
@@ -191,3 +198,12 @@ def test_a_shard_that_hangs_delays_no_other_and_its_worker_is_not_ready(make_ser
 
     monkeypatch.setattr(Shard, "apply", hang)
     asyncio.run(run())
+
+
+def test_a_repartition_batch_keeps_what_an_impression_showed():
+    fields = [{"type": "impression", "videos": ["a", "b"]}, {"video_id": "c"}]
+    batch, _ = events_of([{"viewer_id": "u", "timestamp": 1} | each for each in fields], EventSettings(), 1)
+    events = Events(HashedEvents.of(batch), np.zeros(2, np.int32), np.arange(2))
+    (value,) = repartition._pack("source", {0: 0}, Delivery(events, {0: 2}), 10_000)
+    hashes, offsets = msgspec.msgpack.decode(value, type=repartition._RepartitionBatch).events().batch.shown()
+    assert (hashes.tolist(), offsets.tolist()) == (hash_ids(["a", "b"]).tolist(), [0, 2, 2])
