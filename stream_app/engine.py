@@ -18,6 +18,7 @@ from stream_app.model.ids import Slots, hash_id
 from stream_app.model.plays import PlayQueue
 from stream_app.model.ranking.lists import Lists, Removal, Renderer, Tick
 from stream_app.model.ranking.ranker import Ranker
+from stream_app.model.ranking.scenarios import PublishedScenarios
 from stream_app.model.ranking.schedule import Schedule
 from stream_app.model.reader import ModelReader
 from stream_app.model.state.capacity import Capacity
@@ -28,11 +29,12 @@ from stream_app.model.threads import Threads
 from stream_app.model.viewers.admission import Admission
 from stream_app.model.viewers.hashed import HashedEvents
 from stream_app.model.viewers.histories import Histories
+from stream_app.rules import Scenario
 from stream_app.settings import Settings, checked
 from walker_ext.state.tables import Kind, VideoRow
 from walker_ext.viewers.event import EventType
 
-_SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers")
+_SAVED_SETTINGS = ("model", "embeddings", "limits", "publishers", "scenarios")
 _REPUBLISHED_AT_ONCE = 10_000
 _NONE = np.empty(0, np.int32)
 
@@ -63,12 +65,15 @@ class Engine:
         self._admission = Admission()
         self._schedule = Schedule(memory)
         self._embeddings = Embeddings(memory, settings.embeddings, threads)
-        self.reader = ModelReader(memory, self.capacity, self.graph, self.histories)
+        self._scenarios = PublishedScenarios(memory, self.capacity, settings)
+        self.reader = ModelReader(memory, self.capacity, self.graph, self.histories, settings.scenarios)
 
     @classmethod
-    def of_vectors(cls, ids: Sequence[str], vectors: Array, counts: Array) -> Self:
+    def of_vectors(
+        cls, ids: Sequence[str], vectors: Array, counts: Array, scenarios: Mapping[str, Scenario]
+    ) -> Self:
         """A model of the default publisher with no graph, whose lists are by the cosine of these vectors."""
-        engine = cls(settings_for(len(ids)), dimensions=padded_dimensions(vectors))
+        engine = cls(settings_for(len(ids), scenarios), dimensions=padded_dimensions(vectors))
         load_vectors(engine.memory, engine.videos, ids, vectors, counts)
         return engine
 
@@ -266,13 +271,15 @@ class Engine:
         engine.catalog.restore(Prefixed(arrays, "catalog."))
         engine.indexes.restore(meta["indexes"], Prefixed(arrays, "index."))
         engine._admission.restore(meta["admission"])
+        engine._scenarios.renew(msgspec.convert(meta["settings"], Settings))
         return engine
 
     @staticmethod
     def saved_settings(meta: dict[str, Any], base: Settings) -> Settings:
-        """`base`, with the settings that a saved model was made with."""
+        """`base`, with the settings that a saved model was made with. Its own scenarios stand."""
         saved = msgspec.convert(meta["settings"], Settings)
-        return msgspec.structs.replace(base, **{name: getattr(saved, name) for name in _SAVED_SETTINGS})
+        tables = {name: getattr(saved, name) for name in _SAVED_SETTINGS}
+        return msgspec.structs.replace(base, **tables | {"scenarios": saved.scenarios | base.scenarios})
 
     @staticmethod
     def saved_publishers(meta: dict[str, Any]) -> list[str]:
@@ -329,7 +336,7 @@ class Engine:
         renderer = Renderer(self.memory, self._threads, self.videos, names, self.version, as_of or 0.0)
 
         def lists(kind: Kind, sources: Slots) -> Lists:
-            ranked = self._ranker.rank(kind, sources, changed_only=changed_only)
+            ranked = self._ranker.rank(kind, sources, self._scenarios, changed_only=changed_only)
             return Lists(kind, ranked, [gone for gone in removals if gone.kind == kind], renderer)
 
         return Tick(

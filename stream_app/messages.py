@@ -1,6 +1,7 @@
 """What goes out: lists, and the keys that they are published under."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -14,6 +15,15 @@ class Neighbor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     reason: str
     countries: tuple[str, ...] | None = None
     available_until: str | None = None
+    fields: dict[str, Any] | None = None  # those of its record that the request asked for
+
+
+class RankedRow(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One row of a page. `video_id` is the video that a `because-you-watched` row follows from."""
+
+    kind: str
+    neighbors: list[Neighbor]
+    video_id: str | None = None
 
 
 class VideoList(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):

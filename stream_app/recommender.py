@@ -16,16 +16,16 @@ from stream_app import storage
 from stream_app.engine import Engine
 from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, catalog_of, read_events
-from stream_app.messages import Neighbor
+from stream_app.messages import Neighbor, RankedRow
 from stream_app.model.evidence import Explanation, Links
-from stream_app.model.ranking.requests import MAX_HISTORY, ListKind, ListRequest
+from stream_app.model.ranking.requests import DEFAULT_K, ListKind, ListRequest
 from stream_app.model.reader import ModelReader
-from stream_app.model.rules import Rules
 from stream_app.model.state.publishers import SCORINGS, Stats
 from stream_app.model.viewers.histories import PastPlay
 from stream_app.observe import observe, writer_lock
 from stream_app.optional import require_gensim
 from stream_app.replay import replay
+from stream_app.rules import NO_RULES, PageRow, Rules, Scenario, rows_of
 from stream_app.settings import Limits, Scoring, Settings, checked
 
 if TYPE_CHECKING:
@@ -33,16 +33,14 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Id = str | int  # 7 and "7" are one video
-Context = Mapping[str, str] | None
 
 
 class Recommender:
     """Safe to use from any thread, and while its engines learn.
 
     An unknown publisher gets empty answers, and a video that is unknown or unavailable gets its publisher's
-    trending list. A video that is limited to some countries is offered only if `context["country"]` is one of
-    them. With `tags`, only videos that have one of them are offered, and with `exclude_tags` only those that
-    have none.
+    trending list. Every list takes `viewer`, `exclude_watched` and the fields of `Rules` as keywords. `k` is
+    20 by default, or the number of candidates.
     """
 
     def __init__(
@@ -61,9 +59,14 @@ class Recommender:
         self._keeps_time = False  # whether requests open and shut availability windows, for want of ticks
 
     @classmethod
-    def load(cls, folder: str | Path, version: str | int | None = None) -> Self:
-        """Open what a worker, `replay --state` or `save` left. Availability windows follow the clock."""
-        engines = storage.load_shards(folder, version)
+    def load(
+        cls, folder: str | Path, version: str | int | None = None, *, settings: Settings | None = None
+    ) -> Self:
+        """Open what a worker, `replay --state` or `save` left. Availability windows follow the clock.
+
+        The scenarios of `settings` are added to those that the model was saved with.
+        """
+        engines = storage.load_shards(folder, version, settings)
         for engine in engines:
             engine.flush()
         return cls._standing_alone(*engines)
@@ -85,10 +88,17 @@ class Recommender:
         return model
 
     @classmethod
-    def of_vectors(cls, vectors: "KeyedVectors", catalog: Sequence[CatalogRecord] = ()) -> Self:
+    def of_vectors(
+        cls,
+        vectors: "KeyedVectors",
+        catalog: Sequence[CatalogRecord] = (),
+        scenarios: Mapping[str, Scenario] = {},
+    ) -> Self:
         """Serve gensim's vectors as the default publisher. Lists are by cosine, and trending by frequency."""
         ids = [str(key) for key in vectors.index_to_key]
-        engine = Engine.of_vectors(ids, vectors.vectors, vectors.expandos.get("count", np.ones(len(ids))))
+        engine = Engine.of_vectors(
+            ids, vectors.vectors, vectors.expandos.get("count", np.ones(len(ids))), scenarios
+        )
         known = {(DEFAULT_PUBLISHER, video) for video in ids}
         engine.apply_catalog([each for each in catalog if (each.publisher_id, each.video_id) in known])
         engine.order_trending()
@@ -132,64 +142,112 @@ class Recommender:
         each = (astuple(engine.stats(publisher)) for engine in self._engines)
         return Stats(*map(sum, zip(*each, strict=True)))
 
+    @property
+    def scenarios(self) -> Mapping[str, Scenario]:
+        return self._engines[0].settings.scenarios if self._engines else {}
+
     def recommend(
         self,
         history: Sequence[Id] = (),
-        k: int = 20,
+        k: int | None = None,
         publisher: str = DEFAULT_PUBLISHER,
         exclude_watched: bool = True,
-        *,
-        viewer: Id | None = None,
-        scoring: Scoring | Literal["trending"] | None = None,
-        **rules: Any,
+        **options: Any,
     ) -> list[Neighbor]:
-        """The best k for a viewer who watched `history`, oldest first, after the history of `viewer`."""
-        if isinstance(history, str) or not isinstance(history, Sized):
-            raise CowatchError(f"history must be a list of video ids, not {type(history).__name__}")
-        if len(history) > MAX_HISTORY:
-            raise CowatchError(f"a history may hold {MAX_HISTORY} videos at most, not {len(history)}")
-        if scoring is not None and scoring not in SCORINGS:
-            raise CowatchError(f"scoring must be one of {', '.join(SCORINGS)}, not {scoring!r}")
-        order = None if scoring is None else SCORINGS[scoring]
-        request = self._request("recommend", publisher, history, k, viewer, rules)
-        return self._reader(publisher).rank(replace(request, exclude_watched=exclude_watched, scoring=order))
+        """The best k for a viewer who watched `history`, oldest first, after the plays of `viewer`."""
+        return self.answer(
+            self.request("recommend", history, k, publisher, exclude_watched=exclude_watched, **options)
+        )
 
     def up_next(
-        self,
-        video: Id,
-        k: int = 20,
-        publisher: str = DEFAULT_PUBLISHER,
-        *,
-        viewer: Id | None = None,
-        **rules: Any,
+        self, video: Id, k: int | None = None, publisher: str = DEFAULT_PUBLISHER, **options: Any
     ) -> list[Neighbor]:
         """One video's list, as it would be published now, or ranked for a viewer."""
-        return self._reader(publisher).rank(self._request("up-next", publisher, [video], k, viewer, rules))
+        return self.answer(self.request("up-next", [video], k, publisher, **options))
 
     def similar(
+        self, video: Id, k: int | None = None, publisher: str = DEFAULT_PUBLISHER, **options: Any
+    ) -> list[Neighbor]:
+        """Videos like this one, whichever is watched first."""
+        return self.answer(self.request("similar", [video], k, publisher, **options))
+
+    def trending(
+        self, k: int | None = None, publisher: str = DEFAULT_PUBLISHER, **options: Any
+    ) -> list[Neighbor]:
+        return self.answer(self.request("trending", (), k, publisher, **options))
+
+    def page(
         self,
-        video: Id,
-        k: int = 20,
+        rows: Sequence[Mapping[str, Any] | PageRow],
         publisher: str = DEFAULT_PUBLISHER,
         *,
         viewer: Id | None = None,
         **rules: Any,
-    ) -> list[Neighbor]:
-        """Videos like this one, whichever is watched first."""
-        return self._reader(publisher).rank(self._request("similar", publisher, [video], k, viewer, rules))
-
-    def trending(
-        self, k: int = 20, publisher: str = DEFAULT_PUBLISHER, *, viewer: Id | None = None, **rules: Any
-    ) -> list[Neighbor]:
-        return self._reader(publisher).rank(self._request("trending", publisher, [], k, viewer, rules))
+    ) -> list[RankedRow]:
+        """Several lists with no video twice. A row has a `kind`, and may have a `k` and rules of its own."""
+        request = self.request("trending", (), None, publisher, viewer=viewer, rules=Rules.of(rules))
+        return self._reader(publisher).page(request, rows_of(rows))
 
     def explain(
-        self, a: Id, b: Id, publisher: str = DEFAULT_PUBLISHER, *, viewer: Id | None = None
+        self,
+        a: Id | Sequence[Id] | None,
+        b: Id,
+        publisher: str = DEFAULT_PUBLISHER,
+        *,
+        kind: ListKind | None = None,
+        k: int | None = None,
+        **options: Any,
     ) -> Explanation:
-        """The evidence for showing b after a."""
-        reader = self._reader(publisher)
-        request = self._request("up-next", publisher, [a], reader.list_size(publisher), viewer, {})
-        return reader.explain(request, str(b))
+        """Why b is in a list or is not: the up-next list of the video `a`, or that of the history `a`.
+
+        `kind` names another list. With no options, a video's list is as long as its published one.
+        """
+        is_history = a is None or (isinstance(a, Sized) and not isinstance(a, str))
+        videos: Any = () if a is None else a if is_history else [a]
+        kind = kind or ("recommend" if is_history else "up-next")
+        request = self.request(kind, videos, k, publisher, **options)
+        if k is None and kind == "up-next" and request.rules == NO_RULES and request.viewer is None:
+            request = replace(request, k=self._reader(publisher).list_size(publisher))
+        return self.explain_request(request, b)
+
+    def request(
+        self,
+        kind: ListKind,
+        videos: Sequence[Id],
+        k: int | None,
+        publisher: str,
+        *,
+        viewer: Id | None = None,
+        exclude_watched: bool = True,
+        scoring: Scoring | Literal["trending"] | None = None,
+        **keywords: Any,
+    ) -> ListRequest:
+        """Checks what any list is asked with. The keywords are the fields of `Rules`."""
+        if isinstance(videos, str) or not isinstance(videos, Sized):
+            raise CowatchError(f"history must be a list of video ids, not {type(videos).__name__}")
+        if scoring is not None and scoring not in SCORINGS:
+            raise CowatchError(f"scoring must be one of {', '.join(SCORINGS)}, not {scoring!r}")
+        rules = Rules.of(keywords)
+        return ListRequest(
+            kind,
+            publisher,
+            _ids(videos),
+            (len(rules.candidates or ()) or DEFAULT_K) if k is None else k,
+            rules,
+            None if viewer is None else str(viewer),
+            exclude_watched,
+            None if scoring is None else SCORINGS[scoring],
+            self._clock() if self._clock else 0.0,
+        )
+
+    def answer(self, request: ListRequest) -> list[Neighbor]:
+        return self._reader(request.publisher).rank(request)
+
+    def explain_request(self, request: ListRequest, video: Id) -> Explanation:
+        return self._reader(request.publisher).explain(request, str(video))
+
+    def knows(self, viewer: Id, publisher: str = DEFAULT_PUBLISHER) -> bool:
+        return self._reader(publisher).knows(publisher, str(viewer))
 
     def links(self, video: Id, publisher: str = DEFAULT_PUBLISHER) -> Links:
         return self._reader(publisher).links(publisher, str(video))
@@ -262,18 +320,6 @@ class Recommender:
                 self._writing.release()
         return engine.reader
 
-    def _request(
-        self,
-        kind: ListKind,
-        publisher: str,
-        videos: Sequence[Id],
-        k: int,
-        viewer: Id | None,
-        rules: dict[str, Any],
-    ) -> ListRequest:
-        now = self._clock() if self._clock else 0.0
-        return ListRequest(kind, publisher, _ids(videos), k, Rules(**rules), _id(viewer), now=now)
-
 
 def _wall_clock() -> float:
     return time.time()
@@ -282,10 +328,6 @@ def _wall_clock() -> float:
 @cache
 def _empty_engine() -> Engine:
     return Engine(Settings(limits=Limits(publishers=1, videos=16, viewers=1)))
-
-
-def _id(viewer: Id | None) -> str | None:
-    return None if viewer is None else str(viewer)
 
 
 def _ids(videos: Sequence[Id]) -> list[str]:

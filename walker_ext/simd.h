@@ -30,8 +30,9 @@ typedef float half_lanes __attribute__((vector_size(2 * LANES), aligned(4), may_
 typedef float quarter_lanes __attribute__((vector_size(LANES), aligned(4), may_alias));
 typedef int32_t int_lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
-#define load(address) (*(const lanes *)(address))
-#define store(address, value) (*(lanes *)(address) = (value))
+/* Not `load` and `store`, which C++ headers use. */
+#define load_lanes(address) (*(const lanes *)(address))
+#define store_lanes(address, value) (*(lanes *)(address) = (value))
 #define splat(value) ((float)(value) - (lanes){0})
 /* `value` in the lanes where `test` is above zero, and zero in the others. */
 #define where_positive(test, value) \
@@ -43,5 +44,6 @@ typedef int32_t int_lanes __attribute__((vector_size(4 * LANES), aligned(4), may
     quarter_lanes quarter = half.part[0] + half.part[1]; \
     (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]); })
 
-PRIMITIVE int32_t float_bits(float value) { return (union { float f; int32_t i; }){.f = value}.i; }
-PRIMITIVE float bits_float(int32_t bits) { return (union { float f; int32_t i; }){.i = bits}.f; }
+typedef union { float number; int32_t bits; } float_or_bits;
+PRIMITIVE int32_t float_bits(float value) { float_or_bits both = {.number = value}; return both.bits; }
+PRIMITIVE float bits_float(int32_t bits) { float_or_bits both = {.bits = bits}; return both.number; }

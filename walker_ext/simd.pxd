@@ -9,8 +9,8 @@ cdef extern from "simd.h" nogil:
     ctypedef float half_lanes  # half as many, which fit a register without AVX-512 too
     enum: LANES
     int lanes_per_register()
-    lanes load(const float* address)
-    void store(float* address, lanes value)
+    lanes load "load_lanes"(const float* address)
+    void store "store_lanes"(float* address, lanes value)
     lanes splat(float value)
     lanes where_positive(lanes test, lanes value)
     float total(lanes value)

@@ -2,19 +2,23 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.experiments.impressions import Impression
 from stream_app.messages import Neighbor
-from stream_app.model.ranking.requests import MAX_K
+from stream_app.model.ranking.requests import ListRequest
+from stream_app.model.state.publishers import SCORINGS
+from stream_app.rules import Id
 from stream_app.settings import ExperimentSettings, VariantSettings
 
 if TYPE_CHECKING:
-    from stream_app.recommender import Context, Id, Recommender
+    from stream_app.recommender import Recommender
 
 HASH_BYTES = 6  # 48 bits, which a JavaScript number holds exactly
 
@@ -28,39 +32,43 @@ class Variant:
     def recommend(
         self,
         recommender: "Recommender",
-        history: Sequence["Id"] = (),
-        k: int = 20,
+        history: Sequence[Id] = (),
+        k: int | None = None,
         publisher: str = DEFAULT_PUBLISHER,
         exclude_watched: bool = True,
-        *,
-        viewer: str | None = None,
-        context: "Context" = None,
-        tags: Sequence[str] = (),
-        exclude_tags: Sequence[str] = (),
+        **options: Any,
     ) -> list[Neighbor]:
         """`Recommender.recommend`, with this variant's settings."""
-        own = self.settings
-        k = min(k, own.k or k)
-        if own.exclude_watched is not None:
-            exclude_watched = own.exclude_watched
-        forgotten: set[str] = set()
-        if own.history:
-            history = [*(recommender.history(viewer, publisher) if viewer else ()), *history]
-            if exclude_watched:  # a shorter history must not bring back what was watched before it
-                forgotten = set(map(str, history[: -own.history]))
-            history, viewer = history[-own.history :], None
-        neighbors = recommender.recommend(
-            history,
-            max(k, min(k + len(forgotten), MAX_K)),
-            publisher,
-            exclude_watched,
-            viewer=viewer,
-            context=context,
-            tags=tags or own.tags,
-            exclude_tags=(*exclude_tags, *own.exclude_tags),
-            scoring=own.scoring,
+        request = recommender.request(
+            "recommend", history, k, publisher, exclude_watched=exclude_watched, **options
         )
-        return [neighbor for neighbor in neighbors if neighbor.video_id not in forgotten][:k]
+        return recommender.answer(self.adapt(recommender, request))
+
+    def adapt(self, recommender: "Recommender", request: ListRequest) -> ListRequest:
+        """The request as this variant serves it."""
+        own, rules = self.settings, request.rules
+        exclude_watched = request.exclude_watched if own.exclude_watched is None else own.exclude_watched
+        history, viewer, earlier = request.videos, request.viewer, []
+        if own.history:
+            played = recommender.history(viewer, request.publisher) if viewer else []
+            if exclude_watched:  # a shorter history must not bring back what was watched before it
+                earlier = [*played, *history][: -own.history]
+            history, viewer = [*played, *history][-own.history :], None
+        rules = msgspec.structs.replace(
+            rules.within(own.scenario),
+            tags=rules.tags or own.tags,
+            exclude_tags=(*rules.exclude_tags, *own.exclude_tags),
+            exclude=(*rules.exclude, *earlier),
+        )
+        return replace(
+            request,
+            videos=history,
+            viewer=viewer,
+            k=min(request.k, own.k or request.k),
+            exclude_watched=exclude_watched,
+            scoring=SCORINGS[own.scoring] if own.scoring else request.scoring,
+            rules=rules,
+        )
 
     def impression(
         self, publisher: str, viewer: str, neighbors: Sequence[Neighbor], version: str, now: float

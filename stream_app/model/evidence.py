@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from stream_app.messages import Neighbor
 from stream_app.model.graph import CHANNELS, LinkGraph
 from stream_app.model.ids import Slots
+from stream_app.model.ranking.verdicts import LeftOut, Verdict
 from stream_app.model.state.memory import Memory
 from stream_app.model.state.videos import Videos
 from walker_ext.state.tables import VideoRow
@@ -20,21 +20,29 @@ HALF_LIFE_NAMES = ("15 minutes", "1 day", "1 year")
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
-    """The evidence for showing `neighbor` after `video`. Counts are decayed, and keyed by half-life."""
+    """Why `neighbor` is in a list or is not, and the evidence for showing it after `video`.
 
-    video: str
+    Counts are decayed, and keyed by half-life. A list that follows from no video has none.
+    """
+
+    video: str | None  # the list's video, or the latest of its history
     neighbor: str
-    rank: int | None  # from 1, in the video's list as it would be now; None if it is not in it
+    rank: int | None  # from 1, in the list that was asked for; None if it is not in it
     score: float | None
     reason: str | None
-    watched_next: dict[str, float]  # the neighbour straight after the video
-    watched_before: dict[str, float]  # straight before it
-    watched_later: dict[str, float]  # 2 to 8 plays after it
-    watched_earlier: dict[str, float]
-    two_steps: dict[str, float]  # the videos by which viewers get there in two steps, and each path's weight
-    embedding_score: float  # input(video) . output(neighbour): above 0 if it follows more than is usual
-    embedding_cosine: float
-    metadata_similarity: float
+    left_out: LeftOut | None
+    why: str
+    boost: float  # what its score is multiplied by
+    watched_next: dict[str, float] = {}  # the neighbour straight after the video
+    watched_before: dict[str, float] = {}  # straight before it
+    watched_later: dict[str, float] = {}  # 2 to 8 plays after it
+    watched_earlier: dict[str, float] = {}
+    two_steps: dict[
+        str, float
+    ] = {}  # the videos by which viewers get there in two steps, and each path's weight
+    embedding_score: float = 0.0  # input(video) . output(neighbour): above 0 if it follows more than is usual
+    embedding_cosine: float = 0.0
+    metadata_similarity: float = 0.0
 
 
 class Links(msgspec.Struct, frozen=True):
@@ -48,19 +56,29 @@ class Evidence:
     def __init__(self, memory: Memory, videos: Videos, graph: LinkGraph) -> None:
         self._memory, self._videos, self._graph = memory, videos, graph
 
-    def explain(self, pair: Slots, neighbors: list[Neighbor]) -> Explanation:
-        """`neighbors` is the list of the first of the pair."""
-        (video, neighbor), (a, b) = self._videos.names(pair), pair.tolist()
+    def explain(self, source: Slots, target: Slots, verdict: Verdict) -> Explanation:
+        """`source` holds one video or none, and `target` one."""
+        listed = verdict.listed
+        unlinked = Explanation(
+            video=None,
+            neighbor=self._videos.names(target)[0],
+            rank=verdict.rank,
+            score=listed.score if listed else None,
+            reason=listed.reason if listed else None,
+            left_out=verdict.left_out,
+            why=verdict.why,
+            boost=verdict.boost,
+        )
+        return self._with_evidence(unlinked, np.concatenate([source, target])) if len(source) else unlinked
+
+    def _with_evidence(self, unlinked: Explanation, pair: Slots) -> Explanation:
+        a, b = pair.tolist()
         _, targets, counts = self._graph.links(pair[:1])
         link = counts[targets == b].sum(axis=0).T.tolist()
         by_channel = {
             f"watched_{c}": dict(zip(HALF_LIFE_NAMES, v, strict=True))
             for c, v in zip(CHANNELS, link, strict=True)
         }
-        rank, listed = next(
-            ((i, n) for i, n in enumerate(neighbors, 1) if n.video_id == neighbor), (None, None)
-        )
-
         weights_of = self._memory.read_weights
         paths = {
             via: weight * weights_of(via, VideoRow.TOP).get(b, 0)
@@ -69,12 +87,9 @@ class Evidence:
         vias = np.array(sorted((via for via in paths if paths[via]), key=lambda via: -paths[via]), np.int32)
         vias = vias[self._videos.are_available(vias)]
         inputs, outputs = self._memory.arrays["inputs"], self._memory.arrays["outputs"]
-        return Explanation(
-            video=video,
-            neighbor=neighbor,
-            rank=rank,
-            score=listed.score if listed else None,
-            reason=listed.reason if listed else None,
+        return msgspec.structs.replace(
+            unlinked,
+            video=self._videos.names(pair)[0],
             **by_channel,
             two_steps=dict(zip(self._videos.names(vias), map(paths.__getitem__, vias.tolist()), strict=True)),
             embedding_score=float(inputs[a] @ outputs[b]),

@@ -1,6 +1,6 @@
 """The only way to read a model. It takes the lock, and gives plain values that stay good without it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,31 +8,42 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord
-from stream_app.messages import Neighbor
+from stream_app.messages import Neighbor, RankedRow
 from stream_app.model.evidence import HALF_LIFE_NAMES, Evidence, Explanation, Links
 from stream_app.model.graph import CHANNELS, LinkGraph
 from stream_app.model.ids import Slots
-from stream_app.model.ranking.requests import ListRequest, RequestRanker, SlotRequest
+from stream_app.model.ranking.page import PageRanker
+from stream_app.model.ranking.request_ranker import RequestRanker
+from stream_app.model.ranking.requests import ListRequest
+from stream_app.model.ranking.verdicts import judge
 from stream_app.model.state.capacity import Capacity
 from stream_app.model.state.memory import Memory, slices
 from stream_app.model.viewers.histories import Histories, PastPlay
-from walker_ext.state.tables import Scoring, VideoRow
+from stream_app.rules import PageRow, Scenario
+from walker_ext.state.tables import VideoRow
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SLICE = 8192  # videos read under the lock at once, so that a large publisher holds up no tick
-_SCORINGS = {"similar": Scoring.BY_SIMILARITY, "trending": Scoring.BY_TRENDING}
 
 
 class ModelReader:
     """Safe on any thread, while the engine learns. An unknown publisher gets empty answers."""
 
-    def __init__(self, memory: Memory, capacity: Capacity, graph: LinkGraph, histories: Histories) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        capacity: Capacity,
+        graph: LinkGraph,
+        histories: Histories,
+        scenarios: Mapping[str, Scenario],
+    ) -> None:
         self._memory, self._graph, self._histories = memory, graph, histories
         self._publishers, self._videos, self._catalog = capacity.publishers, capacity.videos, capacity.catalog
         self._lock = memory.lock
-        self._ranker = RequestRanker(memory)
+        self._ranker = RequestRanker(memory, capacity, histories, scenarios)
+        self._pages = PageRanker(self._ranker, self._videos, histories)
         self._evidence = Evidence(memory, self._videos, graph)
 
     def holds(self, publisher: str) -> bool:
@@ -49,29 +60,35 @@ class ModelReader:
         with self._lock:
             if not self.holds(request.publisher):
                 return []
-            return self._ranker.rank(self._look_up(request), request.rules, request.k)
+            return self._ranker.rank(request, self._ranker.merge(request.rules))
 
-    def continuations(self, request: ListRequest) -> list[tuple[str, bool]]:
-        """What the request's viewer has to go on with, latest first: each id, and whether it is part-watched.
-
-        The others are the episodes that are due. No rule has been applied, not even availability.
-        """
+    def page(self, request: ListRequest, rows: Sequence[PageRow]) -> list[RankedRow]:
         with self._lock:
-            found = (
-                self._ranker.continuations(self._look_up(request)) if self.holds(request.publisher) else []
-            )
-            ids = self._videos.names(np.array([video for video, _ in found], np.int32))
-        return [(video, is_begun) for video, (_, is_begun) in zip(ids, found, strict=True)]
+            if not self.holds(request.publisher):
+                return [RankedRow(row.kind, []) for row in rows]
+            return self._pages.rank(request, rows)
 
     def explain(self, request: ListRequest, neighbor: str) -> Explanation:
-        """The evidence for `neighbor` in the list of the request's video."""
+        """Why `neighbor` is in the request's list or is not, and the evidence after its latest video."""
+        publisher = request.publisher
         with self._lock:
-            self._require(request.publisher)
-            pair = [request.videos[-1], neighbor]
-            for video in pair:
-                if not len(self._available(request.publisher, [video])):
-                    raise CowatchError(f"{request.publisher!r} has no available video {video!r}")
-            return self._evidence.explain(self._videos.find(request.publisher, pair), self.rank(request))
+            self._require(publisher)
+            for video in [neighbor] if request.kind == "recommend" else [*request.videos, neighbor]:
+                slot = self._available(publisher, [video])
+                if not len(slot) or 0 < self._memory.videos["expires"][slot[0]] <= request.now:
+                    raise CowatchError(f"{publisher!r} has no available video {video!r}")
+            watched = list(request.videos)
+            if request.kind == "recommend" and request.viewer:
+                watched[:0] = [play.video_id for play in self._histories.plays(publisher, request.viewer)]
+            source = self._available(publisher, watched)[-1:]
+            is_blocked = slot[0] in self._memory.read_rows(source, VideoRow.BLOCKED)[0]
+            return self._evidence.explain(
+                source, slot, judge(self._ranker, request, neighbor, slot, is_blocked)
+            )
+
+    def knows(self, publisher: str, viewer: str) -> bool:
+        with self._lock:
+            return self._histories.find_viewer(publisher, viewer) >= 0
 
     def links(self, publisher: str, video: str) -> Links:
         with self._lock:
@@ -138,18 +155,6 @@ class ModelReader:
                 return np.zeros((len(videos), 0), np.float32)
             slots = self._videos.find(publisher, videos)
             return self._memory.arrays["inputs"][slots] * (slots >= 0)[:, None]
-
-    def _look_up(self, request: ListRequest) -> SlotRequest:
-        publisher, is_for_video = request.publisher, request.kind != "recommend"
-        return SlotRequest(
-            self._publishers.slots[publisher],
-            (self._available if is_for_video else self._videos.find)(publisher, request.videos),
-            -1 if request.viewer is None else self._histories.find_viewer(publisher, request.viewer),
-            is_for_video,
-            request.exclude_watched,
-            _SCORINGS.get(request.kind, request.scoring),
-            request.now,
-        )
 
     def _require(self, publisher: str) -> int:
         if not self.holds(publisher):

@@ -9,8 +9,8 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from stream_app.errors import CowatchError
-from stream_app.serving import api, catalog
 from stream_app.serving.access import Authenticator
+from stream_app.serving.api import routes
 from stream_app.serving.backend import Backend, Unavailable
 from stream_app.serving.connections import track_requests
 from stream_app.serving.console import console_pages, fixed_page
@@ -20,8 +20,6 @@ from stream_app.serving.metrics import Metrics
 from stream_app.serving.openapi import describe
 from stream_app.serving.requests import MAX_BODY_BYTES
 from stream_app.serving.responses import Endpoint, ProbeResponse, json_response
-
-routes = [*api.routes, *catalog.routes]
 
 _OK = msgspec.json.encode(ProbeResponse("ok"))
 

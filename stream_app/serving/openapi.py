@@ -42,7 +42,7 @@ def describe(routes: Sequence[Route]) -> Schema:
             "responses": responses(_json(schemas[route.response_type])),
         }
         if route.method == "GET":
-            operation["parameters"] = _parameters(components[route.request_type.__name__])
+            operation["parameters"] = _parameters(route, components[route.request_type.__name__])
         else:
             operation["requestBody"] = {"required": True, **_json(schemas[route.request_type])}
         if route.kind == "write":
@@ -71,14 +71,14 @@ def _json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _parameters(request: Schema) -> list[Schema]:
+def _parameters(route: Route, request: Schema) -> list[Schema]:
     return [
         {
             "name": name,
             "in": "query",
             "required": name in request["required"],
             "description": schema.get("description", ""),
-            "schema": schema,
+            **(_json(schema) if route.forms[name].is_json else {"schema": schema}),
         }
         for name, schema in request["properties"].items()
     ]

@@ -1,25 +1,31 @@
 """What a request may say, with its limits. A GET gives the fields as parameters, a POST as JSON."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
+from stream_app.errors import CowatchError
 from stream_app.experiments import Impression
 from stream_app.model.ranking.requests import MAX_K
+from stream_app.rules import MAX_CANDIDATES, MAX_ROWS, NO_RULES, Id, PageRow, Rules
 
 MAX_HISTORY = 1000  # the ranker reads only the last few; the rest are there to be left out
 MAX_TAGS = 50
-MAX_PARAMETERS = 2 * MAX_HISTORY  # more than any valid URL has; refused before they are parsed
+MAX_PARAMETERS = 4000  # a full history, all candidates and more; further ones are refused before parsing
 MAX_TEXT = 1024
 MAX_BATCH = 1000  # records or impressions in one write
 MAX_BODY_BYTES = 2**20
 MAX_URL_BYTES = 2**16
 
 Text = Annotated[str, Meta(min_length=1, max_length=MAX_TEXT)]
-Id = Annotated[str, Meta(max_length=MAX_TEXT)] | int  # in JSON, 7 and "7" are one id
 Video = Annotated[Text, Meta(description="A video's id.")]
 Count = Annotated[int, Meta(ge=1, le=MAX_K, description="How many videos, at most.")]
+ListLength = Annotated[
+    Annotated[int, Meta(ge=1, le=MAX_CANDIDATES)] | None,
+    Meta(description=f"How many videos: by default 20, or all candidates. Over {MAX_K} only of candidates."),
+]
+Watched = Annotated[tuple[Id, ...], Meta(max_length=MAX_HISTORY, description="The history, oldest first.")]
 Tags = Annotated[tuple[Text, ...], Meta(max_length=MAX_TAGS)]
 Impressions = Annotated[list[Impression], Meta(max_length=MAX_BATCH)]
 
@@ -42,38 +48,85 @@ class PublisherRequest(ApiRequest, kw_only=True):
     ] = ""
 
 
-class ListRequest(PublisherRequest, kw_only=True):
-    """A list, under the catalogue's rules."""
+_RULE_FIELDS = msgspec.structs.fields(Rules)
+_RULE_DEFAULTS = msgspec.structs.asdict(NO_RULES)
 
-    k: Count = 20
+if TYPE_CHECKING:
+    _WithRules = PublisherRequest
+else:  # a field for each rule
+    _WithRules = msgspec.defstruct(
+        "_WithRules",
+        [(field.name, field.type, _RULE_DEFAULTS[field.name]) for field in _RULE_FIELDS],
+        bases=(PublisherRequest,),
+        kw_only=True,
+    )
+
+
+class ViewerRequest(_WithRules, kw_only=True):
+    """Whom something is ranked for, and under which rules."""
+
+    viewer: Annotated[Id, Meta(description="Ranks for this viewer, without what they have finished.")] = ""
     country: Annotated[
         str,
         Meta(pattern=r"^([A-Za-z]{2})?$", max_length=2, description="The viewer's country, as two letters."),
     ] = ""
-    device: Annotated[str, Meta(max_length=MAX_TEXT, description="The viewer's device, as in events.")] = ""
-    tag: Annotated[Tags, Meta(description="Only videos with one of these tags.")] = ()
-    exclude_tag: Annotated[Tags, Meta(description="No video with any of these tags.")] = ()
+    tag: Annotated[Tags, Meta(description="Adds to `tags`.")] = ()
+    exclude_tag: Annotated[Tags, Meta(description="Adds to `exclude_tags`.")] = ()
 
-    def context(self) -> dict[str, str]:
-        """As the Recommender takes it."""
-        return {"country": self.country, "device": self.device}
-
-
-class RecommendationsRequest(ListRequest, kw_only=True):
-    """A list for one viewer."""
-
-    watched: Annotated[
-        tuple[Id, ...],
-        Meta(max_length=MAX_HISTORY, description="The history, oldest first."),
-    ] = ()
-    viewer: Annotated[Id, Meta(description="Their kept trail goes before `watched`. Sets the variant.")] = ""
-    exclude_watched: Annotated[bool, Meta(description="Leave out what is in the history.")] = True
+    def rules(self) -> Rules:
+        given = {
+            name: value for name, unset in _RULE_DEFAULTS.items() if (value := getattr(self, name)) != unset
+        }
+        for name, more in ("tags", self.tag), ("exclude_tags", self.exclude_tag):
+            if more:
+                given[name] = (*given.get(name, ()), *more)
+        try:
+            return Rules(**given) if given else NO_RULES
+        except ValueError as error:
+            raise CowatchError(str(error)) from None
 
 
-class VideoListRequest(ListRequest, kw_only=True):
+class RankingRequest(ViewerRequest, kw_only=True):
+    """A list."""
+
+    k: ListLength = None
+    exclude_watched: Annotated[bool, Meta(description="Leave out what has been watched.")] = True
+
+
+class RecommendationsRequest(RankingRequest, kw_only=True):
+    """A list for a history. A known viewer's plays go before `watched`."""
+
+    watched: Watched = ()
+
+
+class VideoListRequest(RankingRequest, kw_only=True):
     """A list for one video."""
 
     video: Video
+
+
+class ExplainRequest(RankingRequest, kw_only=True):
+    """One video, and the request for the list that it is in or not."""
+
+    neighbor: Video
+    kind: Annotated[
+        Literal["recommend", "up-next", "similar", "trending"] | None,
+        Meta(description="Which list. By default `up-next` with a `video`, and else `recommend`."),
+    ] = None
+    video: Annotated[Text | None, Meta(description="The video of an `up-next` or `similar` list.")] = None
+    watched: Watched = ()
+
+
+class PageRequest(ViewerRequest, kw_only=True):
+    """Several lists, with no video twice. The page's rules hold for every row."""
+
+    rows: Annotated[tuple[PageRow, ...], Meta(max_length=MAX_ROWS)]
+
+
+class HistoryRequest(PublisherRequest, kw_only=True):
+    """One viewer."""
+
+    viewer: Annotated[Text, Meta(description="A viewer's id.")]
 
 
 class LinksRequest(PublisherRequest, kw_only=True):
@@ -81,13 +134,6 @@ class LinksRequest(PublisherRequest, kw_only=True):
 
     video: Video
     k: Count = 20
-
-
-class ExplainRequest(PublisherRequest, kw_only=True):
-    """One video as the neighbour of another."""
-
-    video: Video
-    neighbor: Video
 
 
 class SearchRequest(PublisherRequest, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 from aiohttp import web
 
-from stream_app.messages import Neighbor
+from stream_app.messages import Neighbor, RankedRow
 
 Endpoint = Callable[[web.Request], Awaitable[web.Response]]
 
@@ -38,6 +38,27 @@ class ListResponse(msgspec.Struct, omit_defaults=True):
     neighbors: list[Neighbor]
     experiment: str | None = None
     variant: str | None = None
+
+
+class PageResponse(msgspec.Struct):
+    """The rows, in the order in which they were asked for."""
+
+    version: str
+    rows: list[RankedRow]
+
+
+class HistoryEntry(msgspec.Struct):
+    """One play. `progress` is from 0 to 1, or null where it is unknown. `timestamp` is in epoch seconds."""
+
+    video_id: str
+    progress: float | None
+    timestamp: float
+
+
+class HistoryResponse(msgspec.Struct):
+    """A viewer's plays, oldest first."""
+
+    plays: list[HistoryEntry]
 
 
 class Link(msgspec.Struct):

@@ -10,6 +10,7 @@ import msgspec
 import msgspec.inspect
 from yarl import query_to_pairs
 
+from stream_app.rules import TextForm
 from stream_app.serving.errors import HttpError
 from stream_app.serving.requests import MAX_HISTORY, MAX_PARAMETERS
 
@@ -30,14 +31,14 @@ class Route:
     handler: Callable[..., Any]
     request_type: Any
     response_type: Any
-    repeatable: frozenset[str]  # parameters that may be given more than once
+    forms: dict[str, TextForm]  # of its parameters
 
     @property
     def summary(self) -> str:
         return inspect.getdoc(self.handler) or ""
 
     def parse(self, query: str, body: bytes) -> Any:
-        """The request's validated fields, or an `HttpError`."""
+        """The request's validated fields, or an error that says what is wrong."""
         try:
             if self.method == "GET":
                 return msgspec.convert(self._parameters(query), self.request_type, strict=False)
@@ -53,17 +54,16 @@ class Route:
         if not query.isascii():
             raise HttpError(400, "the URL must be percent-encoded")
         if query.count("&") >= MAX_PARAMETERS:
-            raise HttpError(400, f"too many parameters: a history may hold {MAX_HISTORY:,} videos at most")
+            raise HttpError(
+                400,
+                f"a URL may have {MAX_PARAMETERS:,} parameters, and a history {MAX_HISTORY:,} videos at most",
+            )
         unquote(query, errors="strict")  # yarl would turn what is not UTF-8 into another id
-        fields: dict[str, Any] = {}
+        given: dict[str, list[str]] = {}
         for name, value in query_to_pairs(query):
-            if name in self.repeatable:
-                fields.setdefault(name, []).append(value)
-            elif name in fields:
-                raise HttpError(400, f"`{name}` is given more than once")
-            else:
-                fields[name] = value
-        return fields
+            given.setdefault(name, []).append(value)
+        forms = self.forms
+        return {name: forms[name].read(texts) if name in forms else texts for name, texts in given.items()}
 
 
 class Routes(list[Route]):
@@ -75,13 +75,8 @@ class Routes(list[Route]):
         def register(handler: Handler) -> Handler:
             hints = get_type_hints(handler, include_extras=True)
             fields = getattr(msgspec.inspect.type_info(hints["request"]), "fields", ())
-            repeatable = frozenset(field.name for field in fields if _is_sequence(field.type))
-            self.append(Route(method, path, kind, handler, hints["request"], hints["return"], repeatable))
+            forms = {field.name: TextForm.of(field) for field in fields}
+            self.append(Route(method, path, kind, handler, hints["request"], hints["return"], forms))
             return handler
 
         return register
-
-
-def _is_sequence(kind: msgspec.inspect.Type) -> bool:
-    bare = kind.type if isinstance(kind, msgspec.inspect.Metadata) else kind
-    return isinstance(bare, msgspec.inspect.CollectionType)

@@ -26,6 +26,7 @@ class VariantSettings(Section, frozen=True):
     exclude_tags: Annotated[
         tuple[str, ...], Meta(description="Tags to leave out, besides the request's.")
     ] = ()
+    scenario: Annotated[Label | None, Meta(description="A scenario that its lists are held to.")] = None
 
 
 class ExperimentSettings(Section, frozen=True):

@@ -31,6 +31,9 @@ class ModelSettings(Section, frozen=True):
     scoring: Annotated[
         Scoring, Meta(description="Orders lists by the ranker, or by one of its inputs alone.")
     ] = "ranker"
+    scenario: Annotated[
+        str, Meta(description="The scenario that shapes the lists on the topics. Empty means none.")
+    ] = ""
     index: Annotated[
         Literal["auto", "exact", "hnsw"],
         Meta(description="Vector search. `auto` changes from exact to HNSW at 20,000 videos."),

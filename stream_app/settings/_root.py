@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Meta
 
 from stream_app.errors import CowatchError
+from stream_app.rules import Scenario
 from stream_app.settings._events import EventSettings
-from stream_app.settings._experiments import ExperimentSettings
+from stream_app.settings._experiments import ExperimentSettings, Label
 from stream_app.settings._kafka import KafkaSettings, TopicSettings
 from stream_app.settings._model import EmbeddingSettings, Limits, ModelSettings
 from stream_app.settings._section import Section
@@ -48,6 +49,9 @@ class Settings(Section, frozen=True):
     snapshots: SnapshotSettings = SnapshotSettings()
     serving: ServingSettings = ServingSettings()
     experiment: ExperimentSettings = ExperimentSettings()
+    scenarios: Annotated[
+        dict[Label, Scenario], Meta(description="Rules under a name. Each is a table, as below.")
+    ] = {}  # noqa: RUF012
     publishers: Annotated[
         dict[str, dict[str, Any]], Meta(description="Keys of `[model]` that differ, by publisher.")
     ] = {}  # noqa: RUF012 (msgspec copies an empty default)
@@ -59,11 +63,28 @@ class Settings(Section, frozen=True):
             except msgspec.ValidationError as error:
                 raise ValueError(f"[publishers.{publisher}]: {error}") from None
 
+    def check_scenarios(self) -> None:
+        """Every scenario that a table names must exist."""
+        users = {
+            "[model]": self.model.scenario,
+            **{f"[publishers.{name}]": self.model_for(name).scenario for name in self.publishers},
+            **{f"[experiment.variants.{name}]": v.scenario for name, v in self.experiment.variants.items()},
+        }
+        for table, scenario in users.items():
+            if scenario and scenario not in self.scenarios:
+                raise CowatchError(
+                    f"bad setting: {table} names a scenario, but there is no [scenarios.{scenario}]"
+                )
+
     def model_for(self, publisher: str) -> ModelSettings:
         """`model`, with that publisher's overrides."""
         if publisher not in self.publishers:
             return self.model
         return msgspec.convert(msgspec.to_builtins(self.model) | self.publishers[publisher], ModelSettings)
+
+    def published_scenario(self, publisher: str) -> Scenario | None:
+        """The one that shapes that publisher's lists on the topics."""
+        return self.scenarios.get(self.model_for(publisher).scenario)
 
     def state_folder(self) -> Path:
         """`state`, for a command that cannot do without it."""

@@ -21,7 +21,17 @@ OTHER_VARIABLES = {"COWATCH_CONFIG", "COWATCH_DATA", "COWATCH_TEST_BROKER"}
 # Kubernetes sets these in every pod for a Service whose name starts with "cowatch".
 SERVICE_LINK = re.compile(r"\w*_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT_\d+_(TCP|UDP)|PORT=(tcp|udp)://)")
 # What the engine reads. `checked` leaves the other keys as they are.
-_ENGINE = ("tick", "seed", "threads", "similar_lists", "model", "embeddings", "limits", "publishers")
+_ENGINE = (
+    "tick",
+    "seed",
+    "threads",
+    "similar_lists",
+    "model",
+    "embeddings",
+    "limits",
+    "publishers",
+    "scenarios",
+)
 
 
 def load_settings(config: str | Path | None = None, **flags: Any) -> Settings:
@@ -47,9 +57,11 @@ def with_worker(settings: Settings, **changes: object) -> Settings:
 
 def _convert(tree: dict[str, Any]) -> Settings:
     try:
-        return msgspec.convert(tree, Settings, strict=False)
+        settings = msgspec.convert(tree, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise CowatchError(f"bad setting: {explain(str(error))}") from None
+    settings.check_scenarios()
+    return settings
 
 
 def _read_file(path: Path) -> dict[str, Any]:

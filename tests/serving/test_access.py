@@ -6,7 +6,7 @@ import pytest
 
 from stream_app import CowatchError, Settings
 from stream_app.serving.access import Authenticator, parse_address
-from stream_app.serving.application import routes
+from stream_app.serving.api import routes
 from stream_app.settings import ServingSettings, load_settings
 
 WRITES = [(route.method, route.path) for route in routes if route.kind == "write"]

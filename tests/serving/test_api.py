@@ -134,7 +134,7 @@ def test_search_finds_titles_and_where_there_are_none_ids(client, station):
 
 
 def test_a_whole_id_is_found_however_little_it_is_watched(client, monkeypatch):
-    monkeypatch.setattr("stream_app.serving.api.SEARCHED_IDS", 1)
+    monkeypatch.setattr("stream_app.serving.api.inspection.SEARCHED_IDS", 1)
     assert client.get("/v1/search", q="secret-s02e02", publisher="rival").ids == ["secret-s02e02"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from stream_app.serving.application import routes
+from stream_app.serving.api import routes
 from stream_app.serving.requests import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_K, MAX_URL_BYTES
 
 
@@ -19,7 +19,7 @@ def client(serve, empty_station, tokens):
     ("query", "status", "cause"),
     [
         ("k=0", 400, ">= 1 - at `k`"),
-        (f"k={MAX_K + 1}", 400, f"<= {MAX_K} - at `k`"),
+        (f"k={MAX_K + 1}", 400, f"from 1 to {MAX_K}"),
         ("k=ten", 400, "`k`"),
         ("k=1&k=2", 400, "`k` is given more than once"),
         ("country=France", 400, "`country`"),
@@ -92,7 +92,7 @@ def test_unknown_paths_and_methods_get_json(client):
 
 
 def test_a_fault_of_ours_is_logged_and_not_shown(client, empty_station, monkeypatch, caplog):
-    monkeypatch.setattr(empty_station.recommender, "trending", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(empty_station.recommender, "answer", lambda *_, **__: 1 / 0)
     reply = client.get("/v1/trending")
     assert reply.status == 500 and "division" not in reply.json["error"]
     assert "ZeroDivisionError" in caplog.text

@@ -6,6 +6,7 @@ from libc.string cimport memmove
 
 from walker_ext.ranking.candidates cimport admits
 from walker_ext.ranking.profile cimport progress_in, tag_count, tag_of, taste_for
+from walker_ext.ranking.rules cimport boost_of
 from walker_ext.ranking.workspace cimport *
 from walker_ext.selection cimport select_best
 from walker_ext.simd cimport scramble
@@ -22,6 +23,7 @@ cdef enum:
     FEWEST_EVENTS = 100  # with fewer, all of a publisher's videos are as good as new
     RELATED_ODDS = 16  # a new video that shares a tag with the list is so much likelier to be tried in it
 
+cdef float LEAST_SCORE = 1e-12  # so that a boost also orders the videos that nobody has watched
 cdef float OUT_OF_TURN = 1e-3  # what is left of the score of an episode in a series that was not begun
 
 
@@ -59,6 +61,13 @@ cdef inline void demote_later_episodes(const State* s, Workspace* w) noexcept no
         video = s.videos + w.candidates[c]
         if video.rows[<int>PREVIOUS_EPISODE].length and not progress_in(&w.profile, video.series).is_begun:
             w.scores[c] *= 1 if w.reasons[c] == UNFINISHED else OUT_OF_TURN
+
+
+cdef inline void apply_boosts(const Query* query, Workspace* w) noexcept nogil:
+    cdef int32_t c
+    for c in range(w.fixed, w.n):
+        if w.scores[c] >= 0:
+            w.scores[c] = max(w.scores[c], LEAST_SCORE) * boost_of(query.rules, w.candidates[c])
 
 
 cdef inline int32_t index_of(const int32_t* order, int32_t count, int32_t c) noexcept nogil:
@@ -169,12 +178,17 @@ cdef vectorized assemble(const State* s, const Query* query, Workspace* w, Pick*
     cdef bint is_up_next = (query.scoring in (BY_RANKER, BY_COUNTS) and (query.depth or query.viewer != NULL)
                             and not query.publisher.flags & FROZEN)
     cdef bint has_episodes = w.has_profile and w.profile.continuation_count
+    cdef bint is_given = query.rules != NULL and query.rules.candidate_count >= 0
     cdef int32_t order[MAX_CANDIDATES]
     cdef int32_t i, c, count, first = w.fixed
     for c in range(w.n if is_up_next or query.viewer else 0):
         has_episodes |= s.videos[w.candidates[c]].series != 0
-    if has_episodes and w.has_profile:
+    if has_episodes and w.has_profile and not (query.rules != NULL and query.rules.keeps_order):
         demote_later_episodes(s, w)
+    for c in range(w.n):
+        w.scores[c] = min(w.scores[c], 1)
+    if query.rules != NULL and query.rules.boosts:
+        apply_boosts(query, w)
     for c in range(w.fixed):
         order[c] = c
     count = first + select_best(w.scores + first, w.n - first, (w.n if has_episodes else query.size) - first,
@@ -193,8 +207,8 @@ cdef vectorized assemble(const State* s, const Query* query, Workspace* w, Pick*
     length[0] = min(count, query.size)
     for i in range(length[0]):
         c = order[i]
-        picks[i] = Pick(w.candidates[c], min(w.scores[c] + (w.reasons[c] == IS_PINNED), 1), w.reasons[c])
-    if is_up_next and query.depth and query.publisher.events >= FEWEST_EVENTS:
+        picks[i] = Pick(w.candidates[c], w.scores[c] if w.reasons[c] != IS_PINNED else 1, w.reasons[c])
+    if is_up_next and not is_given and query.depth and query.publisher.events >= FEWEST_EVENTS:
         add_trials(s, query, w, picks, first, length[0] if query.publisher.rows[<int>TRIALS].length else 0)
     for i in range(length[0] - 2, -1, -1):  # scores never rise along a list, though rules help to order it
         picks[i].score = max(picks[i].score, picks[i + 1].score)

@@ -11,6 +11,7 @@ from walker_ext.selection cimport MAX_SCORES, select_best
 from walker_ext.simd cimport dot, prefetch, prefetch_bytes
 from walker_ext.state.tables cimport *
 from walker_ext.ranking.profile cimport build_profile
+from walker_ext.ranking.rules cimport boost_of, next_found, passes, start_search
 from walker_ext.ranking.workspace cimport *
 
 
@@ -22,6 +23,7 @@ cdef enum:
     LASTING = 32  # from the links of a viewer's older videos
     FAVOURITE_TAGS = 3
     PER_FAVOURITE_TAG = 24
+    FILTERED = 48  # the most popular of what a filter passes, where the trending pool has too few
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count
 
 
@@ -54,8 +56,12 @@ cdef inline void bar(Workspace* w, const int32_t* slots, int32_t n) noexcept nog
         w.place[meet(w, slots[i])] = BARRED
 
 
+cdef inline bint is_filtered(const Query* query) noexcept nogil:
+    return query.rules != NULL and query.rules.allowed != NULL
+
+
 cdef inline void offer_links(const State* s, const Query* query, Workspace* w, const Video* video,
-                             int32_t k) noexcept nogil:
+                             int32_t k, bint boosted=False) noexcept nogil:
     cdef Span row = video.rows[<int>LINKS]
     cdef float mix[MAX_LINKS]
     cdef int32_t best[MAX_LINKS]
@@ -63,6 +69,10 @@ cdef inline void offer_links(const State* s, const Query* query, Workspace* w, c
     mix_row(s, video, &w.blend, mix)
     for i in range(<int32_t>row.length if w.has_profile else 0):
         mix[i] *= place_of(w, slots_of(s, row)[i]) == MET
+    for i in range(<int32_t>row.length if is_filtered(query) else 0):
+        mix[i] *= passes(s, query.rules, s.videos + slots_of(s, row)[i])
+    for i in range(<int32_t>row.length if boosted else 0):
+        mix[i] *= boost_of(query.rules, slots_of(s, row)[i])
     k = select_best(mix, row.length, k, best)
     for i in range(k):
         prefetch(&s.videos[slots_of(s, row)[best[i]]].id.flags)
@@ -100,6 +110,8 @@ cdef inline void offer_best(const State* s, const Query* query, Workspace* w, co
     cdef int32_t i, n = min(w.n_seen - w.n_barred, MAX_SCORES)
     for i in range(n):
         scores[i] = sums[i] * (w.place[w.n_barred + i] == MET)
+    for i in range(n if is_filtered(query) else 0):
+        scores[i] *= passes(s, query.rules, s.videos + w.seen[w.n_barred + i])
     k = select_best(scores, n, k, best)
     for i in range(k):
         prefetch(&s.videos[w.seen[w.n_barred + best[i]]].id.flags)
@@ -216,6 +228,50 @@ cdef inline void offer_frozen(const State* s, const Query* query, Workspace* w, 
         c += 1
 
 
+cdef inline void offer_found(const State* s, const Query* query, Workspace* w, int32_t until,
+                             int32_t boost=-1) noexcept nogil:
+    """The most popular videos that the rules allow, or the newest."""
+    cdef int32_t slot = 0
+    start_search(query.rules, boost)
+    while slot >= 0 and w.n < min(until, MAX_CANDIDATES):
+        slot = next_found(query.rules)
+        if slot >= 0:
+            offer(s, query, w, slot, IS_NEW if query.rules.newest else IS_TRENDING)
+
+
+cdef inline void offer_popular(const State* s, const Query* query, Workspace* w,
+                               int32_t until) noexcept nogil:
+    cdef Span pool = query.publisher.rows[<int>TRENDING]
+    if is_filtered(query):
+        pool.length = min(pool.length, TRENDING_POOL)  # those that entered since the tick are in no order
+    offer_row(s, query, w, pool, IS_TRENDING, until)
+    if is_filtered(query) and w.n < until:
+        offer_found(s, query, w, max(until, w.n + FILTERED * (query.depth > 0)))
+    elif query.rules != NULL and w.n < query.size:
+        offer_found(s, query, w, query.size)
+    else:  # blocks may bar the whole pool
+        offer_row(s, query, w, query.publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)
+
+
+cdef inline void offer_given(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    cdef int32_t i, c
+    for i in range(query.rules.candidate_count):
+        offer(s, query, w, query.rules.candidates[i], IS_TRENDING)
+    for i in range(w.profile.continuation_count if w.has_profile else 0):
+        c = place_of(w, w.profile.continuations[i].video)
+        if c >= w.fixed:
+            w.reasons[c] = w.profile.continuations[i].reason
+
+
+cdef inline void offer_boosted(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """What a boost may bring into the list, though it would not have been ranked."""
+    cdef int32_t boost, room = (MAX_CANDIDATES - w.n) // (query.rules.boosts + 1)
+    if query.depth and query.scoring != BY_TRENDING:
+        offer_links(s, query, w, s.videos + query.history[0], min(query.size, room), True)
+    for boost in range(query.rules.boosts):
+        offer_found(s, query, w, w.n + min(query.size, room), boost)
+
+
 cdef void open_workspace(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """With no candidate yet. `clear` must follow before the next query."""
     w.totals = totals_of(s, query.publisher)
@@ -225,28 +281,8 @@ cdef void open_workspace(const State* s, const Query* query, Workspace* w) noexc
         build_profile(s, query, w)
 
 
-cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:
-    """Fill the workspace's candidates. `clear` must follow before the next query."""
-    cdef const Publisher* publisher = query.publisher
-    cdef const Video* newest = s.videos + query.history[0]
+cdef inline void retrieve(const State* s, const Query* query, Workspace* w) noexcept nogil:
     cdef int32_t breadth = HISTORY_BREADTH if query.personal else 1, i
-    cdef bint is_similar = query.scoring == BY_SIMILARITY
-    open_workspace(s, query, w)
-    if query.depth:
-        w.blend = blend_of(s, newest, &w.totals.now)
-        bar(w, query.history, query.is_for_video)
-        bar(w, slots_of(s, newest.rows[<int>BLOCKED]), newest.rows[<int>BLOCKED].length)
-        if not is_similar and query.scoring != BY_COSINE:
-            offer_row(s, query, w, newest.rows[<int>PINNED], IS_PINNED)
-    if publisher.flags & FROZEN:
-        offer_frozen(s, query, w, <int>SHOWN + is_similar)
-    w.fixed, w.n_barred = w.n, w.n_seen
-    if publisher.flags & FROZEN:
-        return
-
-    if query.depth and query.scoring == BY_COSINE:
-        offer_by_cosine(s, query, w)
-        return
     if query.scoring in (BY_RANKER, BY_COUNTS):
         offer_episodes(s, query, w)
     if query.depth and query.scoring != BY_TRENDING:
@@ -263,10 +299,39 @@ cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcep
             return
     if query.personal and query.scoring == BY_RANKER and w.profile.tag_count:
         offer_favourite_tags(s, query, w)
-    offer_row(s, query, w, publisher.rows[<int>TRENDING], IS_TRENDING,
-              max(w.n + breadth * POPULAR, query.size))
-    # Rules may bar the whole pool.
-    offer_row(s, query, w, publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)
+    offer_popular(s, query, w, max(w.n + breadth * POPULAR, query.size))
+
+
+cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """Fill the workspace's candidates. `clear` must follow before the next query."""
+    cdef const Publisher* publisher = query.publisher
+    cdef const Video* newest = s.videos + query.history[0]
+    cdef bint is_given = query.rules != NULL and (query.rules.candidate_count >= 0 or query.rules.newest)
+    cdef bint is_by_cosine = query.depth and query.scoring == BY_COSINE
+    cdef bint is_frozen = publisher.flags & FROZEN and not is_given
+    cdef bint is_similar = query.scoring == BY_SIMILARITY
+    open_workspace(s, query, w)
+    if query.depth:
+        w.blend = blend_of(s, newest, &w.totals.now)
+        bar(w, query.history, query.is_for_video)
+        bar(w, slots_of(s, newest.rows[<int>BLOCKED]), newest.rows[<int>BLOCKED].length)
+        if not is_similar and query.scoring != BY_COSINE:
+            offer_row(s, query, w, newest.rows[<int>PINNED], IS_PINNED)
+    if is_frozen:
+        offer_frozen(s, query, w, <int>SHOWN + is_similar)
+    w.fixed, w.n_barred = w.n, w.n_seen
+    if is_given and query.rules.newest:
+        offer_found(s, query, w, query.size)
+    elif is_by_cosine and not is_frozen and not (is_given and query.rules.keeps_order):
+        offer_by_cosine(s, query, w)
+    elif is_given:
+        offer_given(s, query, w)
+    elif not is_frozen:
+        retrieve(s, query, w)
+    w.unboosted = w.n
+    if query.rules != NULL and query.rules.boosts and query.rules.candidate_count < 0 and not (
+            is_frozen or is_by_cosine):
+        offer_boosted(s, query, w)
 
 
 cdef void clear(Workspace* w) noexcept nogil:

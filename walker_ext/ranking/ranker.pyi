@@ -32,6 +32,7 @@ def rank_lists(
     sources: NDArray[np.int32],
     picks: NDArray[np.void],
     lengths: NDArray[np.int32],
+    rules: CompiledRules | None = ...,
 ) -> None: ...
 def keep_changed(
     tables: Tables,

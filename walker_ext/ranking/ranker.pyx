@@ -13,7 +13,7 @@ from walker_ext.ranking.features cimport compress, extract_features
 from walker_ext.ranking.network cimport Network, averaged, forward, score_untrained, softmax
 from walker_ext.ranking.profile cimport take_recent
 from walker_ext.ranking.queries cimport HISTORY_UNITS, LIST_UNITS, network_of, query_after, query_for
-from walker_ext.ranking.rules cimport CompiledRules
+from walker_ext.ranking.rules cimport CompiledRules, Filter, fits_caps, narrow_to_caps, start_list
 from walker_ext.ranking.workspace cimport *
 from walker_ext.simd cimport vectorized
 from walker_ext.state.heap cimport resize, slots_of
@@ -21,6 +21,9 @@ from walker_ext.state.tables cimport *
 
 
 cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
+
+cdef enum:
+    CAPPED_DEPTH = 3  # under `max_per`, a list is chosen from one so many times as long
 
 HIDDEN_UNITS = LIST_UNITS, HISTORY_UNITS
 WORKSPACE_BYTES = sizeof(Workspace)  # and two more for each slot
@@ -58,10 +61,24 @@ cdef inline void score_similarity(const State* s, const Query* query, Workspace*
             w.reasons[c] = SIMILAR if 2 * trust * behaviour > w.scores[c] else METADATA
 
 
+cdef inline void discount_boosted(Workspace* w) noexcept nogil:
+    """Candidates that only a boost brought in take no share from the others' scores."""
+    cdef float total = 1e-30
+    cdef int32_t c
+    for c in range(w.unboosted):
+        total += w.scores[c]
+    for c in range(w.n):
+        w.scores[c] /= total
+
+
 cdef inline void score(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Scores from 0 to 1 for the gathered candidates."""
     cdef Network network = network_of(s, query.publisher, query.personal)
     cdef int32_t c
+    if query.rules != NULL and query.rules.keeps_order:
+        for c in range(w.n):
+            w.scores[c] = 1.0 / (1 + c)
+        return
     if query.scoring == BY_TRENDING or not query.depth:
         for c in range(w.n):
             w.scores[c] = popularity(s, &w.totals, s.videos + w.candidates[c])
@@ -88,6 +105,8 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
         for c in range(w.n if query.publisher.objective != NEXT_PLAY else 0):
             w.scores[c] += BOUNCE_AVERSION * w.features[<int>LINK_WATCH_RATIO][c]
     softmax(w.scores, w.n)
+    if 0 < w.unboosted < w.n:
+        discount_boosted(w)
 
 
 cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* picks,
@@ -98,9 +117,41 @@ cdef vectorized answer(const State* s, const Query* query, Workspace* w, Pick* p
     clear(w)
 
 
+cdef void answer_within_caps(const State* s, const Query* query, Workspace* w, Pick* picks,
+                             int32_t* length) noexcept nogil:
+    """Take what fits from a longer list. If too few do, ask again without the values that are full."""
+    cdef Query longer = query[0]
+    cdef Pick found[MAX_CANDIDATES]
+    cdef int32_t count, i
+    longer.size, length[0] = min(CAPPED_DEPTH * query.size, max(query.size, MAX_CANDIDATES // 2)), 0
+    start_list(query.rules)
+    while True:
+        answer(s, &longer, w, found, &count)
+        for i in range(count):
+            if length[0] < query.size and fits_caps(s, query.rules, found[i].video):
+                picks[length[0]] = found[i]
+                if length[0]:
+                    picks[length[0]].score = min(found[i].score, picks[length[0] - 1].score)
+                length[0] += 1
+        if length[0] == query.size or not narrow_to_caps(query.rules):
+            return
+
+
+cdef inline void make_list(const State* s, const Query* query, Workspace* w, Pick* picks,
+                           int32_t* length) noexcept nogil:
+    if query.rules != NULL and query.rules.has_caps:
+        answer_within_caps(s, query, w, picks, length)
+    else:
+        answer(s, query, w, picks, length)
+
+
 def rank_lists(Tables tables, uint8_t[::1] memory, Kind kind, const int32_t[::1] sources, Pick[:, ::1] picks,
-               int32_t[::1] lengths):
-    """The lists of those videos, or the trending lists of those publishers. Changes nothing."""
+               int32_t[::1] lengths, CompiledRules rules=None):
+    """The lists of those videos, or the trending lists of those publishers. Changes nothing.
+
+    With `rules`, all are of one publisher and the caller holds the lock.
+    """
+    cdef const Filter* scenario = NULL if rules is None else &rules.filter
     cdef const State* s = &tables.state
     cdef Query query
     cdef Py_ssize_t i
@@ -114,9 +165,9 @@ def rank_lists(Tables tables, uint8_t[::1] memory, Kind kind, const int32_t[::1]
                 query = query_after(s, sources[i])
             if kind == SIMILAR_LIST:
                 query.scoring = BY_SIMILARITY
-            lengths[i] = 0
+            lengths[i], query.rules = 0, scenario
             if kind == TRENDING_LIST or not s.videos[sources[i]].id.flags & UNAVAILABLE:
-                answer(s, &query, <Workspace*>&memory[0], &picks[i, 0], &lengths[i])
+                make_list(s, &query, <Workspace*>&memory[0], &picks[i, 0], &lengths[i])
 
 
 def keep_changed(Tables tables, Kind kind, const int32_t[::1] sources, const Pick[:, ::1] picks,
@@ -177,7 +228,7 @@ def rank_request(Tables tables, uint8_t[::1] memory, request, CompiledRules rule
     cdef Query query = query_of(&tables.state, request, request.named)
     cdef int32_t length
     query.size, query.rules, query.facets = picks.shape[0], &rules.filter, rules.filter.facets
-    answer(&tables.state, &query, <Workspace*>&memory[0], &picks[0], &length)
+    make_list(&tables.state, &query, <Workspace*>&memory[0], &picks[0], &length)
     return length
 
 

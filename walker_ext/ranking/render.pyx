@@ -55,13 +55,18 @@ cdef inline void put_digits(Writer* out, uint64_t value, int digits) noexcept no
     out.length += digits
 
 
-cdef void put_time(Writer* out, double seconds) noexcept nogil:
-    cdef uint64_t micros = <uint64_t>(seconds * 1e6 + 0.5), whole = micros // 1000000, part = micros % 1000000
-    cdef uint64_t rest = whole // 10
+cdef inline void put_whole(Writer* out, uint64_t value) noexcept nogil:
+    cdef uint64_t rest = value // 10
     cdef int digits = 1
     while rest:
         digits, rest = digits + 1, rest // 10
-    put_digits(out, whole, digits)
+    put_digits(out, value, digits)
+
+
+cdef void put_time(Writer* out, double seconds) noexcept nogil:
+    cdef uint64_t micros = <uint64_t>(seconds * 1e6 + 0.5), part = micros % 1000000
+    cdef int digits
+    put_whole(out, micros // 1000000)
     if part:
         digits = TIME_DIGITS
         while part % 10 == 0:
@@ -72,7 +77,7 @@ cdef void put_time(Writer* out, double seconds) noexcept nogil:
 
 cdef void put_neighbors(Writer* out, const State* s, const Pick* picks, int32_t length) noexcept nogil:
     cdef int32_t i
-    cdef unsigned score
+    cdef uint64_t score
     put_literal(out, "[")
     for i in range(length):
         if i:
@@ -80,8 +85,8 @@ cdef void put_neighbors(Writer* out, const State* s, const Pick* picks, int32_t 
         put_literal(out, '{"video_id":')
         put_row(out, s, s.videos[picks[i].video].rows[<int>NAME])
         put_literal(out, ',"score":')
-        score = <unsigned>(picks[i].score * 100000 + 0.5) if picks[i].score > 0 else 0
-        put_digits(out, score // 100000, 1)
+        score = <uint64_t>(picks[i].score * 100000 + 0.5) if picks[i].score > 0 else 0
+        put_whole(out, score // 100000)
         put_literal(out, ".")
         put_digits(out, score % 100000, SCORE_DIGITS)
         put(out, reason_texts[picks[i].reason].start, reason_texts[picks[i].reason].length)

@@ -93,6 +93,7 @@ ctypedef struct Workspace:
     int32_t n_seen
     int32_t n_barred  # the first so many of `seen` are the viewer's own, blocked or fixed
     int32_t n  # candidates
+    int32_t unboosted  # the first so many would be candidates without any boost
     int32_t fixed  # the first so many are pinned or frozen, and keep their order
     int32_t candidates[MAX_CANDIDATES]
     uint8_t reasons[MAX_CANDIDATES]

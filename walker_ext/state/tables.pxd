@@ -54,6 +54,7 @@ cpdef enum VideoRow:  # ROW_TYPES in tables.pyx says what each row holds
     RULES  # the JSON members that a neighbour carries for its rules
     COUNTRIES  # hashes
     TAGS  # hashes
+    ATTRIBUTES  # Fields: see attributes.pxd
     AUDIENCE  # hashed countries and devices, with a float count
     LINK_OUTCOMES  # for its most used links: how far the plays that came by each one got
     VIDEO_ROWS

@@ -64,6 +64,7 @@ ROW_TYPES = {
         VideoRow.RULES: values("u1"),
         VideoRow.COUNTRIES: values("u8"),
         VideoRow.TAGS: values("u8"),
+        VideoRow.ATTRIBUTES: values([("key", "u8"), ("value", "u8")]),
         VideoRow.AUDIENCE: values("u4", "f4"),
         VideoRow.LINK_OUTCOMES: video_slots(OUTCOMES),
     },

@@ -54,7 +54,10 @@ def command(
         vectors = load_vectors(model)
         if titles:
             check_titles(titles, dict.fromkeys(record.video_id for record in records), vectors.index_to_key)
-        backend = Standalone(Recommender.of_vectors(vectors, records), impression_file(settings, impressions))
+        backend = Standalone(
+            Recommender.of_vectors(vectors, records, settings.scenarios),
+            impression_file(settings, impressions),
+        )
     else:
         backend = SavedState(settings, impression_file(settings, impressions))
     asyncio.run(serve(settings, backend))

@@ -104,7 +104,6 @@ class PublisherCatalog:
             self._set_named(slot, record)
         videos.set_times(
             slots,
-            duration=[record.duration or 0 for record in records],
             expires=[_expiry(record) for record in records],
             released=list(map(_release_time, stored, videos.first_plays(slots))),
         )

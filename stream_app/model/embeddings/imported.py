@@ -1,21 +1,26 @@
 """Vectors that were trained elsewhere, as a model that the usual reader and rules can serve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.model.state.memory import Array, Memory
 from stream_app.model.state.videos import Videos
+from stream_app.rules import Scenario
 from stream_app.settings import Limits, ModelSettings, Settings
 from walker_ext.state.tables import Scoring
 
 _LANES = 16  # the kernels take vectors of a multiple of this
 
 
-def settings_for(count: int) -> Settings:
+def settings_for(count: int, scenarios: Mapping[str, Scenario]) -> Settings:
     room = max(count + 1, 16)
-    return Settings(model=ModelSettings(max_videos=room), limits=Limits(videos=room, viewers=1, publishers=1))
+    return Settings(
+        model=ModelSettings(max_videos=room),
+        limits=Limits(videos=room, viewers=1, publishers=1),
+        scenarios=dict(scenarios),
+    )
 
 
 def padded_dimensions(vectors: Array) -> int:

@@ -1,28 +1,23 @@
-"""Lists made on request, for a history, a video or nobody."""
+"""A request for a list: for a history, a video or nobody."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import msgspec
 import numpy as np
 
 from stream_app.errors import CowatchError
-from stream_app.messages import Neighbor
 from stream_app.model.ids import Slots
-from stream_app.model.ranking.ranker import workspace
-from stream_app.model.rules import Rules
-from stream_app.model.state.memory import Memory
-from walker_ext.ranking.ranker import continuations, rank_request
-from walker_ext.ranking.render import render_neighbors
-from walker_ext.state.tables import PICK, Scoring
+from stream_app.rules import MAX_CANDIDATES, Rules
+from walker_ext.state.tables import Scoring
 
 ListKind = Literal["recommend", "up-next", "similar", "trending"]
 
-MAX_K = 500
+DEFAULT_K = 20
+MAX_K = 500  # but for a request with candidates
 MAX_HISTORY = 20_000
 
-_decode_neighbors = msgspec.json.Decoder(list[Neighbor]).decode
+_VIDEOS_NAMED = {"recommend": None, "up-next": 1, "similar": 1, "trending": 0}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +35,17 @@ class ListRequest:
     now: float = 0.0  # videos that expire by then are left out, though no tick has shut them yet
 
     def __post_init__(self) -> None:
-        if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= MAX_K:
-            raise CowatchError(f"k must be a whole number from 1 to {MAX_K}, not {self.k!r}")
+        if self.kind not in _VIDEOS_NAMED:
+            raise CowatchError(f"kind must be one of {', '.join(_VIDEOS_NAMED)}, not {self.kind!r}")
+        if self.kind == "recommend" and len(self.videos) > MAX_HISTORY:
+            raise CowatchError(f"a history may hold {MAX_HISTORY} videos at most, not {len(self.videos)}")
+        if _VIDEOS_NAMED[self.kind] not in (None, len(self.videos)):
+            raise CowatchError(
+                f"the list {self.kind!r} takes {'one' if _VIDEOS_NAMED[self.kind] else 'no'} video"
+            )
+        most = MAX_K if self.rules.candidates is None else MAX_CANDIDATES
+        if not isinstance(self.k, int | np.integer) or not 1 <= self.k <= most:
+            raise CowatchError(f"k must be a whole number from 1 to {most}, not {self.k!r}")
 
 
 class SlotRequest(NamedTuple):
@@ -54,19 +58,3 @@ class SlotRequest(NamedTuple):
     exclude_watched: bool
     scoring: Scoring | None
     now: float
-
-
-class RequestRanker:
-    """Callers hold the memory's lock, which also guards the one workspace."""
-
-    def __init__(self, memory: Memory) -> None:
-        self._tables = memory.tables
-        self._workspace = workspace(memory)
-        self._picks = np.empty(MAX_K, PICK)
-
-    def rank(self, request: SlotRequest, rules: Rules, k: int) -> list[Neighbor]:
-        length = rank_request(self._tables, self._workspace, request, rules.compile(), self._picks[:k])
-        return _decode_neighbors(render_neighbors(self._tables, self._picks, length))
-
-    def continuations(self, request: SlotRequest) -> list[tuple[int, bool]]:
-        return continuations(self._tables, self._workspace, request)

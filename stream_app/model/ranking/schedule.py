@@ -26,6 +26,7 @@ class Schedule:
         kernel.take_active(tables, publishers)
         for part in slices(len(publishers), _PUBLISHERS_PER_SLICE):
             with self._memory.lock:
+                self._memory.popular.measure_pools(publishers[part])
                 kernel.update_trending(tables, publishers[part])
         return publishers
 

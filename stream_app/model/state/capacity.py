@@ -167,5 +167,6 @@ class Capacity:
             self.videos.recalled.difference_update(slots.tolist())
             if unlink:
                 self.videos.unlink(publisher, slots)
+            self._memory.attributes.forget(slots)
             kernel.free_videos(self._memory.tables, slots)
             schedule.close_tick(self._memory.tables, slots[:0])

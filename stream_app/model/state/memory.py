@@ -18,7 +18,9 @@ from stream_app.model.ids import Slots
 from stream_app.model.state.lock import FairLock
 from stream_app.settings import Limits, Settings
 from walker_ext.embeddings.walks import CHOICE, ROW
+from walker_ext.ranking.search import PopularSearch
 from walker_ext.state import blocks, tables
+from walker_ext.state.attributes import AttributeIndex
 from walker_ext.state.blocks import HEAP_UNIT
 from walker_ext.state.tables import PublisherRow, VideoRow
 
@@ -181,6 +183,9 @@ class Memory:
         for name, limit in ("videos", limits.videos), ("viewers", limits.viewers):
             self.header[name]["limit"], self.header[name]["mask"] = limit, _FIRST_BUCKETS - 1
         self.tables = tables.Tables(self.arrays)
+        # These follow from the tables, and so are not saved.
+        self.attributes = AttributeIndex(self.tables)
+        self.popular = PopularSearch(self.attributes)
 
     def used(self, table: str) -> Array:
         """The records of "videos" or "viewers" that were ever handed out. A free one has publisher -1."""
@@ -264,6 +269,13 @@ class Memory:
             self._load(name, saved)
         for table, limit in limits.items():
             self.header[table]["limit"] = limit
+        for publisher in range(self.header["publishers"]):
+            self.index_publisher(publisher)
+
+    def index_publisher(self, slot: int) -> None:
+        """For one whose rows were restored, or copied from another shard."""
+        self.attributes.add_all(np.sort(self.read_row(slot, PublisherRow.MEMBERS)))
+        self.popular.measure_members(slot)
 
     def _check_heap(self) -> None:
         units = len(self.arrays["heap"])

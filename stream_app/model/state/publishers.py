@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.model.ids import Slots, hash_id
 from stream_app.model.state.memory import Memory
+from stream_app.rules import Scenario
 from stream_app.settings import Settings
 from walker_ext.ranking import schedule
 from walker_ext.state import slots as kernel
@@ -47,6 +48,7 @@ class Publishers:
     def __init__(self, memory: Memory, settings: Settings) -> None:
         self._memory = memory
         self._settings = settings
+        self._scenarios = {name: settings.published_scenario(name) for name in ["", *settings.publishers]}
         self._free: list[int] = []
         self._floors: dict[str, float] = {}
         self.frozen: set[str] = set()
@@ -106,6 +108,10 @@ class Publishers:
         self._floors[name] = max(as_of, self._floors.get(name, 0.0))
         if name in self.slots:
             self.configure(name)
+
+    def scenario_of(self, name: str) -> Scenario | None:
+        """The one that shapes its published lists."""
+        return self._scenarios.get(name, self._scenarios[""])
 
     def as_of(self, slot: int) -> float:
         record = self._memory.publishers[slot]

@@ -33,6 +33,7 @@ def copy_publishers(source: Memory, target: Memory, pairs: list[tuple[int, int]]
         moves[videos] = new_videos + 1
         renumber_histories(target.tables, new_viewers, moves, serials)
         kernel.renumber(target.tables, here, moves)
+        target.index_publisher(here)
         schedule.mark_due(
             target.tables, new_videos[source.videos["id"]["flags"][videos] & int(Flag.DUE) > 0], 0
         )

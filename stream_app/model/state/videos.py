@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stream_app.events import CatalogRecord, format_time
 from stream_app.events.catalog.countries import spellings_of
+from stream_app.model.attributes import pack_attributes
 from stream_app.model.ids import Slots, hash_ids, hash_labels
 from stream_app.model.state.memory import Memory, reserve, slices
 from stream_app.model.state.publishers import Publishers
@@ -33,6 +34,7 @@ class Videos:
         self._publishers = publishers
         self._make_room = weakref.WeakMethod(make_room)  # its owner owns us, and a cycle would keep both
         self._flags, self._owners = memory.videos["id"]["flags"], memory.videos["id"]["publisher"]
+        self._durations = memory.videos["duration"]
         self.limit = len(memory.videos)
         self._moves = reserve(self.limit, np.int32)  # zero between uses
         self.recalled: set[int] = set()  # the lists that hold these must be published again
@@ -64,6 +66,10 @@ class Videos:
 
     def names(self, slots: Slots) -> list[str]:
         return _decode_names(render.render_names(self._tables, np.ascontiguousarray(slots, np.int32)))
+
+    def owner(self, publisher: str) -> int:
+        """The publisher's slot."""
+        return self._publishers.slots[publisher]
 
     def publisher_of(self, slot: int) -> str:
         return self._publishers.names[self._owners[slot]]
@@ -107,16 +113,32 @@ class Videos:
                 self.recalled.update(slots.tolist())
 
     def set_rules(self, slot: int, record: CatalogRecord) -> None:
-        """The countries and tags that requests test, and what the video carries as a neighbour."""
+        """The countries, tags and attributes that rules test, and what the video carries as a neighbour."""
         rules: dict[str, object] = {"countries": record.countries} if record.countries else {}
         if record.available_until is not None:
             rules["available_until"] = format_time(record.available_until)
         countries = [name for code in record.countries for name in spellings_of(code)]
+        countries_row, tags_row = hash_labels(countries), hash_labels(record.tags)
+        attributes_row, duration = pack_attributes(record), record.duration or 0
         with self._memory.lock:
-            self._rewrite(slot, VideoRow.COUNTRIES, hash_labels(countries))
-            self._rewrite(slot, VideoRow.TAGS, hash_labels(record.tags))
+            self._memory.attributes.remove(slot)
+            self._rewrite(slot, VideoRow.COUNTRIES, countries_row)
+            changed = self._rewrite(slot, VideoRow.TAGS, tags_row)
+            changed |= self._rewrite(slot, VideoRow.ATTRIBUTES, attributes_row)
+            changed |= self._durations[slot] != duration
+            self._durations[slot] = duration
+            self._memory.attributes.add(slot)
+            if changed:
+                self._reconsider(slot)
             if self._rewrite(slot, VideoRow.RULES, b"," + msgspec.json.encode(rules)[1:-1] if rules else b""):
                 self.recalled.add(slot)
+
+    def _reconsider(self, slot: int) -> None:
+        """Where a scenario shapes the published lists, a changed video may leave some and join others."""
+        if self._publishers.scenario_of(self.publisher_of(slot)) is not None:
+            self.recalled.add(slot)
+            for kind in (VideoRow.TOP, VideoRow.ALIKE):
+                schedule.mark_due(self._tables, self._memory.read_row(slot, kind), 0)
 
     def set_pins_and_blocks(self, slot: int, pinned: Slots, blocked: Slots) -> None:
         with self._memory.lock:
@@ -124,13 +146,10 @@ class Videos:
                 if self._rewrite(slot, kind, others.tobytes()):
                     schedule.mark_due(self._tables, np.array([slot], np.int32), Flag.URGENT)
 
-    def set_times(
-        self, slots: Slots, *, duration: list[float], expires: list[float], released: list[float]
-    ) -> None:
+    def set_times(self, slots: Slots, *, expires: list[float], released: list[float]) -> None:
         videos = self._memory.videos
         with self._memory.lock:
-            videos["duration"][slots], videos["expires"][slots] = duration, expires
-            videos["released"][slots] = released
+            videos["expires"][slots], videos["released"][slots] = expires, released
 
     def set_episodes(
         self,
@@ -147,7 +166,10 @@ class Videos:
             sources = np.fromiter(chain.from_iterable(holders), np.int32)
             arrays[kind] = sources, np.array(held, np.int32).repeat(list(map(len, holders)))
         with self._memory.lock:
+            moved = slots[videos["series"][slots] != series]
+            self._memory.attributes.remove_all(moved)
             videos["series"][slots], videos["episode"][slots] = series, numbers
+            self._memory.attributes.add_all(moved)
             for kind, (sources, targets) in arrays.items():
                 link_episodes(self._tables, kind, sources, targets)
 

@@ -12,7 +12,7 @@ from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.messages import to_fields
 from stream_app.events.catalog.updates import doubtful_takedowns, patched_fields, unaddressed_error
 from stream_app.serving.access import Grant
-from stream_app.serving.api import ApiContext
+from stream_app.serving.api.context import ApiContext
 from stream_app.serving.backend import Unavailable
 from stream_app.serving.requests import MAX_BATCH, PublisherRequest, Text
 from stream_app.serving.route import Routes

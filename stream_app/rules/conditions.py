@@ -1,0 +1,84 @@
+"""From a `where` to the conditions that an index can answer."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
+
+BUILT_IN_KEYS = ("tags", "series", "duration", "published_at")
+OPERATORS = ("in", "not_in", "all", "lt", "lte", "gt", "gte")
+MAX_VALUES = 1000  # of one operator
+MAX_TEXT = 2048  # characters, as in an attribute
+
+_COMPARISONS = OPERATORS[3:]
+
+
+class Condition(NamedTuple):
+    """Under the key, a video has one of the texts or a number in one of the ranges. Negated, it has none."""
+
+    key: str
+    texts: tuple[str, ...] | None = ()  # case-folded; None stands for any value
+    ranges: tuple[tuple[float, float], ...] = ()  # with both their ends, in order
+    negated: bool = False
+
+
+def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Condition:
+    """12 and "12" are one value, as are true and "true", since a table's cell does not say which it is."""
+    texts, numbers = set(), set()
+    for value in values:
+        if key == "published_at":
+            numbers.add(_number(key, value))
+        elif isinstance(value, bool):
+            texts.add(str(value).lower())
+        elif isinstance(value, str):
+            if len(value) > MAX_TEXT:
+                raise ValueError(f"`{key}` has a value of more than {MAX_TEXT:,} characters")
+            texts.add(value.casefold())
+            with suppress(ValueError):
+                numbers.add(_number(key, float(value)))
+        elif isinstance(value, int | float):
+            numbers.add(_number(key, value))
+            texts.add(str(value).removesuffix(".0"))
+        else:
+            raise ValueError(f"a value of `{key}` must be text, a finite number, true or false")
+    return Condition(key, tuple(sorted(texts)), tuple((each, each) for each in sorted(numbers)), negated)
+
+
+def read_where(where: Mapping[str, Any]) -> Iterator[Condition]:
+    """All must hold. A ValueError says what is wrong."""
+    for key, test in where.items():
+        operators = test if isinstance(test, dict) else {"in": test}
+        if not operators:
+            raise ValueError(f"`{key}` needs a value, or one of the operators {', '.join(OPERATORS)}")
+        for operator, operand in operators.items():
+            if operator not in OPERATORS:
+                raise ValueError(
+                    f"`{key}` has the unknown operator `{operator:.40}`: use {', '.join(OPERATORS)}"
+                )
+            if operator in _COMPARISONS:
+                continue
+            values = operand if isinstance(operand, list | tuple) else [operand]
+            if len(values) > MAX_VALUES:
+                raise ValueError(f"`{key}` may have {MAX_VALUES:,} values at most, not {len(values):,}")
+            if operator != "all":
+                yield one_of(key, values, negated=operator == "not_in")
+            elif values:
+                yield from (one_of(key, [value]) for value in values)
+            else:
+                yield Condition(key, None)
+        if bounds := {name: _number(key, operators[name]) for name in _COMPARISONS if name in operators}:
+            low = max(bounds.get("gte", -math.inf), math.nextafter(bounds.get("gt", -math.inf), math.inf))
+            high = min(bounds.get("lte", math.inf), math.nextafter(bounds.get("lt", math.inf), -math.inf))
+            yield Condition(key, ranges=((low, high),) if low <= high else ())
+
+
+def _number(key: str, value: Any) -> float:
+    with suppress(ValueError, OverflowError):
+        if key == "published_at" and isinstance(value, str | date):
+            moment = datetime.fromisoformat(str(value))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+            return float(value)
+    wanted = "epoch seconds, or a time such as 2027-01-05T18:00:00Z" if key == "published_at" else "a number"
+    raise ValueError(f"`{key}` must be compared with {wanted}")
