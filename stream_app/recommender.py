@@ -237,7 +237,7 @@ class Recommender:
             None if viewer is None else str(viewer),
             exclude_watched,
             None if scoring is None else SCORINGS[scoring],
-            self._clock() if self._clock else 0.0,
+            self._now(),
         )
 
     def answer(self, request: ListRequest) -> list[Neighbor]:
@@ -266,7 +266,7 @@ class Recommender:
 
     def records(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Of those that are known and available; one with no record gets a bare one."""
-        return self._reader(publisher).records(publisher, _ids(videos))
+        return self._reader(publisher).records(publisher, _ids(videos), self._now())
 
     def catalog(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """The records in force, available or not. A video that has none is left out."""
@@ -274,7 +274,7 @@ class Recommender:
 
     def search(self, text: str, limit: int = 20, publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Available videos, by title."""
-        return self._reader(publisher).search(publisher, text, limit)
+        return self._reader(publisher).search(publisher, text, limit, self._now())
 
     def published(
         self, publisher: str = DEFAULT_PUBLISHER, videos: Sequence[Id] | None = None
@@ -306,6 +306,10 @@ class Recommender:
     def vectors_of(self, videos: Sequence[Id], publisher: str = DEFAULT_PUBLISHER) -> NDArray[np.float32]:
         """[videos, dimensions]; zeros for an unknown video."""
         return self._reader(publisher).vectors(publisher, _ids(videos))
+
+    def _now(self) -> float:
+        """0 leaves it to the ticks to shut what has expired."""
+        return self._clock() if self._clock else 0.0
 
     def _engine_of(self, publisher: str) -> Engine | None:
         return next((engine for engine in self._engines if engine.reader.holds(publisher)), None)

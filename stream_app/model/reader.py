@@ -74,13 +74,13 @@ class ModelReader:
         with self._lock:
             self._require(publisher)
             for video in [neighbor] if request.kind == "recommend" else [*request.videos, neighbor]:
-                slot = self._available(publisher, [video])
-                if not len(slot) or 0 < self._memory.videos["expires"][slot[0]] <= request.now:
+                slot = self._available(publisher, [video], request.now)
+                if not len(slot):
                     raise CowatchError(f"{publisher!r} has no available video {video!r}")
             watched = list(request.videos)
             if request.kind == "recommend" and request.viewer:
                 watched[:0] = [play.video_id for play in self._histories.plays(publisher, request.viewer)]
-            source = self._available(publisher, watched)[-1:]
+            source = self._available(publisher, watched, request.now)[-1:]
             is_blocked = slot[0] in self._memory.read_rows(source, VideoRow.BLOCKED)[0]
             return self._evidence.explain(
                 source, slot, judge(self._ranker, request, neighbor, slot, is_blocked)
@@ -98,10 +98,10 @@ class ModelReader:
         with self._lock:
             return self._histories.plays(publisher, viewer)
 
-    def records(self, publisher: str, videos: Sequence[str]) -> list[CatalogRecord]:
+    def records(self, publisher: str, videos: Sequence[str], now: float) -> list[CatalogRecord]:
         """Of those that are available; one with no record gets a bare one."""
         with self._lock:
-            ids = self._videos.names(self._available(publisher, videos))
+            ids = self._videos.names(self._available(publisher, videos, now))
         return [
             self._catalog.record(publisher, video) or CatalogRecord(publisher_id=publisher, video_id=video)
             for video in ids
@@ -110,8 +110,9 @@ class ModelReader:
     def catalog(self, publisher: str, videos: Sequence[str]) -> list[CatalogRecord]:
         return [record for video in videos if (record := self._catalog.record(publisher, video))]
 
-    def search(self, publisher: str, text: str, limit: int) -> list[CatalogRecord]:
-        return self._catalog.search(publisher, text, limit) if self.holds(publisher) else []
+    def search(self, publisher: str, text: str, limit: int, now: float) -> list[CatalogRecord]:
+        found = self._catalog.search(publisher, text, limit) if self.holds(publisher) else []
+        return [record for record in found if not 0 < (record.available_until or 0) <= now]
 
     def most_watched(self, publisher: str, limit: int | None) -> list[str]:
         """Of the available videos."""
@@ -165,6 +166,9 @@ class ModelReader:
         with self._lock:
             return self._videos.members(publisher)
 
-    def _available(self, publisher: str, videos: Sequence[str]) -> Slots:
+    def _available(self, publisher: str, videos: Sequence[str], now: float = 0.0) -> Slots:
+        """A video that has expired by `now` is not, though no tick has shut it yet."""
         slots = self._videos.find(publisher, videos)
-        return slots[self._videos.are_available(slots)]
+        slots = slots[self._videos.are_available(slots)]
+        expiries = self._memory.videos["expires"][slots]
+        return slots[(expiries == 0) | (expiries > now)]

@@ -6,12 +6,18 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
+from stream_app.errors import CowatchError
+
 BUILT_IN_KEYS = ("tags", "series", "duration", "published_at")
 OPERATORS = ("in", "not_in", "all", "lt", "lte", "gt", "gte")
 MAX_VALUES = 1000  # of one operator
 MAX_TEXT = 2048  # characters, as in an attribute
 
 _COMPARISONS = OPERATORS[3:]
+
+
+class RuleError(CowatchError, ValueError):
+    """Also a ValueError, to which msgspec adds the place in a request or in the settings."""
 
 
 class Condition(NamedTuple):
@@ -33,7 +39,7 @@ def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Conditi
             texts.add(str(value).lower())
         elif isinstance(value, str):
             if len(value) > MAX_TEXT:
-                raise ValueError(f"`{key}` has a value of more than {MAX_TEXT:,} characters")
+                raise RuleError(f"`{key}` has a value of more than {MAX_TEXT:,} characters")
             texts.add(value.casefold())
             with suppress(ValueError):
                 numbers.add(_number(key, float(value)))
@@ -41,26 +47,26 @@ def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Conditi
             numbers.add(_number(key, value))
             texts.add(str(value).removesuffix(".0"))
         else:
-            raise ValueError(f"a value of `{key}` must be text, a finite number, true or false")
+            raise RuleError(f"a value of `{key}` must be text, a finite number, true or false")
     return Condition(key, tuple(sorted(texts)), tuple((each, each) for each in sorted(numbers)), negated)
 
 
 def read_where(where: Mapping[str, Any]) -> Iterator[Condition]:
-    """All must hold. A ValueError says what is wrong."""
+    """All must hold. A RuleError says what is wrong."""
     for key, test in where.items():
         operators = test if isinstance(test, dict) else {"in": test}
         if not operators:
-            raise ValueError(f"`{key}` needs a value, or one of the operators {', '.join(OPERATORS)}")
+            raise RuleError(f"`{key}` needs a value, or one of the operators {', '.join(OPERATORS)}")
         for operator, operand in operators.items():
             if operator not in OPERATORS:
-                raise ValueError(
+                raise RuleError(
                     f"`{key}` has the unknown operator `{operator:.40}`: use {', '.join(OPERATORS)}"
                 )
             if operator in _COMPARISONS:
                 continue
             values = operand if isinstance(operand, list | tuple) else [operand]
             if len(values) > MAX_VALUES:
-                raise ValueError(f"`{key}` may have {MAX_VALUES:,} values at most, not {len(values):,}")
+                raise RuleError(f"`{key}` may have {MAX_VALUES:,} values at most, not {len(values):,}")
             if operator != "all":
                 yield one_of(key, values, negated=operator == "not_in")
             elif values:
@@ -81,4 +87,4 @@ def _number(key: str, value: Any) -> float:
         if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
             return float(value)
     wanted = "epoch seconds, or a time such as 2027-01-05T18:00:00Z" if key == "published_at" else "a number"
-    raise ValueError(f"`{key}` must be compared with {wanted}")
+    raise RuleError(f"`{key}` must be compared with {wanted}")

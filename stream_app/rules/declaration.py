@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from stream_app.errors import CowatchError
-from stream_app.rules.conditions import MAX_TEXT, MAX_VALUES, Condition, one_of, read_where
+from stream_app.rules.conditions import MAX_TEXT, MAX_VALUES, Condition, RuleError, one_of, read_where
 
 MAX_CANDIDATES = 1000
 MAX_EXCLUDED = 10_000
@@ -68,7 +68,7 @@ class Scenario(
     def __post_init__(self) -> None:
         count = len(self.conditions) + sum(len(boost.conditions) for boost in self.boost)
         if count > MAX_CONDITIONS:
-            raise ValueError(f"`where` and `boost` may hold {MAX_CONDITIONS} conditions in all, not {count}")
+            raise RuleError(f"`where` and `boost` may hold {MAX_CONDITIONS} conditions in all, not {count}")
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
@@ -109,8 +109,15 @@ class Rules(Scenario, frozen=True, kw_only=True):
         if context := given.pop("context", None):
             if not isinstance(context, Mapping):
                 raise CowatchError('context must be a dict, such as {"country": "US"}')
-            given = {name: str(context.get(name) or "") for name in ("country", "device")} | given
+            place = {name: str(context.get(name) or "") for name in ("country", "device")}
+            if not given:
+                return _in_context(**place)
+            given = place | given
         return checked(given, Rules)
+
+    @cached_property
+    def is_only_context(self) -> bool:
+        return self == _in_context(self.country, self.device)
 
     @property
     def scenarios(self) -> tuple[str, ...]:
@@ -125,6 +132,12 @@ class Rules(Scenario, frozen=True, kw_only=True):
 
 NO_RULES = Rules()
 _NAMES = frozenset(Rules.__struct_fields__)
+
+
+@lru_cache(maxsize=1024)
+def _in_context(country: str, device: str) -> Rules:
+    """Most requests have no other rule, and come from few places."""
+    return checked({"country": country, "device": device}, Rules)
 
 
 def checked(value: object, kind: type[T]) -> T:

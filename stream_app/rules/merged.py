@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from stream_app.errors import CowatchError
 from stream_app.rules.conditions import Condition
-from stream_app.rules.declaration import NO_RULES, Boost, Rules, Scenario
+from stream_app.rules.declaration import Boost, Rules, Scenario
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +26,8 @@ class MergedRules:
     @classmethod
     def of(cls, requests: Sequence[Rules], scenarios: Mapping[str, Scenario]) -> "MergedRules":
         """`requests` are a list's own rules, or a row's and then its page's."""
-        if len(requests) == 1 and requests[0] is NO_RULES:
-            return _NOTHING
+        if len(requests) == 1 and requests[0].is_only_context:
+            return _of_context(requests[0].country, requests[0].device)
         named = [_find(name, scenarios) for request in requests for name in request.scenarios]
         layers = [*requests, *named]
         countries = {request.country.casefold() for request in requests if request.country}
@@ -48,7 +49,9 @@ class MergedRules:
         )
 
 
-_NOTHING = MergedRules(country="")
+@lru_cache(maxsize=1024)
+def _of_context(country: str, device: str) -> MergedRules:
+    return MergedRules(country=country.casefold(), device=device)
 
 
 def _find(name: str, scenarios: Mapping[str, Scenario]) -> Scenario:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from stream_app.errors import CowatchError
 from stream_app.experiments import Impression
 from stream_app.model.ranking.requests import MAX_K
 from stream_app.rules import MAX_CANDIDATES, MAX_ROWS, NO_RULES, Id, PageRow, Rules
@@ -80,10 +79,7 @@ class ViewerRequest(_WithRules, kw_only=True):
         for name, more in ("tags", self.tag), ("exclude_tags", self.exclude_tag):
             if more:
                 given[name] = (*given.get(name, ()), *more)
-        try:
-            return Rules(**given) if given else NO_RULES
-        except ValueError as error:
-            raise CowatchError(str(error)) from None
+        return Rules(**given) if given else NO_RULES
 
 
 class RankingRequest(ViewerRequest, kw_only=True):

@@ -2,6 +2,9 @@ import random
 
 import pytest
 
+from stream_app import Recommender, Settings
+from stream_app.engine import Engine
+from stream_app.errors import CowatchError
 from tests.rules.library import NOW, allowed, build, random_rules
 
 
@@ -36,3 +39,16 @@ def test_explain_names_the_filter_the_boost_and_the_block():
     assert "`age`" in model.explain("v1", "b", where={"age": {"lt": 12}}).why
     assert model.explain("a", "b").left_out == "blocked"
     assert model.explain("a", "b", kind="similar", boost=[{"where": {"age": 18}, "by": 2}] * 2).boost == 4
+
+
+def test_a_video_that_has_expired_is_in_no_answer_though_no_tick_has_come():
+    engine = Engine(Settings())
+    ending = {"video_id": "b", "title": "Film two", "available_until": NOW + 5}
+    engine.apply_catalog([{"video_id": "a", "title": "Film one"}, ending])
+    engine.tick(NOW)
+    before, after = (Recommender(engine, clock=lambda now=now: now) for now in (NOW + 4, NOW + 5))
+    for model, expected in (before, {"a", "b"}), (after, {"a"}):
+        for found in model.records(["a", "b"]), model.search("film"), model.trending(candidates=["a", "b"]):
+            assert {each.video_id for each in found} == expected
+    with pytest.raises(CowatchError, match="no available video 'b'"):
+        after.explain("a", "b")
