@@ -9,6 +9,7 @@ from msgspec import inspect
 from stream_app.cli.options import Command
 from stream_app.errors import CowatchError
 from stream_app.rules import Rules, TextForm
+from stream_app.rules.declaration import checked
 
 if TYPE_CHECKING:
     from stream_app.recommender import Recommender
@@ -26,7 +27,7 @@ def with_rules(command: Command) -> Command:
     @functools.wraps(command)
     def run(**options: Any) -> Any:
         given = {form.name: form.read(texts) for form in forms if (texts := options.pop(form.name))}
-        return command(rules=Rules.of(given), **options)
+        return command(rules=checked(given, Rules, strict=False), **options)
 
     decorated: Command = run
     for field, form in reversed(list(zip(fields, forms, strict=True))):

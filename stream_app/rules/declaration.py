@@ -140,10 +140,10 @@ def _in_context(country: str, device: str) -> Rules:
     return checked({"country": country, "device": device}, Rules)
 
 
-def checked(value: object, kind: type[T]) -> T:
-    """Python's values, held to the same types and limits as JSON is."""
+def checked(value: object, kind: type[T], *, strict: bool = True) -> T:
+    """Python's values, held to the same types and limits as JSON. Unless `strict`, "7" may be a number."""
     try:
-        return msgspec.json.decode(_encode(value), type=kind)
+        return msgspec.json.decode(_encode(value), type=kind, strict=strict)
     except msgspec.ValidationError as error:
         raise CowatchError(_reworded(str(error))) from None
     except (TypeError, UnicodeError, RecursionError, OverflowError) as error:

@@ -7,6 +7,8 @@ import pytest
 
 from stream_app import Recommender, Settings
 from stream_app.errors import CowatchError
+from stream_app.events import CatalogRecord
+from stream_app.rules import Scenario
 from stream_app.settings import load_settings
 from tests.rules.library import NOW, build, ids
 
@@ -144,6 +146,28 @@ def test_max_per_covers_a_series_that_only_the_titles_show():
     episodes = [{"video_id": f"e{n}", "title": f"Harbour S01E{n:02}"} for n in range(1, 9)]
     listed = ids(small(*episodes, {"video_id": "film"}).trending(max_per={"series": 2}))
     assert len(listed) == 3 and "film" in listed
+
+
+def test_pins_lead_only_where_the_rules_allow_them():
+    pins = [
+        {"video_id": v, "attributes": {"age": age}} for v, age in [("p", 18), ("q", 6), ("r", 6), ("s", 0)]
+    ]
+    model = small({"video_id": "a", "pinned": ["p", "q", "r"]}, *pins)
+    assert ids(model.up_next("a", where={"age": {"lte": 6}}, max_per={"age": 1})) == ["q", "s"]
+    assert ids(model.up_next("a", candidates=["s", "r"])) == ["r", "s"]
+
+
+@pytest.mark.gensim
+def test_rules_hold_for_a_model_of_vectors():
+    from gensim.models import KeyedVectors
+
+    vectors = KeyedVectors(2)
+    vectors.add_vectors(list("abcd"), [[1, 0], [1, 0.1], [1, 0.5], [0, 1]])
+    catalog = [CatalogRecord(video_id=v, attributes={"age": 18 if v == "b" else 6}) for v in "abcd"]
+    model = Recommender.of_vectors(vectors, catalog, {"kids": Scenario(where={"age": 6})})
+    assert ids(model.similar("a", scenario="kids")) == ["c", "d"]
+    assert ids(model.similar("a", max_per={"age": 1})) == ["b", "c"]
+    assert ids(model.similar("a", candidates=["d", "x", "c"])) == ["c", "d", "x"]
 
 
 def test_every_candidate_is_scored_and_unknown_ones_come_last_in_order(site):

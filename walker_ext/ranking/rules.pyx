@@ -4,6 +4,7 @@
 They are good only while the model's lock is held, and for one list at a time.
 """
 
+from libcpp.algorithm cimport sort
 from libcpp.pair cimport pair
 from libcpp.unordered_map cimport unordered_map
 from libcpp.unordered_set cimport unordered_set
@@ -151,7 +152,7 @@ cdef bint fits_caps(const State* s, const Filter* rules, int32_t slot) noexcept 
 cdef bint narrow_to_caps(const Filter* rules) noexcept nogil:
     """Bar what was taken, and every video with a value that turned one away. False if none did."""
     cdef Rest* rest = rest_of(rules)
-    cdef double[2] exactly
+    cdef unordered_map[uint64_t, vector[pair[double, double]]] numbers  # by key, for one pass over each
     cdef Field field
     cdef int32_t slot
     cdef size_t i
@@ -164,12 +165,15 @@ cdef bint narrow_to_caps(const Filter* rules) noexcept nogil:
     rest.scratch.assign(rest.words, 0)
     for field in rest.full:
         if field.key & NUMERIC:
-            exactly[0] = exactly[1] = number_of(field)
-            (<PopularSearch>rest.popular).index.mark_numbers(
-                rest.publisher, field.key - NUMERIC, exactly, 1, rest.narrowed.data(), rest.scratch.data())
+            numbers[field.key - NUMERIC].push_back(pair[double, double](number_of(field), number_of(field)))
         else:
             (<PopularSearch>rest.popular).index.mark_text(
                 rest.publisher, field, rest.narrowed.data(), rest.scratch.data())
+    for entry in numbers:
+        sort(entry.second.begin(), entry.second.end())
+        (<PopularSearch>rest.popular).index.mark_numbers(
+            rest.publisher, entry.first, <double*>entry.second.data(), entry.second.size(),
+            rest.narrowed.data(), rest.scratch.data())
     for slot in rest.taken:
         rest.scratch[slot >> 6] |= 1ULL << (slot & 63)
     for i in range(rest.words):
