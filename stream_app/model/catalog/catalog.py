@@ -14,6 +14,7 @@ from stream_app.events import DEFAULT_PUBLISHER, CatalogRecord, CatalogUpdate, M
 from stream_app.events.catalog.updates import doubtful_takedowns, unaddressed_error
 from stream_app.model.catalog.publisher import PublisherCatalog
 from stream_app.model.catalog.records import SavedRecords
+from stream_app.model.catalog.search import titles_then_id
 from stream_app.model.catalog.similarity import ContentSimilarity
 from stream_app.model.catalog.windows import Calendar, Key, next_moment
 from stream_app.model.ids import Slots
@@ -159,10 +160,13 @@ class Catalog:
         return stored.merged if stored else None
 
     def search(self, name: str, text: str, limit: int) -> list[CatalogRecord]:
-        """Available videos with that id or a matching title, best first."""
-        publisher = self._publishers.get(name)
-        found = publisher.records.search(text) if publisher else ()
-        return list(islice((record for record in found if record.is_open(self._clock)), limit))
+        """Available videos with a matching title, best first, and then the one with that id."""
+        if (publisher := self._publishers.get(name)) is None:
+            return []
+        titled = (record for record in publisher.records.search(text) if record.is_open(self._clock))
+        record = publisher.record(text.strip())
+        exact = [record] if record and record.is_open(self._clock) else []
+        return titles_then_id(list(islice(titled, limit)), exact, limit)
 
     def _check_addresses(self, updates: Sequence[CatalogUpdate]) -> None:
         """Refuse a takedown for `default`, if there is no such publisher and another has the video."""

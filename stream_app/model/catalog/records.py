@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 import msgspec
 
 from stream_app.events import CatalogRecord, MergedRecord
-from stream_app.model.catalog.search import TitleBlock, find_titles
+from stream_app.model.catalog.search import TitleBlock, group_titles, in_episode_order
 
 _BLOCK = 2048  # titles folded together for search, and again when one of them changes
+_searched = attrgetter("title", "series")
 
 
 class StoredRecord(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -61,7 +63,7 @@ class RecordStore:
                     del self._named_by[named]
         for named in (*record.pinned, *record.blocked):
             self._named_by.setdefault(named, set()).add(video)
-        if old is None or old.merged.record.title != record.title:
+        if old is None or _searched(old.merged.record) != _searched(record):
             self._blocks.pop(self._places[video] // _BLOCK, None)
 
     def naming(self, videos: Iterable[str]) -> list[str]:
@@ -69,14 +71,10 @@ class RecordStore:
         return sorted({holder for video in videos for holder in self._named_by.get(video, ())})
 
     def search(self, text: str) -> Iterator[CatalogRecord]:
-        """The video with that id, then those with matching titles, best first."""
-        exact = self._places.get(text.strip())
-        if exact is not None:
-            yield self._record_at(exact)
+        """Those with matching titles, best first."""
         blocks = [self._block(number) for number in range(math.ceil(len(self._packed) / _BLOCK))]
-        for place in find_titles(text, *blocks):
-            if place != exact:
-                yield self._record_at(place)
+        for places in group_titles(text, *blocks):
+            yield from in_episode_order(map(self._record_at, places))
 
     def saved(self) -> SavedRecords:
         return SavedRecords(list(self._places), self._packed, self._named_by)
@@ -88,5 +86,7 @@ class RecordStore:
         cell = self._blocks.setdefault(number, [])
         if not cell:
             packed = self._packed[number * _BLOCK : (number + 1) * _BLOCK]
-            cell.append(TitleBlock(_decode(each).merged.record.title for each in packed))
+            cell.append(
+                TitleBlock(*zip(*(_searched(_decode(each).merged.record) for each in packed), strict=True))
+            )
         return cell[0]

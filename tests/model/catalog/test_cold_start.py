@@ -272,6 +272,33 @@ def test_search_finds_ids_and_current_titles():
     assert site.engine.catalog.search("nobody", "clip", 5) == []
 
 
+def test_search_puts_titles_before_an_id_and_always_has_room_for_it():
+    titles = {"300": "Heat", "a": "300 (2007)", "b": "3000 Miles", "c": "Room 300"}
+    catalog = site_with([CatalogRecord(video_id=v, title=t) for v, t in titles.items()]).engine.catalog
+    found = [[record.video_id for record in catalog.search("default", "300", limit)] for limit in (1, 2, 9)]
+    assert found == [["a"], ["a", "300"], ["a", "c", "b", "300"]]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        lambda n, name: {"title": f"Harbour S{n // 6 + 1}E{n % 6 + 1}: {name}"},
+        lambda n, name: {"title": f"Harbour: {name} (Episode {n + 1})"},
+        lambda n, name: {"title": name, "series": "Harbour", "episode": n + 1},
+    ],
+)
+def test_search_gives_a_series_in_order_from_its_first_episode(fields):
+    records = [
+        CatalogRecord(video_id=str(n), **fields(n, "Fog" + "g" * (n * 7 % 13 + (n == 0) * 20)))
+        for n in range(12)
+    ]
+    catalog = site_with([*reversed(records), CatalogRecord(video_id="film", title="Harbour")]).engine.catalog
+    assert [record.video_id for record in catalog.search("default", "harbour", 12)] == [
+        "film",
+        *map(str, range(11)),
+    ]
+
+
 def test_search_is_safe_beside_records_and_ticks():
     site = site_with(numbered(10))
 
