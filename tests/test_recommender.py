@@ -4,6 +4,7 @@ import pickle
 import threading
 import time
 import weakref
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,18 @@ def test_an_explanation_gives_the_counts_and_the_paths():
     assert direct.watched_before["1 year"] == pytest.approx(1, rel=0.01)
     assert (further.watched_next["1 day"], list(further.two_steps)) == (0, ["b"])
     assert [video for video, _ in model.links("b").outgoing] == ["c", "a"]
+
+
+def test_a_path_of_two_steps_has_plays_on_both_legs(model):
+    counts, names = model.graph()
+    counts = counts.toarray()
+    paths = 0
+    for a, b in permutations(range(12), 2):
+        legs = np.minimum(counts[a], counts[:, b])
+        expected = {names[via]: legs[via] for via in np.flatnonzero(legs) if via not in (a, b)}
+        assert model.explain(names[a], names[b]).two_steps == pytest.approx(expected)
+        paths += len(expected)
+    assert paths
 
 
 @pytest.mark.gensim

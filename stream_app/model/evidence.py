@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_app.model.graph import CHANNELS, LinkGraph
 from stream_app.model.ids import Slots
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 HALF_LIFE_NAMES = ("15 minutes", "1 day", "1 year")
+_FIRST_LEGS = 64  # the strongest links of a video, among which paths of two steps are looked for
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,9 +39,8 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     watched_before: dict[str, float] = {}  # straight before it
     watched_later: dict[str, float] = {}  # 2 to 8 plays after it
     watched_earlier: dict[str, float] = {}
-    two_steps: dict[
-        str, float
-    ] = {}  # the videos by which viewers get there in two steps, and each path's weight
+    # The videos that viewers played straight after the video, and straight before the neighbour.
+    two_steps: dict[str, float] = {}  # each with the count of its weaker leg, strongest first
     embedding_score: float = 0.0  # input(video) . output(neighbour): above 0 if it follows more than is usual
     embedding_cosine: float = 0.0
     metadata_similarity: float = 0.0
@@ -79,35 +80,40 @@ class Evidence:
             f"watched_{c}": dict(zip(HALF_LIFE_NAMES, v, strict=True))
             for c, v in zip(CHANNELS, link, strict=True)
         }
-        weights_of = self._memory.read_weights
-        paths = {
-            via: weight * weights_of(via, VideoRow.TOP).get(b, 0)
-            for via, weight in weights_of(a, VideoRow.TOP).items()
-        }
-        vias = np.array(sorted((via for via in paths if paths[via]), key=lambda via: -paths[via]), np.int32)
-        vias = vias[self._videos.are_available(vias)]
         inputs, outputs = self._memory.arrays["inputs"], self._memory.arrays["outputs"]
         return msgspec.structs.replace(
             unlinked,
             video=self._videos.names(pair)[0],
             **by_channel,
-            two_steps=dict(zip(self._videos.names(vias), map(paths.__getitem__, vias.tolist()), strict=True)),
+            two_steps=self._two_steps(pair),
             embedding_score=float(inputs[a] @ outputs[b]),
             embedding_cosine=float(
                 inputs[a] @ inputs[b] / (np.linalg.norm(inputs[pair], axis=1).prod() or 1)
             ),
-            metadata_similarity=weights_of(a, VideoRow.ALIKE).get(b, 0.0),
+            metadata_similarity=self._memory.read_weights(a, VideoRow.ALIKE).get(b, 0.0),
         )
 
+    def _two_steps(self, pair: Slots) -> dict[str, float]:
+        vias, first_legs = self._strongest(pair[:1], "next")
+        vias, first_legs = vias[:_FIRST_LEGS], first_legs[:_FIRST_LEGS]
+        lengths, targets, counts = self._graph.links(vias)
+        arrivals = counts[:, -1, CHANNELS.index("next")] * (targets == pair[1])
+        second_legs = np.bincount(np.repeat(np.arange(len(vias)), lengths), arrivals, len(vias))
+        weights = np.minimum(first_legs, second_legs) * ~np.isin(vias, pair)
+        return dict(self._named(*_descending(vias, weights)))
+
     def links(self, video: Slots) -> Links:
+        return Links(*(self._named(*self._strongest(video, channel)) for channel in ("next", "before")))
+
+    def _strongest(self, video: Slots, channel: str) -> tuple[Slots, NDArray[np.floating]]:
+        """The available videos that have a count in that channel, by the longest half-life."""
         _, targets, counts = self._graph.links(video)
+        return _descending(
+            targets, counts[:, -1, CHANNELS.index(channel)] * self._videos.are_available(targets)
+        )
 
-        def strongest(channel: str) -> list[tuple[str, float]]:
-            weights = counts[:, -1, CHANNELS.index(channel)] * self._videos.are_available(targets)
-            best = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-            return list(zip(self._videos.names(targets[best]), weights[best].tolist(), strict=True))
-
-        return Links(strongest("next"), strongest("before"))
+    def _named(self, videos: Slots, weights: NDArray[np.floating]) -> list[tuple[str, float]]:
+        return list(zip(self._videos.names(videos), weights.tolist(), strict=True))
 
     def matrix(self, videos: Slots, half_life: str, channel: str) -> "csr_array":
         """`videos` are all those of one publisher."""
@@ -129,3 +135,9 @@ class Evidence:
         neighbors = iter(self._videos.names(joined))
         sources = zip(self._videos.names(videos), lengths.tolist(), strict=True)
         return {video: list(islice(neighbors, length)) for video, length in sources if length}
+
+
+def _descending(videos: Slots, weights: NDArray[np.floating]) -> tuple[Slots, NDArray[np.floating]]:
+    """Without those that have no weight."""
+    best = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    return videos[best], weights[best]
