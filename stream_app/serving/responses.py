@@ -100,7 +100,7 @@ class Point(msgspec.Struct):
 
 
 class MapResponse(msgspec.Struct):
-    """The first two principal components of the embeddings, which keep the share `variance` of it."""
+    """The plane of the embeddings' first two principal components, and its share of their `variance`."""
 
     points: list[Point]
     variance: float
@@ -132,6 +132,12 @@ class PublishersResponse(msgspec.Struct):
 
     publishers: list[str]
     complete: bool
+
+
+class ScenariosResponse(msgspec.Struct):
+    """The names of the tables under `[scenarios]`."""
+
+    scenarios: list[str]
 
 
 class WriteResponse(msgspec.Struct):

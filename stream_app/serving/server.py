@@ -1,5 +1,6 @@
 """Starts and stops the HTTP server."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import Awaitable, Callable
@@ -17,10 +18,11 @@ from stream_app.serving.api import ApiContext
 from stream_app.serving.application import application
 from stream_app.serving.backend import Backend
 from stream_app.serving.connections import Acceptor, listen
-from stream_app.serving.diagnostics import Drift
+from stream_app.serving.diagnostics import Drift, EmbeddingMaps
 from stream_app.serving.dispatch import RequestDispatcher
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
+from stream_app.serving.token_check import warn_of_absent_publishers
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -49,9 +51,17 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         peers = Peers(settings.serving.token)
         stack.push_async_callback(peers.close)
         experiment, placeholders = Experiment(settings.experiment), placeholder_viewers(settings.events)
-        dispatcher = RequestDispatcher(
-            ApiContext(backend, metrics, experiment, placeholders, peers, Drift()), authenticator
+        api = ApiContext(
+            backend,
+            metrics,
+            experiment,
+            placeholders,
+            peers,
+            Drift(),
+            EmbeddingMaps(),
+            sorted(settings.scenarios),
         )
+        dispatcher = RequestDispatcher(api, authenticator)
         stack.callback(dispatcher.close)
         runner = web.AppRunner(
             application(backend, metrics, authenticator, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
@@ -64,6 +74,8 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
         except (OSError, UnicodeError) as error:
             raise CowatchError(f"cannot serve HTTP on {address}: {error}") from None
         stack.push_async_callback(Acceptor(runner.server, listeners, metrics).close)
+        checking = asyncio.create_task(warn_of_absent_publishers(backend, settings.serving.publisher_tokens))
+        stack.callback(checking.cancel)
 
         reachable = socket.gethostname() if host in ("0.0.0.0", "::") else host
         url = advertise or str(URL.build(scheme="http", host=reachable, port=listeners[0].getsockname()[1]))

@@ -204,6 +204,7 @@ def examples():
             get("/v1/search", q="s01"),
             get("/v1/titles", video=["s01e01", "s01e02", "secret-s01e01"]),
             get("/v1/map"),
+            get("/v1/scenarios"),
             get("/v1/activity"),
             (("GET", "/v1/publishers"), lambda client, publisher: client.get("/v1/publishers")),
             post("/v1/catalog", lambda publisher: [{"publisher_id": publisher, "video_id": "new"}]),

@@ -3,7 +3,7 @@ import pytest
 
 from stream_app.drift import compare_lists
 from stream_app.serving import diagnostics
-from stream_app.serving.diagnostics import DRIFT_WINDOW, Drift
+from stream_app.serving.diagnostics import DRIFT_WINDOW, Drift, EmbeddingMaps
 
 
 def test_activity_gives_the_publishers_own_figures(client, station):
@@ -45,3 +45,30 @@ def test_the_map_is_of_the_most_watched_and_keeps_a_series_together(client, stat
 
     series = [[f"s0{number}e0{episode}" for episode in range(1, 9)] for number in (1, 2, 3)]
     assert np.mean([spread(episodes) for episodes in series]) < spread(places)
+
+
+def test_the_map_holds_still_while_the_model_learns_and_stays_near_the_principal_plane(station):
+    maps, model = EmbeddingMaps(), station.recommender
+
+    def places():
+        return {point.video_id: (point.x, point.y) for point in maps.draw(model, "default", 500).points}
+
+    before = places()
+    for _ in range(20):
+        station.watch(1000)
+        now = places()
+        assert np.median([np.hypot(*np.subtract(now[video], before[video])) for video in before]) < 0.25
+        before = now
+    assert (
+        maps.draw(model, "default", 500).variance > 0.9 * EmbeddingMaps().draw(model, "default", 500).variance
+    )
+
+
+def test_only_a_token_for_every_publisher_is_told_the_scenarios(serve, empty_station, tokens):
+    client = serve(empty_station, serving=tokens, scenarios={"rival-kids": {}, "adults": {}})
+    assert client.bearing(tokens["token"]).get("/v1/scenarios").json == {
+        "scenarios": ["adults", "rival-kids"]
+    }
+    assert client.bearing(tokens["publisher_tokens"]["default"]).get("/v1/scenarios").json == {
+        "scenarios": []
+    }

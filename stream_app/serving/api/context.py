@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stream_app.experiments import Experiment
 from stream_app.serving.backend import Backend
-from stream_app.serving.diagnostics import Drift
+from stream_app.serving.diagnostics import Drift, EmbeddingMaps
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
 
@@ -19,3 +19,5 @@ class ApiContext:
     placeholders: frozenset[str]  # viewer ids that stand for nobody
     peers: Peers
     drift: Drift
+    maps: EmbeddingMaps
+    scenarios: list[str]  # their names

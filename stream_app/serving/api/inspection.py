@@ -1,14 +1,14 @@
-"""Looking into a model: its links, titles, map, activity and publishers."""
+"""Looking into a model: its links, titles, map, activity, scenarios and publishers."""
 
 import asyncio
 import time
 from collections.abc import Iterable
 
 from stream_app.events import CatalogRecord
+from stream_app.model.catalog import titles_then_id
 from stream_app.serving import requests, responses
 from stream_app.serving.access import Grant
 from stream_app.serving.api.context import ApiContext
-from stream_app.serving.diagnostics import embedding_map
 from stream_app.serving.route import Routes
 
 # Part of an id is looked for among this many of the most watched videos. A whole id is always found.
@@ -31,7 +31,9 @@ def search(api: ApiContext, grant: Grant, request: requests.SearchRequest) -> re
     model, publisher, text = api.backend.recommender, request.publisher, request.q.strip()
     if not text:
         return _titles(model.records(model.videos(publisher, request.k), publisher))
-    found = model.records([text], publisher) + model.search(text, request.k, publisher)
+    found = titles_then_id(
+        model.search(text, request.k, publisher), model.records([text], publisher), request.k
+    )
     if len(found) < request.k:
         part = text.casefold()
         ids = [video for video in model.videos(publisher, SEARCHED_IDS) if part in video.casefold()]
@@ -48,7 +50,7 @@ def titles(api: ApiContext, grant: Grant, request: requests.TitlesRequest) -> re
 @routes.add("GET", "/v1/map", "slow")
 def map_(api: ApiContext, grant: Grant, request: requests.MapRequest) -> responses.MapResponse:
     """The embeddings of the most watched videos, in two dimensions. A diagnostic: lists do not use it."""
-    return embedding_map(api.backend.recommender, request.publisher, request.k)
+    return api.maps.draw(api.backend.recommender, request.publisher, request.k)
 
 
 @routes.add("GET", "/v1/activity", "slow")
@@ -69,6 +71,14 @@ def activity(api: ApiContext, grant: Grant, request: requests.PublisherRequest) 
         coverage=model.coverage(publisher) if stats.events else None,
         drift=api.drift.measure(model, publisher, time.monotonic()),
     )
+
+
+@routes.add("GET", "/v1/scenarios", "slow")
+def scenarios(
+    api: ApiContext, grant: Grant, request: requests.PublisherRequest
+) -> responses.ScenariosResponse:
+    """The scenarios' names. A token for one publisher gets none, since they may tell of others."""
+    return responses.ScenariosResponse(api.scenarios if grant.publisher is None else [])
 
 
 @routes.add("GET", "/v1/publishers", "any")
