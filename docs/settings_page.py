@@ -60,6 +60,8 @@ def _section(struct: types.StructType, name: str) -> Iterator[str]:
 
 
 def _value(value: object) -> str:
+    if value is NODEFAULT:
+        return "required"
     return "unset" if value is None else f"`{json.dumps(to_builtins(value), ensure_ascii=False)}`"
 
 

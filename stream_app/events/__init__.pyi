@@ -13,7 +13,7 @@ from .ids import placeholder_viewers
 from .layout import Layout, Names
 from .mapping import Rejection
 from .messages.decoder import EventDecoder
-from .messages.encoder import encode_events
+from .messages.encoder import encode_events, event_keys
 from .objects import events_of
 from .report import ReadReport, printable
 from .times import format_time, parse_time, to_times
@@ -38,6 +38,7 @@ __all__ = [
     "decode_catalog",
     "encode_catalog",
     "encode_events",
+    "event_keys",
     "events_of",
     "format_time",
     "match_catalog",

@@ -33,8 +33,13 @@ def events_of(
         return _from_frame(events, settings, now)
     if isinstance(events, (Mapping, str, bytes)) or not isinstance(events, Iterable):
         raise CowatchError(f"expected a list of events or a pandas DataFrame, not {type(events).__name__}")
-    mapped = _reader_for(msgspec.json.encode(settings)).read(list(events), now)
+    mapped = map_dicts(list(events), settings, now)
     return mapped.batch, [Rejection(*fault) for fault in sorted(mapped.faults.items())]
+
+
+def map_dicts(events: Sequence[Any], settings: EventSettings, now: float) -> Mapped:
+    """For a caller that must know which dict each event came from."""
+    return _reader_for(msgspec.json.encode(settings)).read(events, now)
 
 
 class _DictReader:

@@ -16,6 +16,8 @@ from stream_app.settings import ServingSettings
 
 LOOPBACK = "127.0.0.1"
 SET_A_TOKEN = "set COWATCH_SERVING_TOKEN, or `token` under [serving]"
+# Goes before every id that a player gives without a signature, so that none can name a known viewer.
+ANONYMOUS_PREFIX = "cowatch-anonymous:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,18 +26,26 @@ class Grant:
 
     publisher: str | None
     writes: bool
+    is_player: bool = False
+    signed_viewer: str | None = None  # the one known viewer whom a player may act as
 
     def check(self, publisher: str) -> None:
         """Refuse another's publisher, in the same words whether or not it exists."""
         if self.publisher not in (None, publisher):
-            raise HttpError(403, "this token is for another publisher")
+            raise HttpError(
+                403, f"this {'player key' if self.is_player else 'token'} is for another publisher"
+            )
+
+    def stored_id(self, viewer: str) -> str:
+        """The id that the topics and the model have for the viewer whom this caller names so."""
+        return ANONYMOUS_PREFIX + viewer if self.is_player and viewer != self.signed_viewer else viewer
 
 
 _LOCAL_READER = Grant(publisher=None, writes=False)
 
 
 class Authenticator:
-    """With no token set, lets this machine's programs read. With any set, asks everyone for one."""
+    """With no token or player key set, lets this machine's programs read. Else asks all for a token."""
 
     def __init__(self, settings: ServingSettings) -> None:
         self._key = secrets.token_bytes(32)
@@ -46,16 +56,18 @@ class Authenticator:
             self._digest(token): (token, Grant(publisher, writes=True))
             for token, publisher in holders.items()
         }
+        # Players come through a proxy, behind which the whole world is on loopback.
+        self._trusts_loopback = not holders and (settings.trust_loopback or not settings.players)
 
     def check_exposure(self, *hosts: str) -> None:
         """Refuse to start where other machines could read without a token."""
         for host in hosts:
-            if not self._grants and not is_loopback(host):
+            if self._trusts_loopback and not is_loopback(host):
                 raise CowatchError(f"serving on {host}, which is not loopback, needs a token: {SET_A_TOKEN}")
 
     def authenticate(self, request: web.BaseRequest) -> Grant:
         """What the request may do, or an `HttpError`."""
-        if not self._grants:
+        if self._trusts_loopback:
             _refuse_other_sites(request)
             return _LOCAL_READER
         scheme, _, offered = request.headers.get("Authorization", "").partition(" ")

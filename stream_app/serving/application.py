@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
@@ -15,17 +16,24 @@ from stream_app.serving.backend import Backend, Unavailable
 from stream_app.serving.connections import track_requests
 from stream_app.serving.console import console_pages, fixed_page
 from stream_app.serving.dispatch import RequestDispatcher
-from stream_app.serving.errors import HttpError, error_response
+from stream_app.serving.errors import HttpError, response_to
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.openapi import describe
+from stream_app.serving.players import is_open_to_players
 from stream_app.serving.requests import MAX_BODY_BYTES
 from stream_app.serving.responses import Endpoint, ProbeResponse, json_response
+
+Pages = Sequence[web.AbstractRouteDef]  # more to serve, beside the API and the console
 
 _OK = msgspec.json.encode(ProbeResponse("ok"))
 
 
 def application(
-    backend: Backend, metrics: Metrics, authenticator: Authenticator, dispatcher: RequestDispatcher
+    backend: Backend,
+    metrics: Metrics,
+    authenticator: Authenticator,
+    dispatcher: RequestDispatcher,
+    pages: Pages,
 ) -> web.Application:
     async def healthz(request: web.Request) -> web.Response:
         return json_response(_OK)
@@ -44,10 +52,8 @@ def application(
         )
 
     async def unknown(request: web.Request) -> web.Response:
-        if methods := [method for method, path in table if path == request.path]:
-            response = error_response(405, f"this path takes {' or '.join(methods)}")
-            response.headers["Allow"] = ", ".join(methods)
-            return response
+        if methods := [method for method, path in table if path == request.path and method != "OPTIONS"]:
+            raise HttpError(405, f"this path takes {' or '.join(methods)}", {"Allow": ", ".join(methods)})
         raise HttpError(404, "no such path: /openapi.json lists them")
 
     table: dict[tuple[str, str], Endpoint] = {
@@ -57,12 +63,14 @@ def application(
         ("GET", "/openapi.json"): fixed_page(msgspec.json.encode(describe(routes)), "application/json"),
         **{("GET", path): page for path, page in console_pages()},
         **{(route.method, route.path): partial(dispatcher.dispatch, route) for route in routes},
+        **{("OPTIONS", route.path): dispatcher.preflight for route in routes if is_open_to_players(route)},
     }
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[track_requests])
     app.add_routes(
         web.route(method, path, _reported(metrics, "/" if path.startswith("/console/") else path, endpoint))
         for (method, path), endpoint in table.items()
     )
+    app.add_routes(pages)
     app.router.add_route("*", "/{path:(?s:.*)}", _reported(metrics, "other", unknown))
     return app
 
@@ -76,10 +84,8 @@ def _reported(metrics: Metrics, label: str, endpoint: Endpoint) -> Endpoint:
         try:
             try:
                 response = await endpoint(request)
-            except HttpError as error:
-                response = error_response(error.status, str(error))
-            except CowatchError as error:
-                response = error_response(503 if isinstance(error, Unavailable) else 400, str(error))
+            except (HttpError, CowatchError) as error:
+                response = response_to(error)
             status = response.status
             return response
         finally:

@@ -37,6 +37,9 @@ class Backend(Protocol):
     def peers(self) -> Sequence[str]:
         """The URLs of the other workers that hold a shard."""
 
+    async def write_events(self, messages: Sequence[tuple[bytes | None, bytes]]) -> None:
+        """Takes keys and encoded events, and returns once they are durable."""
+
     async def write_catalog(self, updates: Sequence["CatalogUpdate"]) -> None:
         """Returns once the records are durable."""
 

@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import msgspec
 from aiohttp import web
 
+from stream_app.errors import CowatchError
 from stream_app.events import DEFAULT_PUBLISHER
 from stream_app.recommender import Recommender
-from stream_app.serving.access import SET_A_TOKEN, Authenticator
+from stream_app.serving.access import SET_A_TOKEN, Authenticator, Grant
 from stream_app.serving.api import ApiContext
 from stream_app.serving.backend import Unavailable
-from stream_app.serving.errors import HttpError
+from stream_app.serving.errors import HttpError, response_to
+from stream_app.serving.players import PlayerCredentials, Players
 from stream_app.serving.requests import MAX_BODY_BYTES, PublisherRequest
 from stream_app.serving.responses import json_response
 from stream_app.serving.route import Route
@@ -26,18 +29,50 @@ _encode = msgspec.json.Encoder().encode
 class RequestDispatcher:
     """Handles the routes of the API."""
 
-    def __init__(self, api: ApiContext, authenticator: Authenticator) -> None:
-        self._api, self._authenticator = api, authenticator
+    def __init__(self, api: ApiContext, authenticator: Authenticator, players: Players) -> None:
+        self._api, self._authenticator, self._players = api, authenticator, players
         # One thread, so that slow requests never take more than a share of the interpreter.
         self._thread = ThreadPoolExecutor(1, "cowatch-http")
         self._waiting = 0
 
     async def dispatch(self, route: Route, request: web.Request) -> web.Response:
-        api, grant = self._api, self._authenticator.authenticate(request)
+        query = request.rel_url.raw_query_string
+        if credentials := PlayerCredentials.of(query):
+            return await self._dispatch_for_player(route, request, credentials)
+        grant = self._authenticator.authenticate(request)
         if route.kind == "write" and not grant.writes:
             raise HttpError(401, f"a write needs a token, and this server has none: {SET_A_TOKEN}")
         body = await _read_body(request) if route.method != "GET" else b""
-        parsed = route.parse(request.rel_url.raw_query_string, body)
+        return await self._answer(route, request, body, grant, route.parse(query, body))
+
+    async def preflight(self, request: web.Request) -> web.Response:
+        """A browser asks whether a page of another site may send a request."""
+        if not (credentials := PlayerCredentials.of(request.rel_url.raw_query_string)):
+            raise HttpError(403, "a page of another site needs a player key, as `key` in the query")
+        return self._players.find(credentials).preflight(request)
+
+    async def _dispatch_for_player(
+        self, route: Route, request: web.Request, credentials: PlayerCredentials
+    ) -> web.Response:
+        """Errors get the CORS headers too, or the page could not read them."""
+        player = self._players.find(credentials)
+        headers = player.cors_headers(request)
+        try:
+            player.admit(route)
+            body = await _read_body(request) if route.method != "GET" else b""
+            parsed = route.parse(credentials.query, body)
+            response = await self._answer(route, request, body, player.confine(parsed, credentials), parsed)
+            if response.status == 200:
+                headers |= player.cache_headers(route, parsed)
+        except (HttpError, CowatchError) as error:
+            response = response_to(error)
+        response.headers.update(headers)
+        return response
+
+    async def _answer(
+        self, route: Route, request: web.Request, body: bytes, grant: Grant, parsed: Any
+    ) -> web.Response:
+        api = self._api
         if isinstance(parsed, PublisherRequest):
             parsed.publisher = parsed.publisher or grant.publisher or DEFAULT_PUBLISHER
             grant.check(parsed.publisher)

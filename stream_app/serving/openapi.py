@@ -5,15 +5,30 @@ from typing import Any
 
 import msgspec
 
+from stream_app.serving.players import is_open_to_players
 from stream_app.serving.responses import ErrorResponse, ProbeResponse
 from stream_app.serving.route import Route
 
 Schema = dict[str, Any]
 
 _ERRORS = (
-    "400: a bad request. 401: no valid token. 403: not for this token or site. "
-    "413, 414: over a limit of size. 503: try again."
+    "400: a bad request. 401: no valid token or key. 403: not for this token, key, signature or site. "
+    "408: the body is too slow. 413, 414: over a limit of size. 429: over the key's rate. 503: try again."
 )
+_SECURITY_SCHEMES = {
+    "token": {"type": "http", "scheme": "bearer"},
+    "playerKey": {"type": "apiKey", "in": "query", "name": "key", "description": "A public player key."},
+}
+# What makes a player a known viewer. A GET has `viewer` among its own parameters.
+_SIGNING = {
+    "viewer": ("string", "With a player key: the viewer who is signed."),
+    "expires": ("integer", "With a player key: when the signature expires, in epoch seconds."),
+    "signature": (
+        "string",
+        "With a player key: the hex HMAC-SHA256, under its secret, of publisher, viewer and `expires`, "
+        "joined by newlines. An id with no signature is an anonymous viewer.",
+    ),
+}
 
 
 def describe(routes: Sequence[Route]) -> Schema:
@@ -45,8 +60,9 @@ def describe(routes: Sequence[Route]) -> Schema:
             operation["parameters"] = _parameters(route, components[route.request_type.__name__])
         else:
             operation["requestBody"] = {"required": True, **_json(schemas[route.request_type])}
-        if route.kind == "write":
-            operation["security"] = [{"token": []}]
+        operation["security"] = [{"token": []}] if route.kind == "write" else [{"token": []}, {}]
+        if is_open_to_players(route):
+            _open_to_players(operation)
         paths.setdefault(route.path, {})[route.method.lower()] = operation
 
     for path, summary in (("/healthz", "The process answers."), ("/readyz", "Requests can be answered.")):
@@ -62,9 +78,20 @@ def describe(routes: Sequence[Route]) -> Schema:
         "paths": paths,
         "components": {
             "schemas": components,
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "securitySchemes": _SECURITY_SCHEMES,
         },
     }
+
+
+def _open_to_players(operation: Schema) -> None:
+    operation["security"].append({"playerKey": []})
+    parameters = operation.setdefault("parameters", [])
+    own = {parameter["name"] for parameter in parameters}
+    parameters += [
+        {"name": name, "in": "query", "required": False, "description": about, "schema": {"type": kind}}
+        for name, (kind, about) in _SIGNING.items()
+        if name not in own
+    ]
 
 
 def _json(schema: Schema) -> Schema:

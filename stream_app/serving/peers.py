@@ -24,7 +24,7 @@ class Peers:
         )
 
     async def forward(self, request: web.BaseRequest, body: bytes, owner: str) -> web.Response:
-        """The owner's response. It gets the caller's token, and so decides for itself what that allows."""
+        """The owner's response. It gets the caller's token or key, and itself decides what that allows."""
         if FORWARDED in request.headers:  # two workers that each name the other
             raise Unavailable("the publisher is moving between workers")
         headers = {FORWARDED: "1", "Content-Type": "application/json"}

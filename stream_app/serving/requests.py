@@ -81,6 +81,11 @@ class ViewerRequest(_WithRules, kw_only=True):
                 given[name] = (*given.get(name, ()), *more)
         return Rules(**given) if given else NO_RULES
 
+    def replace_rules(self, **rules: object) -> None:
+        """Set these fields of `Rules`."""
+        for name, value in rules.items():
+            setattr(self, name, value)
+
 
 class RankingRequest(ViewerRequest, kw_only=True):
     """A list."""

@@ -16,6 +16,7 @@ _HEADERS = {
 }
 _HEADERS_BY_STATUS = {
     401: _HEADERS | {"WWW-Authenticate": "Bearer"},
+    429: _HEADERS | {"Retry-After": "1"},
     503: _HEADERS | {"Retry-After": "1"},
 }
 

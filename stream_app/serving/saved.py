@@ -44,6 +44,9 @@ class Standalone:
     def peers(self) -> Sequence[str]:
         return ()
 
+    async def write_events(self, messages: Sequence[tuple[bytes | None, bytes]]) -> None:
+        raise CowatchError("a saved model is read-only: send events to a worker")
+
     async def write_catalog(self, updates: Sequence[CatalogUpdate]) -> None:
         raise CowatchError("a saved model is read-only: send catalogue records to a worker")
 

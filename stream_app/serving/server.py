@@ -15,13 +15,14 @@ from stream_app.events import placeholder_viewers
 from stream_app.experiments import Experiment
 from stream_app.serving.access import LOOPBACK, Authenticator, parse_address
 from stream_app.serving.api import ApiContext
-from stream_app.serving.application import application
+from stream_app.serving.application import Pages, application
 from stream_app.serving.backend import Backend
 from stream_app.serving.connections import Acceptor, listen
 from stream_app.serving.diagnostics import Drift, EmbeddingMaps
 from stream_app.serving.dispatch import RequestDispatcher
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
+from stream_app.serving.players import Players
 from stream_app.serving.token_check import warn_of_absent_publishers
 from stream_app.settings import Settings
 
@@ -39,8 +40,8 @@ class Http:
     close: Callable[[], Awaitable[None]]  # stops listening, and lets the requests under way finish
 
 
-async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> Http:
-    """Listen on `settings.http`, on the running loop. Port 0 takes a free one."""
+async def start_http(settings: Settings, backend: Backend, metrics: Metrics, pages: Pages = ()) -> Http:
+    """Listen on `settings.http`, on the running loop. Port 0 takes a free one. `pages` need no token."""
     address, advertise = settings.http or DEFAULT_ADDRESS, settings.serving.advertise
     host, port = parse_address(address)
     authenticator = Authenticator(settings.serving)
@@ -55,16 +56,17 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics) -> 
             backend,
             metrics,
             experiment,
+            settings.events,
             placeholders,
             peers,
             Drift(),
             EmbeddingMaps(),
             sorted(settings.scenarios),
         )
-        dispatcher = RequestDispatcher(api, authenticator)
+        dispatcher = RequestDispatcher(api, authenticator, Players(settings))
         stack.callback(dispatcher.close)
         runner = web.AppRunner(
-            application(backend, metrics, authenticator, dispatcher), shutdown_timeout=SHUTDOWN_SECONDS
+            application(backend, metrics, authenticator, dispatcher, pages), shutdown_timeout=SHUTDOWN_SECONDS
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

@@ -5,7 +5,7 @@ from stream_app.settings._experiments import ExperimentSettings, VariantSettings
 from stream_app.settings._kafka import KafkaSettings, TopicSettings
 from stream_app.settings._model import MAX_LIST_SIZE, EmbeddingSettings, Limits, ModelSettings, Scoring
 from stream_app.settings._root import Settings
-from stream_app.settings._serving import ServingSettings
+from stream_app.settings._serving import PlayerSettings, ServingSettings
 from stream_app.settings._sources import checked, load_settings, with_worker
 from stream_app.settings._storage import SnapshotSettings
 from stream_app.settings._worker import WorkerSettings
@@ -18,6 +18,7 @@ __all__ = [
     "KafkaSettings",
     "Limits",
     "ModelSettings",
+    "PlayerSettings",
     "Scoring",
     "ServingSettings",
     "Settings",

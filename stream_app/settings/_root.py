@@ -69,6 +69,7 @@ class Settings(Section, frozen=True):
             "[model]": self.model.scenario,
             **{f"[publishers.{name}]": self.model_for(name).scenario for name in self.publishers},
             **{f"[experiment.variants.{name}]": v.scenario for name, v in self.experiment.variants.items()},
+            **{f"[serving.players.{name}]": each.scenario for name, each in self.serving.players.items()},
         }
         for table, scenario in users.items():
             if scenario and scenario not in self.scenarios:

@@ -17,6 +17,7 @@ from stream_app.recommender import Recommender
 from stream_app.serving import Unavailable
 from stream_app.streaming.context import Context
 from stream_app.streaming.control.commands import FreezeCommand
+from stream_app.streaming.event_writer import EventWriter
 from stream_app.streaming.kafka.cluster import (
     ConsumerGroup,
     Offsets,
@@ -44,6 +45,7 @@ class WorkerBackend:
         self._open: set[int] = set()
         self._addresses: dict[int, str] = {}  # of the other workers, by shard
         self._impressions: deque[Impression] = deque(maxlen=WAITING_IMPRESSIONS)
+        self._events = EventWriter(context.cluster, context.topics.events)
         self.recommender = Recommender()
         self.joined = False
         self.stalled: list[int] = []  # the shards that make no progress on a backlog
@@ -83,6 +85,10 @@ class WorkerBackend:
     def peers(self) -> Sequence[str]:
         return sorted({url for shard, url in self._addresses.items() if shard not in self._open})
 
+    async def write_events(self, messages: Sequence[tuple[bytes | None, bytes]]) -> None:
+        self._require_topics()
+        await self._events.write(messages)
+
     async def write_catalog(self, updates: Sequence[CatalogUpdate]) -> None:
         await self._write(self._context.topics.catalog, map(encode_catalog, updates))
 
@@ -94,7 +100,7 @@ class WorkerBackend:
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
-        """Sends impressions meanwhile, and the last of them on leaving."""
+        """Sends events and impressions meanwhile, and the last of them on leaving."""
         stop = threading.Event()
         thread = threading.Thread(target=self._send_impressions, args=[stop], name="impressions")
         thread.start()
@@ -102,11 +108,14 @@ class WorkerBackend:
             yield
         finally:
             stop.set()
-            await asyncio.to_thread(thread.join)
+            await asyncio.gather(asyncio.to_thread(thread.join), self._events.close())
 
-    async def _write(self, topic: str, pairs: Iterable[Pair]) -> None:
+    def _require_topics(self) -> None:
         if self._assigned is None:
             raise Unavailable("waiting for Kafka")
+
+    async def _write(self, topic: str, pairs: Iterable[Pair]) -> None:
+        self._require_topics()
         try:
             await asyncio.to_thread(write_now, self._context.cluster, topic, pairs)
         except CowatchError as error:

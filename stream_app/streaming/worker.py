@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from stream_app.errors import CowatchError
 from stream_app.recommender import Recommender
-from stream_app.serving import Metrics, start_http
+from stream_app.serving import Metrics, Pages, start_http
 from stream_app.settings import Settings, with_worker
 from stream_app.storage import shard_count
 from stream_app.streaming.agents import Agents
@@ -35,12 +35,13 @@ RETRY_SECONDS = 0.5  # before a shard is opened again, so that a lasting fault d
 class Worker:
     """`async with Worker(settings) as worker:` runs it. Leaving saves, and raises any fault.
 
-    It keeps snapshots if `settings.state` is set, and serves if `settings.http` is.
+    It keeps snapshots if `settings.state` is set, and serves if `settings.http` is, with any further `pages`.
     """
 
-    def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
+    def __init__(self, settings: Settings, cluster: Cluster | None = None, pages: Pages = ()) -> None:
         self._context = Context(_with_saved_shards(settings), cluster or KafkaCluster(settings), Metrics())
         self._backend = WorkerBackend(self._context)
+        self._pages = pages
         self._stop = threading.Event()
         self._fault: BaseException | None = None
         self._holding: dict[int, asyncio.Task[None]] = {}  # by shard
@@ -57,7 +58,9 @@ class Worker:
         async with AsyncExitStack() as stack:
             if self._context.settings.http:  # first, so that liveness is answered during a long start
                 await stack.enter_async_context(self._backend.writing())
-                http = await start_http(self._context.settings, self._backend, self._context.metrics)
+                http = await start_http(
+                    self._context.settings, self._backend, self._context.metrics, self._pages
+                )
                 stack.push_async_callback(http.close)
                 self.url = http.url
             self._member = stack.enter_context(claim_member_id(self._context.state))

@@ -2,6 +2,7 @@ import asyncio
 import http.client
 import json
 import threading
+import time
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode, urlsplit
 
@@ -12,8 +13,9 @@ from stream_app import Recommender, Settings
 from stream_app.demo.audience import SAMPLE_START, Audience
 from stream_app.demo.library import CATALOG
 from stream_app.engine import Engine
-from stream_app.events import CatalogRecord
+from stream_app.events import CatalogRecord, EventDecoder
 from stream_app.serving import Metrics, start_http
+from stream_app.settings import EventSettings
 
 
 class Station:
@@ -28,6 +30,7 @@ class Station:
         self.unready = None
         self.owners = {}
         self.impressions = []
+        self.events = []  # keys and values
 
     def watch(self, plays, publisher="default", prefix=""):
         """The demo's audience watches for a minute. A prefix gives the publisher ids of its own."""
@@ -53,6 +56,12 @@ class Station:
 
     def peers(self):
         return sorted(set(self.owners.values()))
+
+    async def write_events(self, messages):
+        self.events += messages
+        self.engine.apply(
+            EventDecoder(EventSettings()).decode([value for _, value in messages], time.time())[0]
+        )
 
     async def write_catalog(self, records):
         self.engine.apply_catalog(records)
@@ -178,6 +187,7 @@ def guarded(serve, station, tokens):
 @pytest.fixture
 def examples():
     """A valid request to each route under /v1, as a function of the client and the publisher."""
+    play = {"viewer_id": "u", "video_id": "s01e01", "timestamp": SAMPLE_START}
     impression = {"experiment": "e", "variant": "a", "viewer_id": "u", "timestamp": 1.0, "videos": ["v"]}
 
     def get(path, **parameters):
@@ -215,6 +225,7 @@ def examples():
                     "/v1/catalog", [{"publisher_id": publisher, "video_id": "new"}]
                 ),
             ),
+            post("/v1/events", lambda publisher: [play | {"publisher_id": publisher}]),
             post("/v1/freeze", lambda publisher: {"publisher": publisher, "frozen": False}),
             post("/v1/impressions", lambda publisher: [impression | {"publisher_id": publisher}]),
         ]

@@ -38,6 +38,11 @@ def encode_events(batch: EventBatch) -> list[bytes]:
     return list(map(msgspec.json.encode, map(_shape(*top, "cowatch"), *top.values(), repeat(1))))
 
 
+def event_keys(batch: EventBatch) -> list[bytes | None]:
+    """The viewer, so that each viewer's events stay in order. A placeholder's go to any partition."""
+    return [viewer.encode() or None for viewer in batch.viewer]
+
+
 @cache
 def _shape(*keys: str) -> type[msgspec.Struct]:
     """An object with these keys, which leaves out those that are None."""

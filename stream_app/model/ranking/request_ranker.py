@@ -101,7 +101,7 @@ class RequestRanker:
     def _with_fields(
         self, publisher: str, neighbors: list[Neighbor], names: Sequence[str] | None
     ) -> list[Neighbor]:
-        if names is None:
+        if not names:
             return neighbors
         return [
             msgspec.structs.replace(

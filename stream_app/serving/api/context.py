@@ -7,6 +7,7 @@ from stream_app.serving.backend import Backend
 from stream_app.serving.diagnostics import Drift, EmbeddingMaps
 from stream_app.serving.metrics import Metrics
 from stream_app.serving.peers import Peers
+from stream_app.settings import EventSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class ApiContext:
     backend: Backend
     metrics: Metrics
     experiment: Experiment
+    events: EventSettings
     placeholders: frozenset[str]  # viewer ids that stand for nobody
     peers: Peers
     drift: Drift

@@ -34,8 +34,9 @@ def require_acls(admin: AdminClient, settings: Settings) -> None:
 def _topic_needs(settings: Settings) -> Needs:
     """A worker reads back what it writes, to find what it wrote after its last snapshot."""
     unlike_outputs = {
+        # Write on these two is only for writes over HTTP, whose caller is told if it is missing.
         "events": [READ],
-        "catalog": [READ],  # Write is only for POST /v1/catalog, whose caller is told if it is missing
+        "catalog": [READ],
         "shards": [READ, WRITE] if settings.worker.shards > 1 else [READ],
         "impressions": [WRITE] if settings.http and settings.experiment.name else [DESCRIBE],
     }

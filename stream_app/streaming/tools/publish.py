@@ -13,7 +13,7 @@ from kafka.errors import KafkaTimeoutError
 from kafka.partitioner.default import murmur2
 
 from stream_app.errors import CowatchError
-from stream_app.events import CatalogRecord, EventBatch, EventLog, encode_catalog, encode_events
+from stream_app.events import CatalogRecord, EventBatch, EventLog, encode_catalog, encode_events, event_keys
 from stream_app.progress import progress_bar
 from stream_app.settings import Settings
 from stream_app.streaming.kafka.clients import (
@@ -51,9 +51,7 @@ class Sender:
                 producer.close(timeout=0)
 
     def send_events(self, batch: EventBatch) -> None:
-        """Keyed by viewer, so that each viewer's events stay in order."""
-        keys = [viewer.encode() or None for viewer in batch.viewer]
-        self._send("events", list(zip(keys, encode_events(batch), strict=True)))
+        self._send("events", list(zip(event_keys(batch), encode_events(batch), strict=True)))
 
     def send_log(self, log: EventLog) -> None:
         sent = 0

@@ -1,8 +1,10 @@
 """The ACLs that docs/topics.md lists, against Kafka's own authorizer."""
 
+import asyncio
 import json
 
 import pytest
+from aiohttp import ClientSession
 from confluent_kafka.admin import (
     AclBinding,
     AclBindingFilter,
@@ -17,6 +19,7 @@ from stream_app import CowatchError
 from stream_app.events import encode_events
 from stream_app.streaming.kafka.local_broker import HOST, free_port
 from stream_app.streaming.kafka.topics import ensure_topics
+from stream_app.streaming.worker import Worker
 from tests.streaming.harness import audience, describe, limit_messages, published, wait_for
 
 USERS = ["worker", "careless", "inspector", "publisher", "operator"]
@@ -92,6 +95,26 @@ def test_the_listed_acls_are_enough_even_to_find_a_size_limit_that_cannot_be_rea
     model = service.run_until_idle(**user)  # which reads its outputs back each time that a write is refused
     assert service.lists() == published(model) and len(service.lists()) > 350
     assert service.records("rejected") and service.records("control")
+
+
+def test_only_a_post_of_events_needs_write_on_their_topic(service, log_in):
+    token, events = "token-for-everything", [{"viewer_id": "u", "video_id": "v", "timestamp": 1_700_000_000}]
+    user = log_in("worker", *as_the_manual_says(service.topics))
+
+    async def run():
+        async with (
+            Worker(service.settings(**user, http="127.0.0.1:0", serving={"token": token})) as worker,
+            ClientSession(worker.url, headers={"Authorization": f"Bearer {token}"}) as session,
+        ):
+            await worker.idle()
+            refused = await session.post("/v1/events", json=events)
+            assert refused.status == 503 and "authorization failed" in await refused.text()
+            await asyncio.to_thread(log_in, "worker", {service.topics.events: "WRITE"})
+            while (await session.post("/v1/events", json=events)).status != 200:
+                await asyncio.sleep(0.1)
+
+    asyncio.run(run())
+    assert len(service.records("events")) == 1
 
 
 def test_a_worker_names_every_missing_acl_as_it_starts(service, log_in):
