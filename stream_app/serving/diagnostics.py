@@ -55,7 +55,7 @@ class EmbeddingMaps:
             return MapResponse([], 0.0)
         records = [records[row] for row in trained.tolist()]
         videos = [record.video_id for record in records]
-        centred = vectors[trained] / lengths[trained, None]
+        centred = vectors[trained].astype(float) / lengths[trained, None]
         centred -= centred.mean(axis=0)
         # einsum, since a matrix product would wake the threads of BLAS, which spin for longer than this.
         plane = np.einsum("vi,ij->vj", centred, _axes(centred, videos, self._last.pop(publisher, {})))
@@ -68,9 +68,9 @@ class EmbeddingMaps:
         plane = 2 * (plane - low) / np.where(span > 0, span, 1) - 1
         points = [
             Point(record.video_id, record.title, "".join(record.tags[-1:]), x, y)
-            for record, (x, y) in zip(records, plane.astype(float).round(3).tolist(), strict=True)
+            for record, (x, y) in zip(records, plane.round(3).tolist(), strict=True)
         ]
-        return MapResponse(points, variance)
+        return MapResponse(points, round(variance, 4))
 
 
 def _axes(
