@@ -1,195 +1,178 @@
-// The console's state, and what is fetched when.
+// The console's panels, other than the viewer's: what each loads, and when.
 
-import { addTitles, ask, setToken } from "./api.js";
-import { addToCharts, clearCharts } from "./charts.js";
-import { byId, compact, html, nameOf } from "./dom.js";
+import { addTitles, get } from "./api.js";
+import { addToCharts, breakCharts, clearCharts, drawCharts } from "./charts.js";
+import { byId, compact, html, idOf, nameOf, setText, showKeyed } from "./dom.js";
+import { explain } from "./evidence.js";
 import { LINKS_SHOWN, showLinks } from "./links.js";
-import { showEvidence, showHistory, showVideos } from "./lists.js";
+import { choose, showRanked, showVideos } from "./lists.js";
 import { markOnMap, showMap } from "./map.js";
+import { panel, refreshAll } from "./panel.js";
+import { START, announce, go, onChange, place } from "./place.js";
+import { watchTokenDialog } from "./token.js";
+import "./viewer.js";
 
-const BEAT = 1000; // milliseconds between refreshes
-const SLOW_BEATS = 10; // the map, the search and the publishers cost more and change less
-const TYPING_PAUSE = 150;
-const HISTORY_KEPT = 50;
-const STEPS_SHOWN = 3;
+const SLOW = 10; // seconds between refreshes of what costs more and changes less
+const TYPING_PAUSE = 150; // milliseconds
+const RESULTS_SHOWN = 50;
+const LIST_NAMES = { "up-next": "Up next", similar: "Similar" };
 
-const state = { publisher: "", video: null, neighbors: [], history: [], locked: false };
-const problems = new Map();
+let listed = []; // the chosen video's list
+let typing;
+let opensFirstResult = false;
 
-// A panel fetches, then shows. An answer is dropped if the panel has been asked again, or the publisher changed.
-function panel(fetchIt, show) {
-  let newest = 0;
-  return async function refresh(subject) {
-    const [turn, publisher] = [++newest, state.publisher];
-    const current = () => turn === newest && publisher === state.publisher;
-    try {
-      const answer = await fetchIt(publisher, subject);
-      if (!current()) return;
-      problems.delete(refresh);
-      show(answer);
-    } catch (error) {
-      if (!current()) return;
-      problems.set(refresh, error.status ? error.message : "the server does not answer");
-      if (error.status === 401) lock();
-    }
-    const [problem] = problems.values();
-    byId("notice").hidden = !problem;
-    byId("notice").textContent = problem ? `Not up to date: ${problem}` : "";
-  };
-}
+const defaultOf = (publishers) => publishers.find((name) => name === "default") ?? publishers[0] ?? "";
 
-const refreshPublishers = panel(
-  () => ask("publishers"),
-  ({ publishers, complete }) => {
-    const picker = byId("publisher");
-    const names = complete || publishers.includes(state.publisher) ? publishers : [...publishers, state.publisher];
-    if (picker.length !== names.length || names.some((name, place) => picker.options[place].value !== name)) {
-      picker.replaceChildren();
-      for (const name of names) picker.append(html("option", { value: name }, name));
-    }
-    if (!names.includes(state.publisher)) openPublisher(names.find((name) => name === "default") ?? names[0] ?? "");
-    picker.value = state.publisher;
+panel({
+  follows: ["publisher"],
+  needsPublisher: false,
+  seconds: () => (place.publisher ? SLOW : 1),
+  load: () => get("publishers"),
+  show({ publishers }) {
+    if (!place.publisher) go({ publisher: defaultOf(publishers) }, { replace: true });
+    const names = [...new Set([...publishers, place.publisher])].filter(Boolean);
+    showKeyed(byId("publisher"), names, String, (name) => html("option", { value: name }, name));
+    byId("publisher").value = place.publisher;
   },
-);
+});
 
-const refreshSearch = panel(
-  (publisher) => ask("search", { publisher, q: byId("search").value, k: 50 }),
-  ({ videos }) => {
-    showVideos(byId("results"), videos, { choose, current: state.video?.video_id });
-    if (!state.video && videos.length) openVideo(videos[0]);
+onChange(["publisher"], () => {
+  for (const id of ["results", "totals"]) byId(id).replaceChildren();
+  byId("absent").hidden = true;
+  showVideo(null);
+});
+
+onChange(["q"], () => (byId("search").value = place.q));
+
+const refreshSearch = panel({
+  follows: ["publisher", "q"],
+  seconds: () => (place.video ? SLOW : 1),
+  reset: () => (byId("results").scrollTop = 0),
+  load: ({ publisher, q }) => get("search", { publisher, q, k: RESULTS_SHOWN }),
+  show({ videos }) {
+    showVideos(byId("results"), videos);
+    if (videos.length && opensFirstResult) choose(videos[0]);
+    else if (videos.length && !place.video) go({ video: idOf(videos[0]) }, { replace: true });
+    opensFirstResult = false;
+    markChosen();
   },
-);
+  failed: () => (opensFirstResult = false),
+});
 
-const refreshVideo = panel(
-  async (publisher) => {
-    const video = state.video?.video_id;
-    if (video === undefined) return null;
+panel({
+  follows: ["publisher", "video", "kind"],
+  seconds: () => 1,
+  reset() {
+    byId("kind").querySelector(`[value="${place.kind}"]`).checked = true;
+    byId("list").scrollTop = 0;
+    markChosen();
+  },
+  async load({ publisher, video, kind }) {
+    if (!video) return null;
+    const chosen = { video_id: video };
     const [{ neighbors }, links] = await Promise.all([
-      ask(byId("kind").querySelector(":checked").value, { publisher, video }),
-      ask("links", { publisher, video, k: LINKS_SHOWN }),
+      get(kind, { publisher, video }),
+      get("links", { publisher, video, k: LINKS_SHOWN }),
     ]);
-    await addTitles(publisher, neighbors, links.incoming, links.outgoing);
-    return { neighbors, links };
+    await addTitles(publisher, [chosen], neighbors, links.incoming, links.outgoing);
+    return { chosen, neighbors, links, list: { name: LIST_NAMES[kind], request: { publisher, video, kind } } };
   },
-  showVideo,
-);
-
-const refreshPersonal = panel(
-  async (publisher) => {
-    const watched = state.history.map((video) => video.video_id);
-    const { neighbors } = await ask("recommendations", { publisher, watched });
-    await addTitles(publisher, neighbors);
-    return neighbors;
-  },
-  (neighbors) => showVideos(byId("personal"), neighbors, { choose }),
-);
-
-const refreshMap = panel(
-  (publisher) => ask("map", { publisher }),
-  (map) => {
-    showMap(map, choose);
-    markOnMap(state.video, state.neighbors);
-  },
-);
-
-const refreshActivity = panel(
-  (publisher) => ask("activity", { publisher }),
-  (activity) => {
-    addToCharts(activity);
-    document.body.classList.toggle("unwatched", activity.videos > 0 && activity.events === 0);
-    const totals = { events: activity.events, videos: activity.videos, links: activity.edges, viewers: activity.viewers };
-    const parts = Object.entries(totals).map(([name, total]) => `${compact(total)} ${name}`);
-    byId("totals").textContent = [...parts, `version ${activity.version}`].join(" · ");
-  },
-);
-
-const explain = panel(
-  async (publisher, neighbor) => {
-    const { video } = state;
-    const evidence = await ask("explain", { publisher, video: video.video_id, neighbor: neighbor.video_id });
-    const strongest = Object.entries(evidence.two_steps).sort(([, a], [, b]) => b - a);
-    const steps = strongest.slice(0, STEPS_SHOWN).map(([id]) => ({ video_id: id }));
-    await addTitles(publisher, steps);
-    return [`${nameOf(video)} → ${nameOf(neighbor)}`, evidence, steps.map(nameOf)];
-  },
-  (parts) => showEvidence(...parts),
-);
+  show: showVideo,
+});
 
 function showVideo(answer) {
-  state.neighbors = answer?.neighbors ?? [];
-  byId("video-title").textContent = state.video ? nameOf(state.video) : "No video chosen";
-  showVideos(byId("list"), state.neighbors, { choose, explain });
-  showLinks(state.video, answer?.links ?? { incoming: [], outgoing: [] }, choose);
-  markOnMap(state.video, state.neighbors);
+  const { chosen, neighbors = [], links = { incoming: [], outgoing: [] }, list } = answer ?? {};
+  listed = neighbors;
+  setText(byId("video-title"), chosen ? nameOf(chosen) : "No video chosen");
+  setText(byId("video-id"), chosen ? noteOn(chosen) : "");
+  setText(byId("links-title"), chosen ? nameOf(chosen) : "no video");
+  showRanked(byId("list"), neighbors, (video) => explain(list, video));
+  showLinks(links);
+  markChosen();
 }
 
-// A click is a play: it opens the video, and puts it last in the history.
-function choose(video) {
-  openVideo(video);
-  setHistory([...historyWithout(video), video].slice(-HISTORY_KEPT));
+function noteOn(video) {
+  if (video.title === undefined) return "Unknown, or not available";
+  return video.title ? idOf(video) : "";
 }
 
-const historyWithout = (video) => state.history.filter((other) => other.video_id !== video.video_id);
-
-function setHistory(videos) {
-  state.history = videos;
-  showHistory(videos, (video) => setHistory(historyWithout(video)));
-  if (state.publisher) refreshPersonal();
+function markChosen() {
+  for (const row of byId("results").children) row.classList.toggle("current", row.dataset.key === place.video);
+  markOnMap(place.video, listed);
 }
 
-function openVideo(video) {
-  state.video = video;
-  for (const row of byId("results").children) row.classList.toggle("current", row.dataset.key === video.video_id);
-  byId("list").scrollTop = 0;
-  refreshVideo();
+panel({
+  follows: ["publisher"],
+  seconds: () => (byId("dots").firstChild ? SLOW : 2),
+  reset: () => showMap({ points: [] }),
+  load: ({ publisher }) => get("map", { publisher }),
+  show(map) {
+    const isPointedAt = byId("dots").firstChild && matchMedia("(hover: hover)").matches && byId("map").matches(":hover");
+    if (!isPointedAt) showMap(map, choose);
+    markChosen();
+  },
+});
+
+panel({
+  follows: ["publisher"],
+  seconds: () => 1,
+  reset: clearCharts,
+  load: ({ publisher }) => get("activity", { publisher }),
+  show(activity) {
+    const { events, videos, edges: links, viewers, version } = activity;
+    addToCharts(activity);
+    document.body.classList.toggle("unwatched", videos > 0 && events === 0);
+    const totals = Object.entries({ events, videos, links, viewers }).map(([name, total]) => `${compact(total)} ${name}`);
+    setText(byId("totals"), [...totals, `version ${version}`].join(" · "));
+    showAbsence(events === 0 && videos === 0);
+  },
+  failed: breakCharts,
+});
+setInterval(drawCharts, 1000); // also while a request hangs
+
+function showAbsence(isAbsent) {
+  if (byId("absent").hidden === !isAbsent) return;
+  byId("absent").hidden = !isAbsent;
+  byId("absent").replaceChildren(
+    "This server has no events or videos of the publisher “",
+    html("bdi", {}, place.publisher),
+    "”. If it should have, check that the name in the address, or under [serving.publisher_tokens], is the publisher_id of your events.",
+  );
 }
 
-function openPublisher(publisher) {
-  Object.assign(state, { publisher, video: null });
-  problems.clear();
-  for (const id of ["results", "personal", "totals"]) byId(id).replaceChildren();
-  byId("search").value = "";
-  clearCharts();
-  showMap({ points: [] });
-  showVideo(null);
-  setHistory([]);
-  if (publisher) for (const refresh of [refreshSearch, refreshMap, refreshActivity]) refresh();
-}
-
-function lock() {
-  if (!state.locked) byId("token-dialog").showModal();
-  state.locked = true;
-}
-
-async function beat(count) {
-  if (!document.hidden && !state.locked) {
-    const slow = count % SLOW_BEATS === 0;
-    const due = slow || !state.publisher ? [refreshPublishers] : [];
-    if (slow) problems.delete(explain); // nothing asks it again
-    if (state.publisher) due.push(refreshActivity, refreshVideo, refreshPersonal);
-    if (state.publisher && (slow || !state.video)) due.push(refreshSearch, refreshMap);
-    await Promise.all(due.map((refresh) => refresh()));
-  }
-  setTimeout(beat, BEAT, count + 1);
-}
-
-let typing;
-byId("search").addEventListener("input", () => {
+function search() {
   clearTimeout(typing);
-  typing = setTimeout(refreshSearch, TYPING_PAUSE);
+  go({ q: byId("search").value }, { replace: true });
+}
+
+byId("search").addEventListener("input", () => {
+  opensFirstResult = false;
+  clearTimeout(typing);
+  typing = setTimeout(search, TYPING_PAUSE);
 });
-byId("publisher").addEventListener("change", (event) => openPublisher(event.target.value));
-byId("kind").addEventListener("change", refreshVideo);
-byId("history-clear").addEventListener("click", () => setHistory([]));
-byId("token-open").addEventListener("click", () => byId("token-dialog").showModal());
-byId("token-dialog").addEventListener("submit", () => {
-  setToken(byId("token").value.trim());
-  byId("token").value = "";
-  byId("publisher").replaceChildren();
-  state.locked = false;
-  openPublisher("");
-  refreshPublishers();
+byId("search-form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  opensFirstResult = true;
+  search();
+  refreshSearch(); // the results on show may be those of an earlier text
+});
+byId("publisher").addEventListener("change", (event) => go({ ...START, publisher: event.target.value }));
+byId("kind").addEventListener("change", (event) => go({ kind: event.target.value }));
+
+// The first click of a double click changes what is under the pointer, so the second would hit something else.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button, circle")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
+watchTokenDialog(({ publishers, complete }) => {
+  if (place.publisher && complete && !publishers.includes(place.publisher)) go({ ...START, publisher: defaultOf(publishers) });
+  refreshAll();
 });
 
-openPublisher("");
-beat(0);
+announce();

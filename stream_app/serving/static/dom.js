@@ -16,9 +16,12 @@ export const html = (tag, attributes = {}, ...children) => fill(document.createE
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Shows one child for each item. A child whose key stays is kept, so a refresh takes no focus and loses no click.
+// Shows one child for each item. A child whose key stays is kept, so a refresh loses no click.
+// Moving an element takes its focus, so the others move around the focused one. If it goes, the focus keeps its place.
 export function showKeyed(parent, items, keyOf, make, update = () => {}) {
-  const old = new Map([...parent.children].map((child) => [child.dataset.key, child]));
+  const children = [...parent.children];
+  const old = new Map(children.map((child) => [child.dataset.key, child]));
+  const focused = children.find((child) => child.contains(document.activeElement));
   const wanted = items.map((item) => {
     const child = old.get(keyOf(item)) ?? make(item);
     child.dataset.key = keyOf(item);
@@ -26,13 +29,29 @@ export function showKeyed(parent, items, keyOf, make, update = () => {}) {
     return child;
   });
   const kept = new Set(wanted);
-  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
-  wanted.forEach((child, place) => {
-    if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null);
-  });
+  for (const child of children) if (!kept.has(child)) child.remove();
+  let next = null;
+  for (const child of wanted.toReversed()) {
+    const isInPlace = child.parentNode === parent && child.nextSibling === next;
+    if (child !== focused && !isInPlace) parent.insertBefore(child, next);
+    next = child;
+  }
+  if (focused && !kept.has(focused)) {
+    const heir = wanted[children.indexOf(focused)] ?? wanted.at(-1);
+    heir?.querySelector("button")?.focus({ preventScroll: true });
+  }
 }
 
+// Leaves the same text alone, so that a refresh does not end its selection.
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export const idOf = (video) => video.video_id;
 export const nameOf = (video) => video.title || video.video_id;
+
+// Like <bdi>, for where there can be only text: right-to-left words do not reorder what is beside them.
+export const isolate = (text) => `\u2068${text}\u2069`;
 
 export function shorten(text, length) {
   const letters = [...text];

@@ -1,40 +1,31 @@
 // A video between those that lead to it and those that it leads to.
 
-import { byId, compact, nameOf, shorten, showKeyed, svg } from "./dom.js";
+import { byId, compact, html, idOf, isolate, nameOf, showKeyed, svg } from "./dom.js";
+import { nameButton, showName } from "./lists.js";
 
 export const LINKS_SHOWN = 8;
-const MIDDLE = { x: 360, y: 125 };
-const ROW = 30;
-const REACH = 105; // from the middle to a column of neighbours
 const THICKEST = 11;
 
-export function showLinks(video, { incoming, outgoing }, choose) {
+export function showLinks({ incoming, outgoing }) {
   const strongest = Math.max(...[...incoming, ...outgoing].map((link) => link.weight));
-  const column = (links, side) =>
-    links.map((link, place) => ({ ...link, side, y: MIDDLE.y + ROW * (place - (links.length - 1) / 2) }));
-  const ends = [...column(incoming, -1), ...column(outgoing, 1)];
+  showSide(byId("incoming"), incoming, strongest);
+  showSide(byId("outgoing"), outgoing, strongest);
+}
 
-  const make = (end) => {
-    const press = (event) => event.key === "Enter" && choose(end);
-    const label = svg("text", { x: MIDDLE.x + end.side * (REACH + 12) }, shorten(nameOf(end), 38));
-    const kind = end.side < 0 ? "in" : "out";
-    const attributes = { class: `link ${kind}`, role: "button", tabindex: 0, click: () => choose(end), keydown: press };
-    return svg("g", attributes, svg("title"), svg("path"), svg("circle", { cx: MIDDLE.x + end.side * REACH, r: 5 }), label);
+// The drawing is one unit wide and one unit high for each row, and is stretched to the height of the list.
+function showSide(side, links, strongest) {
+  const [list, drawing] = side.children;
+  const update = (row, link) => {
+    showName(row.firstChild, link);
+    row.firstChild.title = `${isolate(nameOf(link))}: weight ${compact(link.weight)}`;
   };
-  const update = (group, end) => {
-    const { side, y, weight } = end;
-    const [tip, curve, dot, label] = group.children;
-    const bend = MIDDLE.x + (side * REACH) / 2;
-    tip.textContent = `${nameOf(end)}: weight ${compact(weight)}`;
-    curve.setAttribute("d", `M${MIDDLE.x} ${MIDDLE.y}C${bend} ${MIDDLE.y} ${bend} ${y} ${MIDDLE.x + side * REACH} ${y}`);
-    curve.setAttribute("stroke-width", 1 + (THICKEST - 1) * (weight / strongest || 0));
-    dot.setAttribute("cy", y);
-    label.setAttribute("y", y);
-  };
-
-  const [sides, middle] = byId("links").children;
-  showKeyed(sides, ends, (end) => `${end.side} ${end.video_id}`, make, update);
-  middle.classList.toggle("absent", !ends.length);
-  byId("links-title").textContent = video ? `Links of ${nameOf(video)}` : "Links";
-  byId("links-note").textContent = ends.length ? "Watched before, and after. Thicker is stronger" : "None yet";
+  showKeyed(list, links, idOf, (link) => html("li", {}, nameButton(link)), update);
+  const middle = links.length / 2;
+  const curve = ({ weight }, row) =>
+    svg("path", {
+      d: `M0 ${middle}C0.5 ${middle} 0.5 ${row + 0.5} 1 ${row + 0.5}`,
+      "stroke-width": 1 + (THICKEST - 1) * (weight / strongest || 0),
+    });
+  drawing.setAttribute("viewBox", `0 0 1 ${links.length}`);
+  drawing.replaceChildren(...links.map(curve));
 }

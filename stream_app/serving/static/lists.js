@@ -1,73 +1,44 @@
-// Rows of videos, the history, and the evidence behind a neighbour.
+// Rows of videos, and what a click on one does.
 
-import { byId, compact, html, nameOf, showKeyed } from "./dom.js";
+import { byId, html, idOf, nameOf, setText, showKeyed } from "./dom.js";
+import { go, place } from "./place.js";
 
-const idOf = (video) => video.video_id;
+const HISTORY_KEPT = 50;
 
-export function showVideos(list, videos, { choose, explain, current }) {
+// Opens the video. Unless a real viewer is shown, it also counts as a play of the made-up history.
+export function choose(video) {
+  const id = idOf(video);
+  const watched = [...place.watched.filter((other) => other !== id), id].slice(-HISTORY_KEPT);
+  go(place.viewer ? { video: id } : { video: id, watched });
+  byId("video-card").scrollIntoView({ block: "nearest" });
+}
+
+export const nameButton = (video) =>
+  html("button", { class: "video", type: "button", click: () => choose(video) }, html("bdi"));
+
+export function showName(button, video) {
+  setText(button.firstChild, nameOf(video));
+  button.title = nameOf(video);
+}
+
+export function showVideos(list, videos) {
+  const update = (row, video) => showName(row.firstChild, video);
+  showKeyed(list, videos, idOf, (video) => html("li", {}, nameButton(video)), update);
+}
+
+// A click on a reason calls `explain` with the video as it is listed then, and with its `rank`.
+export function showRanked(list, neighbors, explain) {
   const make = (video) => {
-    const row = html("li", {}, html("button", { class: "video", type: "button", click: () => choose(video) }));
-    if (video.reason === undefined) return row;
-    const reason = explain
-      ? html("button", { class: "reason", type: "button", title: "Show the evidence", click: () => explain(video) })
-      : html("span", { class: "reason" });
-    row.append(reason, html("span", { class: "score", title: "Score" }));
-    return row;
+    const reason = html("button", { class: "reason", type: "button", title: "Show the evidence" });
+    return html("li", {}, nameButton(video), reason, html("span", { class: "score", title: "Score" }));
   };
   const update = (row, video) => {
     const [name, reason, score] = row.children;
-    setText(name, nameOf(video));
-    name.title = video.video_id;
-    row.classList.toggle("current", video.video_id === current);
-    if (!reason) return;
+    showName(name, video);
     setText(reason, video.reason);
     reason.dataset.reason = video.reason;
+    reason.onclick = () => explain({ ...video, rank: neighbors.indexOf(video) + 1 });
     setText(score, video.score.toFixed(3));
   };
-  showKeyed(list, videos, idOf, make, update);
-}
-
-export function showHistory(videos, remove) {
-  const make = (video) => {
-    const title = nameOf(video);
-    const cross = html("button", { type: "button", "aria-label": `Remove ${title}`, click: () => remove(video) }, "×");
-    return html("li", {}, html("span", {}, title), cross);
-  };
-  showKeyed(byId("history"), videos, idOf, make);
-  byId("history").scrollTop = byId("history").scrollHeight;
-}
-
-const COUNTS = {
-  watched_next: "Watched next",
-  watched_later: "Watched a little later",
-  watched_before: "Watched just before",
-  watched_earlier: "Watched a little earlier",
-};
-
-// `steps` are the titles of the videos by which viewers get there in two plays.
-export function showEvidence(title, evidence, steps) {
-  const row = (name, ...cells) => html("tr", {}, html("th", { scope: "row" }, name), ...cells);
-  const halfLives = Object.keys(evidence.watched_next);
-  const fact = (name, text) => row(name, html("td", { colspan: halfLives.length || 1 }, text));
-  const figure = (name, value) => (value ? [fact(name, value.toFixed(3))] : []);
-  const counts = [
-    row("Plays, by half-life", ...halfLives.map((halfLife) => html("th", { scope: "col" }, halfLife))),
-    ...Object.entries(COUNTS).map(([field, name]) =>
-      row(name, ...halfLives.map((halfLife) => html("td", {}, compact(Math.round(evidence[field][halfLife] * 10) / 10)))),
-    ),
-  ];
-  byId("why-title").textContent = title;
-  byId("evidence").replaceChildren(
-    fact("In the up-next list", evidence.rank ? `Place ${evidence.rank}, as ${evidence.reason}` : "No"),
-    ...(halfLives.length ? counts : []),
-    ...(steps.length ? [fact("In two steps, through", steps.join("; "))] : []),
-    ...figure("Embedding score", evidence.embedding_score),
-    ...figure("Embedding cosine", evidence.embedding_cosine),
-    ...figure("Metadata similarity", evidence.metadata_similarity),
-  );
-  byId("why-dialog").showModal();
-}
-
-function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
+  showKeyed(list, neighbors, idOf, make, update);
 }

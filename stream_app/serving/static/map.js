@@ -1,6 +1,6 @@
 // The embeddings, flattened. Colour is the last tag; rings mark the chosen video and its list.
 
-import { byId, html, nameOf, percent, shorten, showKeyed, svg } from "./dom.js";
+import { byId, html, idOf, isolate, nameOf, percent, shorten, showKeyed, svg } from "./dom.js";
 
 const WIDTH = 480;
 const HEIGHT = 250;
@@ -21,15 +21,15 @@ export function showMap({ points, variance }, choose) {
 
   const make = (point) => svg("circle", { click: () => choose(point) }, svg("title"));
   const update = (dot, point) => {
-    dot.firstChild.textContent = [nameOf(point), point.tag].filter(Boolean).join(" · ");
+    dot.firstChild.textContent = [nameOf(point), point.tag].filter(Boolean).map(isolate).join(" · ");
     dot.setAttribute("r", points.length > 200 ? 2.5 : 4);
     dot.setAttribute("cx", xOf(point));
     dot.setAttribute("cy", yOf(point));
     dot.dataset.colour = tags.indexOf(point.tag);
   };
-  showKeyed(byId("dots"), points, (point) => point.video_id, make, update);
+  showKeyed(byId("dots"), points, idOf, make, update);
   byId("labels").replaceChildren(...labels(points));
-  byId("legend").replaceChildren(...tags.map((tag, colour) => html("li", { "data-colour": colour }, tag)));
+  byId("legend").replaceChildren(...tags.map((tag, colour) => html("li", { "data-colour": colour }, html("bdi", {}, tag))));
   byId("map-note").textContent = points.length
     ? `A diagnostic only: 2 axes keep ${percent(variance)} of the variance`
     : "A diagnostic only. No embeddings yet";
@@ -50,13 +50,13 @@ function labels(points) {
     const y = [dots[row].y - LINE, dots[row].y + LINE].find((y) => y > LINE / 2 && y < HEIGHT - LINE / 2 && clear(y));
     if (y) placed.push({ x, y, reach, text });
   });
-  return placed.map(({ x, y, text }) => svg("text", { x, y }, text));
+  return placed.map(({ x, y, text }) => svg("text", { x, y }, isolate(text)));
 }
 
-export function markOnMap(video, neighbors) {
-  const listed = new Set(neighbors.map((neighbor) => neighbor.video_id));
+export function markOnMap(chosen, neighbors) {
+  const listed = new Set(neighbors.map(idOf));
   for (const dot of byId("dots").children) {
-    dot.classList.toggle("chosen", dot.dataset.key === video?.video_id);
+    dot.classList.toggle("chosen", dot.dataset.key === chosen);
     dot.classList.toggle("listed", listed.has(dot.dataset.key));
   }
 }
