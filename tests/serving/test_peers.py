@@ -12,13 +12,13 @@ def relay(serve, guarded, empty_station, tokens):
 
 
 def test_any_worker_gives_the_owners_answer(relay, guarded, tokens, examples):
+    assert relay.bearing(tokens["token"]).get("/v1/activity").json["events"] == 4000
     for (_, path), ask in examples.items():
         if path not in ("/v1/activity", "/v1/publishers"):
             forwarded, direct = (
                 ask(client.bearing(tokens["token"]), "default") for client in (relay, guarded)
             )
             assert (forwarded.status, forwarded.text) == (200, direct.text)
-    assert relay.bearing(tokens["token"]).get("/v1/activity").json["events"] == 4000
 
 
 def test_forwarding_keeps_ids_and_the_callers_token(relay, station, tokens):

@@ -41,9 +41,10 @@ def test_enter_opens_the_first_result_and_a_double_click_adds_one_video(visit, s
     # The second click comes once the list has changed under the pointer, as a hand's does.
     page.locator("#list .video", has_text=LOW_TIDE).click()
     expect(page.locator("#list .video").first).to_have_text(LEDGER)
+    page.locator("#list .video").first.hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
-    assert "s01e03" not in page.url
+    assert "s01e03" not in page.evaluate("location.hash")
     expect(page.locator("#history bdi")).to_have_text([ARRIVAL, LOW_TIDE])
 
 
@@ -51,10 +52,10 @@ def test_the_focus_stays_on_a_row_that_moves_and_in_the_list_when_the_row_goes(v
     page = visit(client, "video=s01e03")
     rows = page.locator("#list .video")
     expect(rows.first).to_have_text(FOG)
-    video = page.locator("#list li").nth(5).get_attribute("data-key")
+    *above, video = (page.locator("#list li").nth(place).get_attribute("data-key") for place in (0, 1, 5))
     focused = page.locator(f'#list [data-key="{video}"] .video')
     focused.focus()
-    for pinned, place in [((video,), 0), (("s02e07", "s03e07", video), 2)]:
+    for pinned, place in [((video,), 0), ((*above, video), 2)]:
         station.describe("s01e03", pinned=pinned)
         refresh(page, "/v1/up-next")
         expect(rows.nth(place)).to_be_focused()
