@@ -24,8 +24,10 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         assert parts and all(urlopen(urljoin(console, part)).read() for part in parts)
         answer = json.load(urlopen(f"{console}v1/recommendations?watched=s01e01&watched=s01e02"))
         assert answer["neighbors"][0]["video_id"] == "s01e03", answer
+        assert urlopen(f"{console}player/cowatch.js").read()
+        assert b"ftyp" in urlopen(f"{console}player/media/s01e01.mp4").read(8)
     finally:
         demo.terminate()
         demo.communicate()
 assert demo.returncode == 0, f"the demo exited with {demo.returncode}"
-print(f"The demo and its console run from {sys.prefix}")
+print(f"The demo, its console and its player run from {sys.prefix}")

@@ -4,16 +4,19 @@ import shutil
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from stream_app import CowatchError, Settings
 from stream_app.optional import NO_GENSIM, has_gensim
 from stream_app.streaming.kafka.local_broker import LocalBroker, free_port, java_command
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -47,6 +50,20 @@ def unavailable(reason):
 def program():
     """`program("promtool")` is its path. Without it the test is skipped, or fails in CI."""
     return lambda name: shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+@contextmanager
+def open_browser(program):
+    """While it is open, Playwright has this thread's event loop, and `asyncio.run` fails."""
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with open_browser(program) as chromium:
+        yield chromium
 
 
 @pytest.fixture(scope="session")

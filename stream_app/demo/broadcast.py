@@ -7,6 +7,7 @@ from typing import NoReturn, Protocol
 
 from stream_app.demo.audience import Audience
 from stream_app.demo.library import CATALOG
+from stream_app.demo.site import with_media
 from stream_app.events import CatalogRecord, EventBatch
 
 log = logging.getLogger(__name__)
@@ -22,12 +23,12 @@ class Input(Protocol):
 
 
 class Broadcast:
-    def __init__(self, sender: Input, seed: int) -> None:
+    def __init__(self, sender: Input, seed: int, *, has_media: bool = False) -> None:
         self.plays = 0
-        self._sender = sender
+        self._sender, self._has_media = sender, has_media
         self._audience = Audience(seed)
         self._sent_until = self._story_at = time.time()
-        sender.send_catalog(CATALOG)
+        self._describe(CATALOG)
 
     def send_batch(self) -> None:
         """Wait until the next batch is due, and send it."""
@@ -45,7 +46,7 @@ class Broadcast:
 
     def break_story(self) -> CatalogRecord:
         story = self._audience.break_story()
-        self._sender.send_catalog([story])
+        self._describe([story])
         self._story_at = time.time()
         return story
 
@@ -55,3 +56,7 @@ class Broadcast:
             self.send_batch()
             if self.story_is_due:
                 log.info("%d plays so far. %s", self.plays, self.break_story().title)
+
+    def _describe(self, records: Iterable[CatalogRecord]) -> None:
+        now = time.time()
+        self._sender.send_catalog([with_media(each, now) if self._has_media else each for each in records])

@@ -20,7 +20,7 @@ _CLIPS = {
     "travel": "Sleeper train north|Island by bicycle|A day in the souk|Fjords from the air|Packing light|"
     "Desert at dawn|The steepest street|Ferry hopping",
 }
-_HEADLINES = ["Storm closes the port", "Comet seen by day", "Power cut downtown", "Whale in the river"]
+HEADLINES = ["Storm closes the port", "Comet seen by day", "Power cut downtown", "Whale in the river"]
 
 
 def _record(video: str, title: str, *tags: str) -> CatalogRecord:
@@ -44,5 +44,5 @@ CATALOG = [record for records in (*SERIES.values(), *CLIPS.values()) for record 
 
 def story(number: int) -> CatalogRecord:
     """The breaking story of that number, counted from 1."""
-    headline = _HEADLINES[(number - 1) % len(_HEADLINES)]
+    headline = HEADLINES[(number - 1) % len(HEADLINES)]
     return _record(f"story-{number}", f"Breaking: {headline}", "breaking", "news")

@@ -11,6 +11,7 @@ from contextlib import suppress
 from stream_app.demo.broadcast import BATCH_SECONDS, Broadcast
 from stream_app.demo.library import CATALOG
 from stream_app.demo.screen import Screen
+from stream_app.demo.site import PATH
 from stream_app.demo.stage import Stage, open_stage
 from stream_app.events import DEFAULT_PUBLISHER, EventLog
 from stream_app.settings import Settings
@@ -28,13 +29,15 @@ TRENDING = (DEFAULT_PUBLISHER, None)
 def run_demo(settings: Settings, events: EventLog | None, *, kafka: bool) -> None:
     """Stream the generated audience, or `events`. With `settings.http`, go on until interrupted."""
 
+    has_player = bool(settings.http) and events is None  # a log's videos have nothing to play
+
     async def perform() -> None:
         task = asyncio.current_task()
         assert task
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        async with open_stage(settings, kafka=kafka) as stage:
+        async with open_stage(settings, kafka=kafka, has_player=has_player) as stage:
             with Screen(stage.board) as screen:
-                show = _Show(settings, stage, screen)
+                show = _Show(settings, stage, screen, has_player)
                 await (show.of_audience() if events is None else show.of_file(events))
 
     # The worker's routine lines would break into the show. The broker's tell of a download.
@@ -45,20 +48,21 @@ def run_demo(settings: Settings, events: EventLog | None, *, kafka: bool) -> Non
 
 
 class _Show:
-    def __init__(self, settings: Settings, stage: Stage, screen: Screen) -> None:
+    def __init__(self, settings: Settings, stage: Stage, screen: Screen, has_player: bool) -> None:
+        self._has_player = has_player
         self._settings, self._stage, self._screen, self._board = settings, stage, screen, stage.board
         # The worker runs until we stop it, so this ends early only with its fault.
         self._running = asyncio.ensure_future(stage.worker.wait())
         self._invite()
 
     async def of_audience(self) -> None:
-        broadcast = Broadcast(self._stage.sender, self._settings.seed)
+        broadcast = Broadcast(self._stage.sender, self._settings.seed, has_media=self._has_player)
         self._screen.learn_titles(CATALOG)
         await self._series(broadcast)
         await self._story(broadcast)
         if not self._settings.http:
             self._screen.chapter(
-                "Next:", "`cowatch demo --serve` for the console; `--events FILE` for your log."
+                "Next:", "`cowatch demo --serve` for the console and a player; `--events FILE` for your log."
             )
             return
         self._invite()
@@ -159,3 +163,5 @@ class _Show:
     def _invite(self) -> None:
         if self._settings.http:
             self._screen.chapter("The console", f"is at {self._stage.worker.url} until you press Ctrl-C.")
+        if self._has_player:
+            self._screen.chapter("An example player", f"is at {self._stage.worker.url}{PATH}")

@@ -13,7 +13,9 @@ from msgspec.structs import replace
 
 from stream_app.demo.board import Board
 from stream_app.demo.broadcast import Input
+from stream_app.demo.site import player_pages, with_player_key
 from stream_app.events import CatalogRecord, EventBatch, encode_catalog, encode_events
+from stream_app.serving import Pages
 from stream_app.settings import KafkaSettings, Settings, WorkerSettings
 from stream_app.streaming.kafka.in_memory import MemoryCluster
 from stream_app.streaming.kafka.local_broker import LocalBroker, free_port
@@ -43,22 +45,26 @@ class Stage:
 
 
 @asynccontextmanager
-async def open_stage(settings: Settings, *, kafka: bool) -> AsyncIterator[Stage]:
+async def open_stage(settings: Settings, *, kafka: bool, has_player: bool) -> AsyncIterator[Stage]:
     """Whatever the settings name, it touches neither the user's cluster nor their state."""
     settings = replace(settings, state=None, kafka=KafkaSettings(), worker=WorkerSettings())
     board = Board()
     async with AsyncExitStack() as stack:
+        pages: Pages = ()
+        if has_player:
+            settings = with_player_key(settings)
+            pages = stack.enter_context(player_pages(settings))
         sender: Input
         if kafka:
             print("Starting a local Kafka", file=sys.stderr)
             data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cowatch-demo-")))
             settings = replace(settings, broker=stack.enter_context(LocalBroker(free_port(), data)).address)
-            sender, worker = stack.enter_context(Sender(settings)), Worker(settings)
+            sender, worker = stack.enter_context(Sender(settings)), Worker(settings, pages=pages)
             for role in ("recommendations", "trending"):
                 stack.enter_context(_relay(settings, role, board))
         else:
             cluster = MemoryCluster(board.receive)
-            sender, worker = MemorySender(cluster), Worker(settings, cluster)
+            sender, worker = MemorySender(cluster), Worker(settings, cluster, pages)
         yield Stage(sender, await stack.enter_async_context(worker), board)
 
 

@@ -14,7 +14,9 @@ CONSOLE = "127.0.0.1:8080"
 @click.command()
 @click.option("--events", metavar="FILE", help="Stream this history in place of the generated audience.")
 @click.option("--kafka", is_flag=True, help="Go through a local Kafka, which needs Java and Maven.")
-@click.option("--serve", is_flag=True, help=f"Keep running, with the console at {CONSOLE} or --http.")
+@click.option(
+    "--serve", is_flag=True, help=f"Keep running, with the console and a player at {CONSOLE} or --http."
+)
 @click.option("--send-to", metavar="HOST:PORT", help="Only send the audience to this Kafka, without end.")
 @click.option(
     "--write",

@@ -8,7 +8,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 
 from stream_app import Settings
@@ -48,12 +47,6 @@ def report(tmp_path_factory):
     ]
     settings = {OLD: load_settings(config), NEW: Settings(tick=300)}
     return backtest(events, settings, rows="cowatch,ablations,counting,v-sknn", catalog=catalog, k=3)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture

@@ -1,20 +1,18 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.conftest import open_browser
 from tests.serving.console.site import SCENARIOS, Site, demo_station
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="package")
 def browser(program):
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with open_browser(program) as chromium:
+        yield chromium
 
 
 @pytest.fixture(scope="package")
