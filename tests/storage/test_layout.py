@@ -103,6 +103,15 @@ def test_todays_layout_is_loaded_without_a_copy(original):
         assert not any(array.flags.writeable for array in arrays.values() if array.size)
 
 
+def test_no_struct_of_two_floats_is_saved_as_a_complex_number(original):
+    """Its fields would have no names. `dtype_of` in tables.pyx has to list each such struct."""
+    with original.open("rb") as file:
+        layout = str(SnapshotReader(file).meta()["layout"])
+    assert "'watched', '<f4'" in layout
+    assert "<c8" not in layout
+    assert "<c16" not in layout
+
+
 def test_fewer_features_fields_rows_and_arrays_give_the_same_lists(rewritten):
     def fewer_rows(saved):
         saved.drop_row(VIDEOS, "SHOWN_SIMILAR")

@@ -7,12 +7,6 @@ import numpy as np
 from cython.view cimport array
 
 
-def dtype_of(record, int rows=0):
-    """Cython describes an array of Spans as a single one, so here they become pairs of integers."""
-    layout = memoryview(record).format.replace("T{I:at:I:length:}", f"({rows},2)I")
-    return np.asarray(array((1,), memoryview(record).itemsize, layout)).dtype
-
-
 cdef Header header
 cdef Publisher publisher
 cdef Video video
@@ -21,8 +15,19 @@ cdef Step step
 cdef Feedback feedback
 cdef Link link
 cdef Outcomes outcomes
+cdef Exposure exposure
 cdef Play play
 cdef Pick pick
+
+
+def dtype_of(record, int rows=0):
+    """Cython describes an array of Spans as a single one, and a struct of two floats as a complex number."""
+    layout = memoryview(record).format.replace("T{I:at:I:length:}", f"({rows},2)I")
+    for member, pair in {"outcome": outcomes, "outcomes": outcomes, "exposure": exposure}.items():
+        fields = "".join([f"f:{name}:" for name in pair])
+        layout = layout.replace(f"Zf:{member}:", f"T{{{fields}}}:{member}:")
+    return np.asarray(array((1,), memoryview(record).itemsize, layout)).dtype
+
 
 HEADER = dtype_of(<Header[:1]>&header)
 PUBLISHER = dtype_of(<Publisher[:1]>&publisher, PUBLISHER_ROWS)
@@ -30,7 +35,7 @@ VIDEO = dtype_of(<Video[:1]>&video, VIDEO_ROWS)
 VIEWER = dtype_of(<Viewer[:1]>&viewer, VIEWER_ROWS)
 STEP = dtype_of(<Step[:1]>&step)
 FEEDBACK = dtype_of(<Feedback[:1]>&feedback)
-OUTCOMES = dtype_of(<Outcomes[:1]>&outcomes)
+OUTCOMES = VIDEO["outcomes"]
 LINK = dtype_of(<Link[:1]>&link)
 PLAY = dtype_of(<Play[:1]>&play)
 PICK = dtype_of(<Pick[:1]>&pick)
