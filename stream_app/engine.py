@@ -197,7 +197,7 @@ class Engine:
         self.capacity.publishers.freeze(publisher, frozen)
 
     def floor_as_of(self, publisher: str, as_of: float) -> None:
-        """Renderer the publisher's lists no earlier than this, as after a restart from an older state."""
+        """Stamp the publisher's lists no earlier than this, as after a restart from an older state."""
         self.capacity.publishers.floor_as_of(publisher, as_of)
 
     def publishers(self) -> list[str]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.events import CatalogRecord
+from stream_app.events.catalog.updates import MergedRecord
 from stream_app.messages import Neighbor, RankedRow
 from stream_app.model.evidence import HALF_LIFE_NAMES, Evidence, Explanation, Links
 from stream_app.model.graph import CHANNELS, LinkGraph
@@ -109,6 +110,19 @@ class ModelReader:
 
     def catalog(self, publisher: str, videos: Sequence[str]) -> list[CatalogRecord]:
         return [record for video in videos if (record := self._catalog.record(publisher, video))]
+
+    def merged_record(self, publisher: str, video: str) -> MergedRecord | None:
+        """The record, with the stamps of the updates that it came from."""
+        return self._catalog.merged(publisher, video)
+
+    def has_plays(self, publisher: str) -> bool:
+        with self._lock:
+            return self._videos.has_plays(publisher)
+
+    def holds_videos(self, publisher: str, videos: Sequence[str]) -> list[bool]:
+        """For each, whether it is in the model's tables, available or not."""
+        with self._lock:
+            return [slot >= 0 for slot in self._videos.find(publisher, videos).tolist()]
 
     def search(self, publisher: str, text: str, limit: int, now: float) -> list[CatalogRecord]:
         found = self._catalog.search(publisher, text, limit) if self.holds(publisher) else []

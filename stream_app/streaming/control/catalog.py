@@ -58,7 +58,7 @@ class ShardCatalog:
 
     def end_loading(self) -> None:
         """The topic has been read to where it ended at the start."""
-        self._apply(self._earlier.take_updates(self._engine))
+        self._apply(self._earlier.take_updates(self._engine.reader))
 
     def obey(self, commands: Iterable[Command]) -> None:
         for command in commands:
@@ -102,7 +102,7 @@ class ShardCatalog:
     def _apply(self, updates: Sequence[CatalogUpdate]) -> None:
         if not updates:
             return
-        merged = self._engine.catalog.merged
+        merged = self._engine.reader.merged_record
         before = {video: merged(*video) for video in self._notes.needed_after(updates)}
         self._engine.apply_catalog(updates)
         for video, old in before.items():
@@ -112,9 +112,9 @@ class ShardCatalog:
 
     def _track(self, videos: Iterable[Video]) -> None:
         now = time.time()
-        for video in videos:
-            record = self._engine.catalog.record(*video)
-            (self.withdrawn.discard if record and record.is_open(now) else self.withdrawn.add)(video)
+        for publisher, video in videos:
+            is_open = any(record.is_open(now) for record in self._engine.reader.catalog(publisher, [video]))
+            (self.withdrawn.discard if is_open else self.withdrawn.add)((publisher, video))
 
     def _reject(self, message: Record, reason: str) -> None:
         topic = self._context.topics.rejected

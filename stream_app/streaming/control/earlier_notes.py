@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from stream_app.engine import Engine
 from stream_app.events import CatalogRecord, CatalogUpdate
 from stream_app.events.catalog.updates import FLAGS, UNSTAMPED, RecordStamp
+from stream_app.model.reader import ModelReader
 from stream_app.streaming.control.commands import Command, LiftNote, TakedownNote
 from stream_app.streaming.control.notes import Video, stamp_at, video_of
 from stream_app.streaming.kafka.cluster import Watermarks
@@ -47,11 +47,11 @@ class EarlierNotes:
         fields = dict.fromkeys((*update.fields, *FLAGS))
         return CatalogUpdate(record, tuple(fields), stamp)
 
-    def take_updates(self, engine: Engine) -> list[CatalogUpdate]:
+    def take_updates(self, model: ModelReader) -> list[CatalogUpdate]:
         """Once the topic has been read: updates that stamp each video's flags, and so get it its new note."""
         updates = []
         for video, stamp in self._read_until.items():
-            merged = engine.catalog.merged(*video)
+            merged = model.merged_record(*video)
             record = merged.record if merged else CatalogRecord(publisher_id=video[0], video_id=video[1])
             stamps = merged.stamps if merged else {}
             flags = {name for name in FLAGS[:2] if stamps.get(name, UNSTAMPED) == UNSTAMPED}

@@ -65,7 +65,7 @@ class UnaddressedTakedowns:
         resolution, engine = Resolution(), self._engine
         if not self._waiting:
             return resolution
-        is_in_use = self._default_has_records or engine.videos.has_plays(DEFAULT_PUBLISHER)
+        is_in_use = self._default_has_records or engine.reader.has_plays(DEFAULT_PUBLISHER)
         others = [name for name in engine.publishers() if name != DEFAULT_PUBLISHER]
         holders: dict[str, list[str]] = {video: [] for video in self._waiting}
         for name in others:
@@ -89,9 +89,9 @@ class UnaddressedTakedowns:
         return resolution
 
     def _held_by(self, publisher: str, *, with_records: bool) -> list[str]:
-        videos = list(self._waiting)
-        held = self._engine.videos.find(publisher, videos) >= 0
+        videos, model = list(self._waiting), self._engine.reader
+        held = model.holds_videos(publisher, videos)
         for place, video in enumerate(videos) if with_records else ():
-            merged = self._engine.catalog.merged(publisher, video)
+            merged = model.merged_record(publisher, video)
             held[place] |= merged is not None and CONTENT in merged.stamps
         return list(compress(videos, held))
