@@ -4,7 +4,13 @@ from stream_app.storage._erasures import Erasure, apply_erasures, read_erasures,
 from stream_app.storage._folder import holds_model, is_full, shard_count
 from stream_app.storage._format import Snapshot
 from stream_app.storage._lease import FencedError, LockedError
-from stream_app.storage._reading import describe_shards, kept_versions, load_shards, saved_publishers
+from stream_app.storage._reading import (
+    defer_load,
+    describe_shards,
+    kept_versions,
+    load_shards,
+    saved_publishers,
+)
 from stream_app.storage._store import Saving, Store
 from stream_app.storage._whole import WholeState, take_over
 
@@ -17,6 +23,7 @@ __all__ = [
     "Store",
     "WholeState",
     "apply_erasures",
+    "defer_load",
     "describe_shards",
     "holds_model",
     "is_full",

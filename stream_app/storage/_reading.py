@@ -1,7 +1,7 @@
 """Reading a state folder. It takes no lock, and works while others write, prune and reshard."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from stream_app.errors import CowatchError
 from stream_app.settings import Settings
-from stream_app.storage._erasures import apply_erasures
+from stream_app.storage._erasures import apply_erasures, read_erasures
 from stream_app.storage._folder import shard_folders, snapshot_files
 from stream_app.storage._format import DamagedError, Snapshot, SnapshotReader
 
@@ -29,6 +29,21 @@ def load_shards(
     folder = Path(folder).expanduser()
     with _open_shards(folder, version) as readers:
         return [restore(folder, reader, settings or Settings(), as_saved=True) for reader in readers]
+
+
+def defer_load(stack: ExitStack, folder: Path, shard: int) -> "Callable[[], Engine | None]":
+    """A function that loads the shard as it is now, whatever is saved or erased before `stack` closes."""
+    reader, erasures = open_snapshot(stack, shard_folders(folder)[shard], None), read_erasures(folder)
+
+    def load() -> "Engine | None":
+        if reader is None:
+            return None
+        engine = _engine_in(reader, Settings(), as_saved=True)
+        for erasure in erasures:
+            engine.erase(*erasure)
+        return engine
+
+    return load
 
 
 def describe_shards(folder: Path, version: str | int | None = None) -> list[Snapshot]:
@@ -106,12 +121,17 @@ def open_snapshot(stack: ExitStack, shard: Path, version: str | int | None) -> S
 
 
 def restore(folder: Path, reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
+    engine = _engine_in(reader, settings, as_saved=as_saved)
+    apply_erasures(folder, engine)
+    return engine
+
+
+def _engine_in(reader: SnapshotReader, settings: Settings, *, as_saved: bool) -> "Engine":
     from stream_app.engine import Engine  # slow to import, and `status` has no use for it
     from stream_app.storage._contents import read_contents
 
     meta, arrays = read_contents(reader)
     engine = Engine.restore(Engine.saved_settings(meta, settings) if as_saved else settings, meta, arrays)
-    apply_erasures(folder, engine)
     engine.version = reader.snapshot.version
     return engine
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     "--publisher", metavar="ID", help="The publisher, or the viewers' one.  [default with --viewer: default]"
 )
 @click.option(
-    "--viewer", "viewers", metavar="ID", multiple=True, help="Only this viewer's trail. May be repeated."
+    "--viewer", "viewers", metavar="ID", multiple=True, help="Only this viewer's history. May be repeated."
 )
 @click.option("--offline", is_flag=True, help="Only in --state, for a model that no worker runs.")
 @click.option(
@@ -34,7 +34,7 @@ def command(
     impressions: tuple[Path, ...],
     yes: bool,
 ) -> None:
-    """Remove a publisher, or a viewer's trail, for good.
+    """Remove a publisher, or a viewer's history, for good.
 
     No restart, kept snapshot or rebuild brings it back. Events that are sent and stamped later count again.
     It says what it found and did, and fails if there is no such publisher.

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 
 from stream_app import Recommender, Settings
 from stream_app.cli import main
+from stream_app.engine import Engine
 from stream_app.events import EventBatch
 from stream_app.experiments import Impression, ImpressionFile
 from stream_app.model.ids import hash_id
@@ -118,9 +120,35 @@ def test_erase_says_what_it_found_and_sends_its_command_on_a_full_disk(service, 
     with monkeypatch.context() as disk:
         disk.setattr("os.fsync", full)
         said = cowatch(service, "erase", "--publisher", "p0", "--viewer", "u0", "--viewer", "uu", fails=True)
-    assert "trails of 1 of 2 viewer(s)" in said and "none of 'uu'" in said
+    assert "histories of 1 of 2 viewer(s)" in said and "none of 'uu'" in said
     assert "the workers have the command" in said and "No space left" in said
     assert not service.run_until_idle().history("u0", "p0")
+
+
+class Killed(BaseException):
+    """Stands for the end of a process that runs out of memory."""
+
+
+def test_the_command_goes_out_and_is_recorded_though_the_look_for_viewers_is_killed(service, monkeypatch):
+    service.send(audience(500, videos=25, end=1.7e9))
+    assert service.run_until_idle().history("u0", "p0")
+    with monkeypatch.context() as memory, pytest.raises(Killed):
+        memory.setattr(Engine, "restore", Mock(side_effect=Killed))
+        list(erase(service.settings(), ErasureRequest("p0", ["u0"], time.time())))
+    assert not Recommender.load(service.state).history("u0", "p0")
+    assert not rebuild(service).history("u0", "p0")
+
+
+def test_a_viewer_is_found_by_their_first_erasure_and_not_by_their_second(state):
+    said = [erase_offline(state, "--publisher", "p0", "--viewer", "u0").output for _ in range(2)]
+    assert "histories of 1 of 1" in said[0] and "histories of 0 of 1" in said[1]
+
+
+@pytest.mark.parametrize("look", ["saved_publishers", "defer_load"])
+def test_a_look_that_fails_does_not_stop_the_erasure(state, monkeypatch, look):
+    monkeypatch.setattr(f"stream_app.streaming.erasure.request.{look}", Mock(side_effect=MemoryError))
+    assert "could not" in erase_offline(state, "--publisher", "p0", "--viewer", "u0").output
+    assert not Recommender.load(state).history("u0", "p0")
 
 
 def test_on_a_quiet_shard_snapshots_and_impressions_from_before_an_erasure_go_in_time(service, cowatch):
