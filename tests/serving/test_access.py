@@ -101,9 +101,8 @@ def test_probes_and_the_consoles_files_need_no_token(guarded):
         assert guarded.sending(Host="pod.example").get(path).status == 200
 
 
-def test_a_publishers_token_learns_nothing_of_others(guarded, tokens, examples, station):
+def test_a_publishers_token_learns_nothing_of_others(guarded, tokens, examples):
     client = guarded.bearing(tokens["publisher_tokens"]["default"])
-    station.metrics.observe_freshness(1.5)
     for route, ask in examples.items():
         own, real, unknown = (ask(client, publisher) for publisher in ("default", "rival", "nobody"))
         assert own.status == 200 and "secret" not in own.text and '"rival"' not in own.text
@@ -111,6 +110,12 @@ def test_a_publishers_token_learns_nothing_of_others(guarded, tokens, examples, 
         assert real.status == 403 or route == ("GET", "/v1/publishers")
     assert client.get("/metrics").status == 403
     assert client.get("/v1/publishers").json["publishers"] == ["default"]
+
+
+def test_a_publishers_activity_does_not_move_with_anothers(guarded, tokens, station):
+    client = guarded.bearing(tokens["publisher_tokens"]["default"])
+    station.metrics.observe_freshness(1.5)
+    client.get("/v1/activity")  # drift needs an earlier look
     before = client.get("/v1/activity").json
     station.watch(100, "rival", "secret-")
     after = client.get("/v1/activity").json

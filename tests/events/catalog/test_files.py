@@ -259,6 +259,8 @@ def test_real_catalogues_are_read_with_no_options(data, caplog):
         {"Beginner", "OneDrive", "Discover"},
     )
     assert not {"N/A", "[]"} & {tag for record in mars for tag in record.tags}
+    assert caplog.messages == ["in some records, description is cut to 10,000 characters"]
+    caplog.clear()
     movies = read_catalog(data / "ml-latest-small/movies.csv")
     assert (len(movies), movies[2].tags) == (9742, ("Comedy", "Romance"))
     assert not caplog.text
