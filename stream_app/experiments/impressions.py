@@ -97,7 +97,7 @@ class ImpressionFile:
         finally:
             temporary.unlink(missing_ok=True)
 
-    def _is_erased(self, shown: "Impression | _Subject") -> bool:
+    def _is_erased(self, shown: "Impression | _ErasableLine") -> bool:
         subjects = (shown.publisher_id, None), (shown.publisher_id, hash_id(shown.viewer_id))
         return any(shown.timestamp <= self._erased.get(each, -1.0) for each in subjects)
 
@@ -110,7 +110,7 @@ class ImpressionFile:
             return b'"viewer_id"' in line  # cut short by a crash: of no use, and it may hold the id
 
 
-class _Subject(msgspec.Struct, gc=False):
+class _ErasableLine(msgspec.Struct, gc=False):
     """What an erasure needs of a line."""
 
     viewer_id: str
@@ -118,7 +118,7 @@ class _Subject(msgspec.Struct, gc=False):
     publisher_id: str = DEFAULT_PUBLISHER
 
 
-_decode = msgspec.json.Decoder(_Subject).decode
+_decode = msgspec.json.Decoder(_ErasableLine).decode
 
 
 def _private(path: str, flags: int) -> int:

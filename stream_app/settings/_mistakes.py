@@ -8,7 +8,7 @@ from msgspec import inspect
 
 from stream_app.settings._keys import all_keys
 
-LIKENESS = 0.7  # difflib's ratio, below which a suggestion would mislead
+MIN_SIMILARITY = 0.7  # difflib's ratio, below which a suggestion would mislead
 
 
 def explain(message: str) -> str:
@@ -44,7 +44,7 @@ def _suggest_key(key: str, known: Iterable[str]) -> str:
         return f". Did you mean {min(same, key=lambda one: not one.startswith(table + dot))}?"
     for pool in ([one for one in names if one.rpartition(".")[0] == table], names):
         by_name = {one.rpartition(".")[2]: one for one in reversed(pool)}
-        if near := difflib.get_close_matches(name, by_name, n=1, cutoff=LIKENESS):
+        if near := difflib.get_close_matches(name, by_name, n=1, cutoff=MIN_SIMILARITY):
             return f". Did you mean {by_name[near[0]]}?"
     return ""
 
@@ -52,4 +52,6 @@ def _suggest_key(key: str, known: Iterable[str]) -> str:
 def nearest_variable(wanted: str, known: list[str]) -> str | None:
     """A key of that name in some table, else a near one. Neither has the prefix."""
     in_a_table = [name for name in known if name.endswith(f"_{wanted}")]
-    return min(in_a_table or difflib.get_close_matches(wanted, known, 1, LIKENESS), key=len, default=None)
+    return min(
+        in_a_table or difflib.get_close_matches(wanted, known, 1, MIN_SIMILARITY), key=len, default=None
+    )

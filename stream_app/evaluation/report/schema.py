@@ -28,7 +28,7 @@ class Lead(msgspec.Struct, frozen=True):
         return 0 if low is None or high is None else (low > 0) - (high < 0)
 
     @property
-    def standing(self) -> str:
+    def verdict(self) -> str:
         return ("cannot be told from", "is ahead of", "is behind")[self.sign]
 
     def __str__(self) -> str:

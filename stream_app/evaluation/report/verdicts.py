@@ -23,18 +23,18 @@ def verdicts(report: BacktestReport, quote: Quote = str) -> Iterator[str]:
         yield f"The ticks differ. The baselines ran at the first one, {duration_text(report.tick)}."
     for name, row in report.rows.items():
         if row.kind == "engine" and row.leads:
-            standing = _standing(report, name, quote)
-            yield f"{standing} {_losses(report, name, quote)}" if report.slices() else standing
+            lead = _comparison(report, name, quote)
+            yield f"{lead} {_losses(report, name, quote)}" if report.slices() else lead
 
 
-def _standing(report: BacktestReport, name: str, quote: Quote) -> str:
+def _comparison(report: BacktestReport, name: str, quote: Quote) -> str:
     row, subject = report.rows[name], quote(report.label(name))
     some_are_barred = any(other.reads_history > row.reads_history for other in report.rows.values())
     rival = "the best baseline" + (" that sees only the last video" if some_are_barred else "")
     sentences = []
     for measure, lead in row.leads.items():
         over = quote(report.label(lead.over))
-        sentences.append(f"In {MEASURES[measure]}, {subject} {lead.standing} {rival}, {over}: {lead}.")
+        sentences.append(f"In {MEASURES[measure]}, {subject} {lead.verdict} {rival}, {over}: {lead}.")
         subject, rival = "it", "the best"
     return " ".join(sentences)
 

@@ -133,7 +133,7 @@ class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             values |= {name: given[name] for name in inside if name in given}
             stamps[scope] = update.stamp or UNSTAMPED
         for name in [name for name in values if name.startswith(_UNREADABLE)]:
-            if _is_mended(name, stamps, update):
+            if _is_corrected(name, stamps, update):
                 del values[name]
         if len(stamps) > _MAX_STAMPS:
             stamps = {name: at for name, at in stamps.items() if name in values or "." not in name}
@@ -237,7 +237,7 @@ def _stamp_of(name: str, stamps: Mapping[str, RecordStamp]) -> RecordStamp | Non
     return next((stamps[scope] for scope in _scopes(name) if scope in stamps), None)
 
 
-def _is_mended(mark: str, stamps: Mapping[str, RecordStamp], update: CatalogUpdate) -> bool:
+def _is_corrected(mark: str, stamps: Mapping[str, RecordStamp], update: CatalogUpdate) -> bool:
     """Whether a rule that could not be read has been given since."""
     rule = mark.removeprefix(_UNREADABLE)
     names = [rule, OWN_UNSAFE] if rule == "unsafe" else [rule]

@@ -27,7 +27,7 @@ _SET_FORMAT = "Set events.time_format, or COWATCH_EVENTS_TIME_FORMAT, to"
 
 
 def time_format_of(first: TableChunk, read_again: Callable[[], Iterable[TableChunk]]) -> str:
-    """By the first chunk; or, where its dates leave the order open, by the first date that settles it."""
+    """By the first chunk; or, where its dates leave the order open, by the first date that decides it."""
     cells = first.get("timestamp") or []
     sample = _sample(cells)
     numbers = to_numbers(sample)
@@ -76,7 +76,7 @@ def refuse_misspelt_publisher(chunk: TableChunk, mapping: EventMapping, report: 
         )
 
 
-def settle_progress(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
+def infer_progress_unit(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
     """Tell percent from fractions, by a column's name and its first values."""
     for name, column in chunk.columns("progress").items():
         if (sample := _sample(column)) and np.isnan(to_numbers(sample)).all():

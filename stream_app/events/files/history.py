@@ -8,10 +8,10 @@ from stream_app.errors import CowatchError
 from stream_app.events.batch import EventBatch
 from stream_app.events.chunk import TableChunk
 from stream_app.events.files.conventions import (
+    infer_progress_unit,
     join_date_and_time,
     note_float_ids,
     refuse_misspelt_publisher,
-    settle_progress,
     time_format_of,
 )
 from stream_app.events.files.log import EventLog
@@ -64,8 +64,8 @@ def mapped_chunks(
 ) -> Iterator[tuple[TableChunk, Mapped]]:
     """Each chunk of a table, with its events."""
     mapping, latest = EventMapping(settings, report, columns), -1.0
-    for chunk in settled_chunks(source, mapping, mapping.layout, report, delimiter):
-        settle_progress(chunk, mapping, report)
+    for chunk in checked_chunks(source, mapping, mapping.layout, report, delimiter):
+        infer_progress_unit(chunk, mapping, report)
         mapped = mapping.apply(chunk, now)
         latest = mapped.batch.timestamp.max(initial=latest)
         yield chunk, mapped
@@ -76,7 +76,7 @@ def mapped_chunks(
         report.note("no column holds the event's type, so events.types left nothing out")
 
 
-def settled_chunks(
+def checked_chunks(
     source: Source, mapping: EventMapping, layout: Layout, report: ReadReport, delimiter: str | None
 ) -> Iterator[TableChunk]:
     """The chunks of a table. Before the first, `mapping` is told how its times are written."""

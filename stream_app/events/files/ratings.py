@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stream_app.errors import CowatchError
 from stream_app.events.feedback import PLAY
-from stream_app.events.files.history import report_faults, settled_chunks
+from stream_app.events.files.history import checked_chunks, report_faults
 from stream_app.events.files.table import Source, name_of
 from stream_app.events.mapping import EventMapping
 from stream_app.events.report import ReadReport
@@ -60,7 +60,7 @@ def read_ratings(
         name: defaultdict(count().__next__) for name in ("viewer", "video", "publisher")
     }
     parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
-    for chunk in settled_chunks(source, mapping, layout, report, delimiter):
+    for chunk in checked_chunks(source, mapping, layout, report, delimiter):
         (viewer, no_viewer), (video, no_video) = mapping.viewers(chunk), mapping.videos(chunk)
         publisher, faults = mapping.publishers(chunk)
         numbers: dict[str, NDArray[Any]] = {}

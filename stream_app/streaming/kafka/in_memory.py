@@ -17,7 +17,7 @@ _KEPT = ("events", "catalog", "control")  # the rest goes to `on_publish`, and i
 
 
 @dataclass(slots=True)
-class _Record:
+class _MemoryRecord:
     pair: Pair
     place: int
     milliseconds: int
@@ -41,7 +41,7 @@ class _Record:
 @dataclass
 class _Log:
     start: int = 0
-    records: list[_Record] = field(default_factory=list)
+    records: list[_MemoryRecord] = field(default_factory=list)
     changed: threading.Condition = field(default_factory=threading.Condition)
 
     @property
@@ -52,7 +52,7 @@ class _Log:
     def append(self, pairs: Iterable[Pair]) -> None:
         now = round(time.time() * 1000)
         with self.changed:
-            self.records += [_Record(pair, place, now) for place, pair in enumerate(pairs, self.end)]
+            self.records += [_MemoryRecord(pair, place, now) for place, pair in enumerate(pairs, self.end)]
             self.changed.notify_all()
 
 
@@ -139,7 +139,7 @@ class _MemoryReader:
             if self.forget:
                 del log.records[: first + len(records)]
                 log.start = self.offsets[0]
-        return Fetch.of(records, _Record)
+        return Fetch.of(records, _MemoryRecord)
 
     def backlogged(self) -> set[int]:
         return {0} if self.offsets[0] < self.log.end else set()
