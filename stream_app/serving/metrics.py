@@ -21,12 +21,12 @@ _FROM_THE_MODEL = {
     "publishers": (GaugeMetricFamily, "Publishers that this worker holds."),
     "videos": (GaugeMetricFamily, "Videos that this worker holds."),
     "edges": (GaugeMetricFamily, "Links that this worker holds."),
-    "viewers": (GaugeMetricFamily, "Viewers' trails that this worker holds."),
+    "viewers": (GaugeMetricFamily, "Viewers' histories that this worker holds."),
     "predictions": (CounterMetricFamily, "Plays that followed another."),
     "hits": (CounterMetricFamily, "Plays that were in the published list of the one before."),
     "evicted_publishers": (CounterMetricFamily, "Publishers that a limit pushed out."),
     "evicted_videos": (CounterMetricFamily, "Videos that a limit pushed out."),
-    "evicted_viewers": (CounterMetricFamily, "Viewers' trails that a limit pushed out."),
+    "evicted_viewers": (CounterMetricFamily, "Viewers' histories that a limit pushed out."),
 }
 
 

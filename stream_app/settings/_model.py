@@ -45,7 +45,7 @@ class ModelSettings(Section, frozen=True):
         int, Meta(ge=4, le=1024, description="Links kept per video. A full row loses its weakest quarter.")
     ] = 256
     max_videos: Annotated[
-        int, Meta(ge=16, description="Videos kept per publisher. Those idle the longest go first.")
+        int, Meta(ge=16, description="Videos kept per publisher. The least watched and idlest go first.")
     ] = 2_000_000
 
 
@@ -68,15 +68,15 @@ class Limits(Section, frozen=True):
     """Bounds on one shard, over all its publishers."""
 
     publishers: Annotated[
-        int, Meta(ge=1, le=1_000_000, description="Publishers kept. Those idle the longest go first.")
+        int, Meta(ge=1, le=1_000_000, description="Publishers kept. The least watched and idlest go first.")
     ] = 50_000
     videos: Annotated[
         int,
-        Meta(ge=16, le=50_000_000, description="Videos kept. The largest publishers lose their idlest."),
+        Meta(ge=16, le=50_000_000, description="Videos kept. The least watched and idlest go first."),
     ] = 4_000_000
     viewers: Annotated[
         int,
-        Meta(ge=1, le=500_000_000, description="Viewers kept. The largest publishers lose their idlest."),
+        Meta(ge=1, le=500_000_000, description="Viewers kept. Short and idle histories go first."),
     ] = 2_000_000
     lists_per_second: Annotated[
         int, Meta(ge=1, description="Lists ranked per second of tick. The others wait their turn.")

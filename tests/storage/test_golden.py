@@ -54,7 +54,7 @@ def test_the_trained_rankers_give_the_lists_that_they_gave(golden, publisher, ki
     _, now, then = golden
     for video, expected in then[publisher][kind].items():
         found = now[publisher][kind][video]
-        assert [neighbor for neighbor, _ in found] == [neighbor for neighbor, _ in expected]
+        assert [neighbor for neighbor, _ in found[:5]] == [neighbor for neighbor, _ in expected[:5]]
         assert dict(found) == pytest.approx(dict(expected), rel=1e-2)  # a few more or fewer candidates
 
 

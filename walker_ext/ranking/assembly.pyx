@@ -1,11 +1,12 @@
-"""From scored candidates to a list: pins, the episodes that are due, a mix of series, and trials."""
+"""From scored candidates to a list: pins, due episodes, a mix of series and of tastes, and trials."""
 
 from libc.math cimport floor, logf
 from libc.stdint cimport uint32_t
 from libc.string cimport memmove
 
+from walker_ext.graph.popularity cimport Totals, credibility
 from walker_ext.ranking.candidates cimport admits
-from walker_ext.ranking.profile cimport progress_in, tag_count, tag_of, taste_for
+from walker_ext.ranking.profile cimport tag_count, tag_of, taste_for
 from walker_ext.ranking.rules cimport boost_of
 from walker_ext.ranking.workspace cimport *
 from walker_ext.selection cimport select_best
@@ -24,43 +25,76 @@ cdef enum:
     RELATED_ODDS = 16  # a new video that shares a tag with the list is so much likelier to be tried in it
 
 cdef float LEAST_SCORE = 1e-12  # so that a boost also orders the videos that nobody has watched
-cdef float OUT_OF_TURN = 1e-3  # what is left of the score of an episode in a series that was not begun
+# What is left of the score of:
+cdef float FURTHER_ON = 0.25  # an episode other than the one that is due
+cdef float OUT_OF_TURN = 1e-6  # a later episode of a series that is not begun, or is paused or disliked
+cdef float BOUNCED_FROM = 0.05  # a video that was left at once, where no ranker has judged it
+
+cdef float LASTING_SHARE = 0.15  # of a viewer's watching, from which a taste has a claim to places in a list
 
 
-cdef inline bint went_elsewhere(const State* s, const Video* source, int32_t following) noexcept nogil:
-    """Under a third have gone on to the next episode, and lately another video got twice as many."""
+cdef inline int32_t successor_of(const State* s, const Totals* totals, const Video* source,
+                                 int32_t following) noexcept nogil:
+    """The next episode, unless under a third went on to it, and lately another video got twice as many."""
     cdef const Link* links = links_of(s, source)
-    cdef float own = 0, best = 0
-    cdef uint32_t i
+    cdef const int32_t* targets = slots_of(s, source.rows[<int>LINKS])
+    cdef float own = 0, most = 0
+    cdef int32_t i, rival = following
     if source.departures < FEWEST_DEPARTURES or 3 * source.departures_to_next >= source.departures:
-        return False
-    for i in range(source.rows[<int>LINKS].length):
-        if slots_of(s, source.rows[<int>LINKS])[i] == following:
+        return following
+    for i in range(<int32_t>source.rows[<int>LINKS].length):
+        if targets[i] == following:
             own = links[i].count[DAILY][FORWARD]
-        else:
-            best = max(best, links[i].count[DAILY][FORWARD])
-    return best > 2 * own
+        elif links[i].count[DAILY][FORWARD] > most and (
+                credibility(s, totals, s.videos + targets[i], DAILY) == 1):
+            rival, most = targets[i], links[i].count[DAILY][FORWARD]
+    return rival if most > 2 * own else following
 
 
-cdef inline int32_t leading_episode(const State* s, const Query* query, const Workspace* w) noexcept nogil:
-    """The candidate that is the next episode after the newest video, if it should lead the list. Else -1."""
+cdef inline int32_t leading_candidate(const State* s, const Query* query, const Workspace* w) noexcept nogil:
+    """The episode that was just paused, or what follows the newest video in its series. Negative if none."""
     cdef const Video* source = s.videos + query.history[0]
-    if not query.depth or not source.rows[<int>NEXT_EPISODE].length or query.pause > 0.5:
+    cdef const Continuation* latest = &w.profile.continuations[0]
+    cdef bint is_pressing = w.has_profile and w.profile.continuation_count and latest.is_pressing
+    if not query.depth or not source.series:
+        return -1
+    if is_pressing and latest.video == query.history[0]:
+        return place_of(w, latest.video)
+    if not source.rows[<int>NEXT_EPISODE].length or query.pause > 0.5:
         return -1
     cdef int32_t following = slots_of(s, source.rows[<int>NEXT_EPISODE])[0]
-    if query.personal and not (w.profile.continuation_count and w.profile.continuations[0].is_pressing
-                               and w.profile.continuations[0].video == following):
+    if query.personal and not (is_pressing and latest.video == following):
         return -1
-    return -1 if went_elsewhere(s, source, following) else place_of(w, following)
+    cdef int32_t successor = successor_of(s, &w.totals, source, following)
+    return place_of(w, successor) if successor == following or not query.personal else -1
 
 
-cdef inline void demote_later_episodes(const State* s, Workspace* w) noexcept nogil:
-    cdef const Video* video
+cdef inline float turn_of(const State* s, const Profile* profile, int32_t slot) noexcept nogil:
+    cdef float part = OUT_OF_TURN
+    cdef const Continuation* due
+    cdef int32_t i
+    for i in range(profile.continuation_count):
+        due = profile.continuations + i
+        if due.video == slot:
+            return 1
+        if due.reason == IS_NEXT_EPISODE and s.videos[due.video].series == s.videos[slot].series:
+            part = FURTHER_ON
+    return part
+
+
+cdef inline void demote(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """What it is not the viewer's turn for. The scores keep their sum."""
+    cdef float before = 0, after = 0
     cdef int32_t c
     for c in range(w.fixed, w.n):
-        video = s.videos + w.candidates[c]
-        if video.rows[<int>PREVIOUS_EPISODE].length and not progress_in(&w.profile, video.series).is_begun:
-            w.scores[c] *= 1 if w.reasons[c] == UNFINISHED else OUT_OF_TURN
+        before += w.scores[c]
+        if s.videos[w.candidates[c]].rows[<int>PREVIOUS_EPISODE].length and w.reasons[c] != WATCHED_AGAIN:
+            w.scores[c] *= turn_of(s, &w.profile, w.candidates[c])
+        if not query.depth and past_of(w, w.candidates[c]) & WAS_BOUNCED:
+            w.scores[c] *= BOUNCED_FROM
+        after += w.scores[c]
+    for c in range(w.fixed, w.n if after and query.depth else 0):
+        w.scores[c] *= before / after
 
 
 cdef inline void apply_boosts(const Query* query, Workspace* w) noexcept nogil:
@@ -117,6 +151,55 @@ cdef inline void mix_series(const State* s, const Workspace* w, int32_t* order, 
         else:
             move(order, at, count - 1)
             left -= 1
+
+
+cdef inline bint suits(const State* s, const Workspace* w, int32_t c, uint32_t tag, float bar) noexcept nogil:
+    """Whether a candidate has that tag or, with no tag, that much linking from the viewer's older videos."""
+    cdef const Video* video = s.videos + w.candidates[c]
+    cdef int32_t i
+    if video.rows[<int>PREVIOUS_EPISODE].length or past_of(w, w.candidates[c]):
+        return False
+    for i in range(tag_count(video)):
+        if tag_of(s, video, i) == tag:
+            return True
+    return not tag and w.lasting[w.marks[w.candidates[c]]] > bar
+
+
+cdef inline void reserve_places(const State* s, const Workspace* w, int32_t* order, int32_t first,
+                                int32_t count, int32_t size, uint32_t tag, float bar,
+                                float share) noexcept nogil:
+    """Give a taste half its share of every start of the list, below the first places."""
+    cdef int32_t at, held = 0, found = 0
+    for at in range(min(size, count)):
+        if suits(s, w, order[at], tag, bar):
+            held += 1
+        elif at >= max(first, TOP_PLACES) and held + 1 <= (at + 1) * share / 2:
+            found = max(found, at)
+            while found < count and not suits(s, w, order[found], tag, bar):
+                found += 1
+            if found == count:
+                return
+            move(order, found, at)
+            held += 1
+
+
+cdef inline void mix_tastes(const State* s, const Workspace* w, int32_t* order, int32_t first, int32_t count,
+                            int32_t size) noexcept nogil:
+    """The likeliest next plays all follow the last ones. So calibrate (Steck 2018), by tags or by links."""
+    cdef const Profile* profile = &w.profile
+    cdef float links = 0, watched = 0, share
+    cdef int32_t i
+    for i in range(CELLS if profile.tag_count else 0):
+        watched = max(watched, profile.tags[i].watched)
+    for i in range(CELLS if watched else 0):
+        # A video may have several tags, so the sum over them is too much, and the largest too little.
+        share = profile.tags[i].watched / min(profile.tag_watched, 2 * watched)
+        if share > 2 * LASTING_SHARE and profile.tags[i].tag:
+            reserve_places(s, w, order, first, count, size, profile.tags[i].tag, 0, share)
+    for i in range(0 if watched else w.n_seen):
+        links += w.lasting[i]
+    if links:
+        reserve_places(s, w, order, first, count, size, 0, LASTING_SHARE * links / STRONGEST, 0.5)
 
 
 cdef inline bint is_related(const State* s, const Query* query, const Workspace* w,
@@ -179,24 +262,28 @@ cdef vectorized assemble(const State* s, const Query* query, Workspace* w, Pick*
                             and not query.publisher.flags & FROZEN)
     cdef bint has_episodes = w.has_profile and w.profile.continuation_count
     cdef bint is_given = query.rules != NULL and query.rules.candidate_count >= 0
+    cdef bint has_tastes = is_up_next and query.personal and w.profile.plays > HISTORY and not is_given
     cdef int32_t order[MAX_CANDIDATES]
     cdef int32_t i, c, count, first = w.fixed
     for c in range(w.n if is_up_next or query.viewer else 0):
         has_episodes |= s.videos[w.candidates[c]].series != 0
-    if has_episodes and w.has_profile and not (query.rules != NULL and query.rules.keeps_order):
-        demote_later_episodes(s, w)
+    if (has_episodes and w.has_profile or query.viewer != NULL) and not (
+            query.rules != NULL and query.rules.keeps_order):
+        demote(s, query, w)
     for c in range(w.n):
         w.scores[c] = min(w.scores[c], 1)
     if query.rules != NULL and query.rules.boosts:
         apply_boosts(query, w)
     for c in range(w.fixed):
         order[c] = c
-    count = first + select_best(w.scores + first, w.n - first, (w.n if has_episodes else query.size) - first,
-                                order + first)
+    count = w.n if has_episodes or has_tastes else query.size
+    count = first + select_best(w.scores + first, w.n - first, count - first, order + first)
     for i in range(first, count):
         order[i] += first
+    if has_tastes:
+        mix_tastes(s, w, order, first, count, query.size)
     if has_episodes and is_up_next:
-        c = leading_episode(s, query, w)
+        c = leading_candidate(s, query, w)
         if c >= first:
             move(order, index_of(order, count, c), first)
             first += 1

@@ -24,6 +24,7 @@ cdef enum:
     FAVOURITE_TAGS = 3
     PER_FAVOURITE_TAG = 24
     FILTERED = 48  # the most popular of what a filter passes, where the trending pool has too few
+    REFILLS = 3
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count
 
 
@@ -253,6 +254,18 @@ cdef inline void offer_popular(const State* s, const Query* query, Workspace* w,
         offer_row(s, query, w, query.publisher.rows[<int>MEMBERS], IS_TRENDING, query.size)
 
 
+cdef inline void offer_more_than_episodes(const State* s, const Query* query, Workspace* w) noexcept nogil:
+    """A list holds few of a series' later episodes, so there must be enough other videos to fill it."""
+    cdef int32_t c = 0, others = 0
+    for _ in range(REFILLS):
+        while c < w.n:
+            others += not s.videos[w.candidates[c]].rows[<int>PREVIOUS_EPISODE].length
+            c += 1
+        if others >= query.size or others == w.n:
+            return
+        offer_popular(s, query, w, min(2 * w.n, MAX_CANDIDATES // 2))
+
+
 cdef inline void offer_given(const State* s, const Query* query, Workspace* w) noexcept nogil:
     cdef int32_t i, c
     for i in range(query.rules.candidate_count):
@@ -300,6 +313,8 @@ cdef inline void retrieve(const State* s, const Query* query, Workspace* w) noex
     if query.personal and query.scoring == BY_RANKER and w.profile.tag_count:
         offer_favourite_tags(s, query, w)
     offer_popular(s, query, w, max(w.n + breadth * POPULAR, query.size))
+    if query.viewer != NULL or query.depth and query.scoring in (BY_RANKER, BY_COUNTS):
+        offer_more_than_episodes(s, query, w)
 
 
 cdef vectorized gather(const State* s, const Query* query, Workspace* w) noexcept nogil:

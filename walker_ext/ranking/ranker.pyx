@@ -1,10 +1,11 @@
 """Retrieve, extract features, score and order: for published lists and for requests."""
 
-from libc.math cimport sqrtf
+from libc.math cimport INFINITY, expf, sqrtf
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
-from walker_ext.graph.links cimport prefetch_coming
-from walker_ext.graph.popularity cimport popularity
+from walker_ext.graph.decay cimport fade_over
+from walker_ext.graph.links cimport PRIOR_MASS, prefetch_coming
+from walker_ext.graph.popularity cimport Totals, popularity
 from walker_ext.ranking.assembly cimport assemble
 from walker_ext.ranking.candidates cimport clear, gather, open_workspace
 from walker_ext.ranking.extraction cimport quick_log
@@ -20,6 +21,8 @@ from walker_ext.state.heap cimport resize, slots_of
 from walker_ext.state.tables cimport *
 
 
+cdef float CROWD = 3  # plays
+cdef float UNVOUCHED_SHARE = 0.98  # of a video's views, from viewers with no standing
 cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
 
 cdef enum:
@@ -71,6 +74,62 @@ cdef inline void discount_boosted(Workspace* w) noexcept nogil:
         w.scores[c] /= total
 
 
+cdef inline bint is_unvouched(const State* s, const Totals* totals, const Video* video) noexcept nogil:
+    """Whether a crowd is watching it, with hardly an established viewer among them."""
+    cdef float fade = fade_over(s, totals.now.epoch - video.tally.epoch)[HOURLY]
+    return (video.tally.views[HOURLY] * fade > CROWD * totals.now.gain[HOURLY]
+            and video.newcomers[HOURLY] > UNVOUCHED_SHARE * video.tally.views[HOURLY])
+
+
+cdef inline void bound_by_evidence(const State* s, Workspace* w, const float* evidence) noexcept nogil:
+    """Beside the strongest link, an unvouched video gets no more than its own link's share.
+
+    Where no viewer has a past, credibility cannot tell junk from news, and a ranker would learn from one
+    burst that a sudden riser wins everywhere. `evidence` is each candidate's link, at the daily half-life.
+    """
+    cdef int32_t c, best = 0
+    cdef float share
+    for c in range(w.n):
+        best = c if evidence[c] > evidence[best] else best
+    for c in range(w.n if w.n and evidence[best] > CROWD else 0):
+        if is_unvouched(s, &w.totals, s.videos + w.candidates[c]):
+            share = (evidence[c] + 0.5) / (evidence[best] + 0.5)
+            w.scores[c] = min(w.scores[c], w.scores[best] + quick_log(share))
+
+
+cdef inline bint lead_by_majority(Workspace* w, const float* evidence) noexcept nogil:
+    """A video that most viewers go on to leads, by those odds. A ranker may never have seen a surge."""
+    cdef float total = PRIOR_MASS, best = -INFINITY
+    cdef int32_t c, most = 0
+    for c in range(w.n):
+        total += evidence[c]
+        most = c if evidence[c] > evidence[most] else most
+    if not w.n or 2 * evidence[most] <= total:
+        return False
+    for c in range(w.n):
+        best = best if c == most else max(best, w.scores[c])
+    w.scores[most] = max(w.scores[most], best + quick_log(evidence[most] / (total - evidence[most])))
+    return True
+
+
+cdef inline void score_by_network(const State* s, const Query* query, Network network,
+                                  Workspace* w) noexcept nogil:
+    """And keep it within what the counts of the newest video's links can support."""
+    cdef float fast[MAX_CANDIDATES]
+    cdef float daily[MAX_CANDIDATES]
+    cdef float clicks
+    cdef int32_t c
+    for c in range(w.n):  # a link owes some of its count to having been shown
+        clicks = expf(w.features[<int>CLICK_RATIO][c]) if query.publisher.exposure.attention else 1
+        fast[c] = clicks * w.features[<int>COUNT + FAST * CHANNELS + FORWARD][c]
+        daily[c] = clicks * w.features[<int>COUNT + DAILY * CHANNELS + FORWARD][c]
+    compress(w, network.features)
+    forward(averaged(network), w)
+    if not lead_by_majority(w, fast) and not query.personal:
+        lead_by_majority(w, daily)
+    bound_by_evidence(s, w, daily)
+
+
 cdef inline void score(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Scores from 0 to 1 for the gathered candidates."""
     cdef Network network = network_of(s, query.publisher, query.personal)
@@ -96,8 +155,7 @@ cdef inline void score(const State* s, const Query* query, Workspace* w) noexcep
     else:
         give_reasons(query, w)
         if query.scoring == BY_RANKER and network.weights:
-            compress(w, network.features)
-            forward(averaged(network), w)
+            score_by_network(s, query, network, w)
         else:
             score_untrained(network, w)
         for c in range(w.n):

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import compress
 
@@ -44,6 +44,7 @@ from stream_app.streaming.kafka.cluster import (
 )
 from stream_app.streaming.kafka.remote import KafkaCluster
 from stream_app.streaming.kafka.topics import Topics
+from walker_ext.viewers.event import EventType
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,8 @@ def read_topic(
     decoder, report, admission = EventDecoder(settings.events), ReadReport(), Admission()
     control, commands = ControlState(admission, watermarks), _commands_for(settings, cluster, topic)
     control.apply(commands)
+    if any(viewer is not None for _, viewer, _ in control.erasures.applied):
+        _erase_earlier_ids(settings, _read_whole(settings, cluster, watermarks), admission)
     first, end = -math.inf if start is None else start, math.inf if until is None else until
 
     def decode(fetch: Fetch) -> EventBatch:
@@ -85,6 +88,21 @@ def read_topic(
             f"the topic {topic} holds no usable event{' in that time' if start or until else ''}"
         )
     return events
+
+
+def _erase_earlier_ids(settings: Settings, topic: Iterable[Fetch], admission: Admission) -> None:
+    """A first pass, since an anonymous id's plays come before the login that says whose they are."""
+    decoder, logins = EventDecoder(settings.events), []
+    for fetch in topic:
+        events = HashedEvents.of(decoder.decode(fetch.values, time.time())[0])
+        rows = events.rows[events.rows["type"] == EventType.IDENTIFY_EVENT]
+        for when, number, viewer, earlier in rows[["time", "publisher", "viewer", "previous"]].tolist():
+            logins.append((when, events.publishers[number], viewer, earlier))
+    taken = set()  # known viewers, and ids that one has claimed
+    for _, publisher, viewer, earlier in sorted(logins):
+        if (publisher, earlier) not in taken and (until := admission.erased_until(publisher, viewer)):
+            admission.erase(publisher, earlier, until)
+        taken |= {(publisher, viewer), (publisher, earlier)}
 
 
 def apply_control(settings: Settings, topic: str, engine: Engine) -> list[CatalogUpdate]:

@@ -5,6 +5,8 @@ from confluent_kafka import Producer
 
 from stream_app import CowatchError
 from stream_app.events import encode_events, events_of
+from stream_app.model.ids import hash_id
+from stream_app.streaming.control.commands import EraseCommand, send_commands
 from stream_app.streaming.kafka.clients import admin_client, librdkafka_config
 from stream_app.streaming.kafka.topics import ensure_topics
 from stream_app.streaming.tools.publish import Sender
@@ -90,3 +92,18 @@ def test_published_feedback_is_read_back_from_the_topic(settings):
     with read_topic(settings, settings.topics.events) as log:
         assert (log.count, log.play_count) == (6, 1)
         assert encode_events(next(log.batches())) == encode_events(batch)
+
+
+def test_an_erased_viewers_earlier_id_is_left_out_too_but_no_other_known_viewer(settings):
+    plays = [{"viewer_id": viewer, "video_id": viewer, "timestamp": T} for viewer in ("cookie", "housemate")]
+    logins = [
+        {"type": "identify", "previous_id": previous, "viewer_id": viewer, "timestamp": T + n}
+        for n, (previous, viewer) in enumerate([("tv", "housemate"), ("cookie", "u"), ("housemate", "u")])
+    ]
+    producer = Producer(librdkafka_config(settings))
+    for event in plays + logins:
+        producer.produce(settings.topics.events, json.dumps(event))
+    producer.flush()
+    send_commands(settings, [EraseCommand("default", hash_id("u"), T + 10, settings.topics.events)])
+    with read_topic(settings, settings.topics.events) as log:
+        assert [video for batch in log.batches() for video in batch.plays().video] == ["housemate"]
