@@ -121,12 +121,17 @@ cdef inline void offer_best(const State* s, const Query* query, Workspace* w, co
             offer(s, query, w, w.seen[w.n_barred + best[i]], reason)
 
 
-cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* w, int32_t k) noexcept nogil:
-    cdef float sums[MAX_SCORES]
+cdef inline void sum_two_steps(const State* s, const Query* query, Workspace* w) noexcept nogil:
     cdef int32_t i
     hop_twice(s, w, s.videos + query.history[0], 1, w.two_hop)
     for i in range(1, min(query.depth, HOPPED_FROM)):
         hop_twice(s, w, s.videos + query.history[i], 1.0 / (1 + i), w.history_two_hop)
+
+
+cdef inline void offer_two_steps(const State* s, const Query* query, Workspace* w, int32_t k) noexcept nogil:
+    cdef float sums[MAX_SCORES]
+    cdef int32_t i
+    sum_two_steps(s, query, w)
     for i in range(min(w.n_seen - w.n_barred, MAX_SCORES)):
         sums[i] = w.two_hop[w.n_barred + i] + w.history_two_hop[w.n_barred + i]
     offer_best(s, query, w, sums, k, TWO_STEPS)
@@ -144,7 +149,7 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
     offer_two_steps(s, query, w, breadth * TWO_STEPS_AWAY)
 
 
-cdef inline void offer_lasting_tastes(const State* s, const Query* query, Workspace* w) noexcept nogil:
+cdef inline void sum_lasting_tastes(const State* s, Workspace* w) noexcept nogil:
     cdef const Profile* profile = &w.profile
     cdef Span top
     cdef int32_t i, j
@@ -154,7 +159,6 @@ cdef inline void offer_lasting_tastes(const State* s, const Query* query, Worksp
         top = s.videos[profile.taste_videos[i]].rows[<int>TOP]
         for j in range(<int32_t>top.length):
             w.lasting[meet(w, slots_of(s, top)[j])] += profile.taste_weights[i] * weights_of(s, top)[j]
-    offer_best(s, query, w, w.lasting + w.n_barred, LASTING if profile.taste_count else 0, TASTE)
 
 
 cdef inline uint32_t first_of(uint32_t tag, const uint32_t* tags, uint32_t length) noexcept nogil:
@@ -274,6 +278,10 @@ cdef inline void offer_given(const State* s, const Query* query, Workspace* w) n
         c = place_of(w, w.profile.continuations[i].video)
         if c >= w.fixed:
             w.reasons[c] = w.profile.continuations[i].reason
+    if query.depth and query.scoring in (BY_RANKER, BY_COUNTS):  # features that retrieval would have summed
+        sum_two_steps(s, query, w)
+    if query.personal and query.scoring == BY_RANKER:
+        sum_lasting_tastes(s, w)
 
 
 cdef inline void offer_boosted(const State* s, const Query* query, Workspace* w) noexcept nogil:
@@ -307,7 +315,8 @@ cdef inline void retrieve(const State* s, const Query* query, Workspace* w) noex
             if query.scoring != BY_EMBEDDINGS:
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>ALIKE], METADATA)
         if query.personal and query.scoring == BY_RANKER:
-            offer_lasting_tastes(s, query, w)
+            sum_lasting_tastes(s, w)
+            offer_best(s, query, w, w.lasting + w.n_barred, LASTING if w.profile.taste_count else 0, TASTE)
         if query.scoring == BY_EMBEDDINGS and not query.rules:
             return
     if query.personal and query.scoring == BY_RANKER and w.profile.tag_count:

@@ -1,10 +1,10 @@
 """The evidence that only the history ranker sees: what the viewer's own past says of each candidate."""
 
 from libc.math cimport sqrtf
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from walker_ext.graph.links cimport Blend, blend_of, mean_mix, mix_at
+from walker_ext.graph.links cimport Blend, blend_of, mix_at
 from walker_ext.ranking.extraction cimport *
 from walker_ext.ranking.feature_table cimport *
 from walker_ext.ranking.profile cimport progress_in, tag_count, tag_of, taste_for
@@ -13,7 +13,7 @@ from walker_ext.simd cimport dot
 from walker_ext.state.heap cimport links_of, slots_of, weights_of
 from walker_ext.state.tables cimport *
 from walker_ext.viewers.feedback cimport ANSWER_SPAN, attention_at
-from walker_ext.viewers.history cimport feedback_of, is_live, time_of
+from walker_ext.viewers.history cimport feedback_of, is_live, start_of, steps_of, time_of
 
 
 cdef enum:
@@ -30,13 +30,15 @@ cdef inline void extract_earlier_links(const State* s, Workspace* w, const Video
     cdef Blend blend = blend_of(s, source, &w.totals.now)
     cdef const Link* link
     cdef int32_t entries[MAX_CANDIDATES + 1]
-    cdef int32_t i, c
+    cdef int32_t i, c, scale
     cdef float slow
     for i in range(match(s, w, source.rows[<int>LINKS], entries)):
         link = links_of(s, source) + entries[i]
         c = place_of(w, slots_of(s, source.rows[<int>LINKS])[entries[i]])
         slow = mix_at(&blend, link, SLOW) * w.credibility[SLOW][c]
-        w.features[<int>RECENT_MIX][c] += weight * mean_mix(&blend, link) * w.credibility[FAST][c]
+        for scale in range(SCALES):
+            w.features[<int>RECENT_MIX][c] += (
+                weight * mix_at(&blend, link, scale) * w.credibility[scale][c] / SCALES)
         w.features[<int>FLAT_MIX][c] += slow
         w.features[<int>SECOND_MIX][c] += slow * (back == 1)
         w.features[<int>BEST_MIX][c] = max(w.features[<int>BEST_MIX][c], slow)
@@ -181,6 +183,20 @@ cdef inline void extract_past(const State* s, const Query* query, Workspace* w) 
                 w.features[<int>AVOIDED_MIX][c] += weights_of(s, top)[j]
 
 
+cdef inline bint was_answered(const State* s, const Query* query, const Feedback* showing) noexcept nogil:
+    """Whether the viewer played the video shortly after it was shown."""
+    cdef const Step* steps = steps_of(s, query.viewer)
+    cdef int64_t start
+    cdef int32_t i
+    for i in range(<int32_t>query.viewer.rows[<int>VIEWER_HISTORY].length - 1, -1, -1):
+        start = start_of(steps + i)
+        if start < time_of(showing):
+            break
+        if steps[i].video == showing.video and start < min(query.until, time_of(showing) + ANSWER_SPAN + 1):
+            return True
+    return False
+
+
 cdef inline void extract_showings(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """When the ranker learns from a play, the list that the viewer was choosing from was not ignored."""
     cdef const Feedback* entry
@@ -194,7 +210,8 @@ cdef inline void extract_showings(const State* s, const Query* query, Workspace*
         is_on_screen &= query.until - time_of(entry) <= ANSWER_SPAN
         if c >= 0 and is_on_screen:
             w.shown_at[c] = entry.place
-        elif c >= 0:
+        elif c >= 0 and not ((past_of(w, entry.video) & WAS_PLAYED or w.features[<int>OWN_PLAYS][c])
+                             and was_answered(s, query, entry)):
             w.features[<int>IGNORED][c] += attention_at(entry.place)
         is_on_screen &= entry.place > 1
 

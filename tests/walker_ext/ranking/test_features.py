@@ -103,18 +103,11 @@ def test_every_feature_varies_by_far_more_than_the_tolerance(comparisons, ranker
     assert {name: spread for name, spread in spreads.items() if not spread > 1e-3} == {}
 
 
-def test_every_feature_equals_its_twin(comparisons, ranker):
+def test_every_feature_equals_its_twin(comparisons):
     found = differences(comparisons)
-    if ranker == "history" and {line.split()[0] for line in found.splitlines()} == {
-        "recent_mix",
-        "ignored",
-        "prior",
-    }:
-        pytest.xfail("recent_mix has the fast credibility at every scale, and ignored counts chosen videos")
     assert not found, found
 
 
-@pytest.mark.xfail(reason="only retrieval sums the paths of two steps and the lasting links")
 def test_a_requests_own_candidates_have_the_same_features(audience, ranker):
     twin, given = Twin(audience), {"candidates": [*audience.catalog][::2]}
     requests = [replace(each, options=each.options | given) for each in REQUESTS[ranker][:5]]
