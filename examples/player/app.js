@@ -12,6 +12,7 @@ const ROWS = [
 ];
 const END_SCREEN_VIDEOS = 3;
 const AUTOPLAY_SECONDS = 5;
+const FLUSH_WAIT_MS = 300;
 
 const cowatch = new Cowatch(await (await fetch("config.json")).json());
 const $ = (selector, within = document) => within.querySelector(selector);
@@ -152,7 +153,8 @@ async function route() {
   isAutoplay = false;
   $("#error").hidden = $(id ? "#home" : "#watch").hidden = true;
   scrollTo(0, 0);
-  await cowatch.flush(); // so that the next lists can know what just happened
+  // So that the next lists can know what just happened. An outage must not hold the page up.
+  await Promise.race([cowatch.flush(), new Promise((resolve) => setTimeout(resolve, FLUSH_WAIT_MS))]);
   await (id ? showVideo(id, autoplay, signal) : showHome(signal));
 }
 

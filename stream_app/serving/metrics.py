@@ -91,7 +91,7 @@ class Metrics:
         ).set_function(lambda: time.time() - self._saved_at)
 
     def reject(self, reason: str, count: int = 1) -> None:
-        """Count events that went to the rejected topic."""
+        """Count events that went to the rejected topic, or were rejected over HTTP."""
         if len(self._reasons) < MAX_REASONS:
             self._reasons.add(reason)
         self._rejected.labels(reason if reason in self._reasons else "other").inc(count)

@@ -76,7 +76,11 @@ async def start_http(settings: Settings, backend: Backend, metrics: Metrics, pag
         except (OSError, UnicodeError) as error:
             raise CowatchError(f"cannot serve HTTP on {address}: {error}") from None
         stack.push_async_callback(Acceptor(runner.server, listeners, metrics).close)
-        checking = asyncio.create_task(warn_of_absent_publishers(backend, settings.serving.publisher_tokens))
+        named = [
+            *settings.serving.publisher_tokens,
+            *(each.publisher for each in settings.serving.players.values()),
+        ]
+        checking = asyncio.create_task(warn_of_absent_publishers(backend, named))
         stack.callback(checking.cancel)
 
         reachable = socket.gethostname() if host in ("0.0.0.0", "::") else host

@@ -1,4 +1,4 @@
-"""Warns of a token for a publisher that is not there, which is most often a misspelt name."""
+"""Warns of a token or player key for a publisher that is not there, which is most often a misspelt name."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ def _warn(name: str, present: set[str]) -> None:
     by_folded = {other.casefold(): other for other in present}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     log.warning(
-        "[serving.publisher_tokens] has a token for %r, but the model has no events or videos of that "
+        "[serving] has a token or player key for %r, but the model has no events or videos of that "
         "publisher so far%s",
         name,
         f": did you mean {by_folded[nearest[0]]!r}?" if nearest else "",

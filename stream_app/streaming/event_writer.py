@@ -50,14 +50,11 @@ class EventWriter:
     async def _send_waiting(self) -> None:
         while writes := self._take_waiting():
             timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._stop.set)
-            failure: str | None = "the write failed: the worker's log has the cause"
-            try:
-                failure = await asyncio.to_thread(self._send, writes)
-            finally:
-                timer.cancel()
-                # After a failure, those that wait would only wait as long again.
-                for _, outcome in writes + (self._take_waiting() if failure else []):
-                    outcome.set_result(failure)
+            failure = await asyncio.to_thread(self._send, writes)
+            timer.cancel()
+            # After a failure, those that wait would only wait as long again.
+            for _, outcome in writes + (self._take_waiting() if failure else []):
+                outcome.set_result(failure)
             if failure:
                 log.warning("events from HTTP were refused: %s", failure)
             if failure or self._stop.is_set():
@@ -77,6 +74,9 @@ class EventWriter:
             return f"Kafka did not confirm the write to {self._topic}: try again"
         except (CowatchError, Reopen) as error:
             return str(error)
+        except Exception:  # every request that waits must get an answer
+            log.exception("writing events failed")
+            return "the write failed: the worker's log has the cause"
         return None
 
     async def _discard_producer(self) -> None:

@@ -9,9 +9,9 @@ def test_a_token_for_a_publisher_that_is_not_there_is_reported_with_the_nearest_
         station,
         serving={"publisher_tokens": {"default": "token-for-the-default", "Rivals": "token-for-the-rival"}},
     )
-    while "publisher_tokens" not in caplog.text:
+    while "[serving]" not in caplog.text:
         time.sleep(0.01)
-    assert "token for 'Rivals'" in caplog.text and "did you mean 'rival'?" in caplog.text
+    assert "player key for 'Rivals'" in caplog.text and "did you mean 'rival'?" in caplog.text
     assert "'default'" not in caplog.text and "token-for" not in caplog.text
 
 
