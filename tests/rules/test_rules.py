@@ -123,8 +123,8 @@ def test_a_bad_rule_is_refused_with_its_cause(model, rules, cause):
 @pytest.mark.parametrize("kind", ["up_next", "similar"])
 def test_a_boost_multiplies_the_scores_that_match_and_no_others(site, kind):
     model, records = site
-    plain = {n.video_id: n.score for n in getattr(model, kind)("v1") if n.reason != "new"}
-    boosted = getattr(model, kind)("v1", boost=[{"where": {"language": "fr"}, "by": 3}])
+    plain = {n.video_id: n.score for n in getattr(model, kind)("v1", 40) if n.reason != "new"}
+    boosted = getattr(model, kind)("v1", 40, boost=[{"where": {"language": "fr"}, "by": 3}])
     french = {v for v in plain if records[v].get("attributes", {}).get("language") == "fr"}
     common = [n for n in boosted if n.video_id in plain]
     assert french and len(common) > len(french)

@@ -22,6 +22,7 @@ from walker_ext.state.tables cimport *
 
 
 cdef float CROWD = 3  # plays
+cdef float SUDDEN_SHARE = 0.25  # of all a video's views, within the last hours
 cdef float UNVOUCHED_SHARE = 0.98  # of a video's views, from viewers with no standing
 cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
 
@@ -75,9 +76,10 @@ cdef inline void discount_boosted(Workspace* w) noexcept nogil:
 
 
 cdef inline bint is_unvouched(const State* s, const Totals* totals, const Video* video) noexcept nogil:
-    """Whether a crowd is watching it, with hardly an established viewer among them."""
+    """Whether a crowd has suddenly turned to it, with hardly an established viewer among them."""
     cdef float fade = fade_over(s, totals.now.epoch - video.tally.epoch)[HOURLY]
-    return (video.tally.views[HOURLY] * fade > CROWD * totals.now.gain[HOURLY]
+    cdef float recent = video.tally.views[HOURLY] * fade / totals.now.gain[HOURLY]
+    return (recent > max(CROWD, SUDDEN_SHARE * video.tally.views[SLOW])
             and video.newcomers[HOURLY] > UNVOUCHED_SHARE * video.tally.views[HOURLY])
 
 
