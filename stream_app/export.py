@@ -13,6 +13,7 @@ import msgspec
 from stream_app.errors import CowatchError
 from stream_app.events import Layout, TableChunk, read_table, to_ids
 from stream_app.events.files.database import connect, exactly
+from stream_app.events.report import ReadReport
 from stream_app.events.schema import EVENT_FIELDS
 from stream_app.events.values import is_blank
 from stream_app.offline.files import replacing
@@ -79,7 +80,8 @@ def read_viewers(
 ) -> list[Subject]:
     """Once each, in the file's order. `publisher_named` checks a row's publisher, or gives one for none."""
     viewers: dict[tuple[str, str], Subject] = {}
-    for chunk in read_table(path, _VIEWERS, columns=columns, delimiter=delimiter):
+    report = ReadReport()
+    for chunk in read_table(path, _VIEWERS, columns=columns, delimiter=delimiter, report=report, strict=True):
         cells = (_cells(chunk, name) for name in ("publisher_id", "viewer_id", "country"))
         for name, viewer, country in zip(*cells, strict=True):
             if viewer:
@@ -87,6 +89,7 @@ def read_viewers(
                 viewers.setdefault((publisher, viewer), Subject(publisher, viewer, country))
     if not viewers:
         raise CowatchError(f"{path} names no viewer")
+    report.warn()
     return list(viewers.values())
 
 

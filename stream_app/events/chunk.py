@@ -18,6 +18,7 @@ class Rows:
     cells: Mapping[str, Column]
     lines: Sequence[int]  # where each row starts, from 1
     malformed: Sequence[tuple[int, str, str]] = ()  # what gave no row: its line, the reason, its text
+    documents: Sequence[bytes] = ()  # of JSON: each row as it was written
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class TableChunk:
     sources: Sources
     origin: str = ""  # "events.csv, line"
     others: Mapping[str, Column] = field(default_factory=dict)  # the unused columns, if they were asked for
+    documents: Sequence[bytes] = ()  # of JSON files: each row as it was written
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -134,7 +134,8 @@ class Layout:
         if not complete:
             for name, columns in found.items():
                 expected = (locate(path, names) or path for path in self.paths(name))
-                found[name] = tuple(dict.fromkeys([*expected, *columns]))
+                as_written = (path for path in self.paths(name) if EACH not in path.split("."))
+                found[name] = tuple(dict.fromkeys([*expected, *columns, *as_written]))
         return {name: columns for name, columns in found.items() if columns}
 
     def _how_to_name(self, missing: Sequence[str], complete: bool) -> str:

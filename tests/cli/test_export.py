@@ -60,6 +60,25 @@ def test_viewers_get_their_own_lists_in_order_from_any_number_of_processes(run, 
     assert list(lists_in(tmp_path / "out.jsonl", "viewer_id").items()) == expected
 
 
+@pytest.mark.parametrize(
+    "above",
+    [
+        "",
+        "sep=;\n",
+        "sep=,\nviewer_id\n",
+        "Weekly subscribers\n",
+        "Weekly subscribers\nMade on 4 March, 2026\nUser ID\n",
+        "Subscribers\n\nuser\n",
+        "Subscribers\nviewer_id\n",
+    ],
+)
+def test_what_stands_above_the_viewers_is_no_viewer(run, tmp_path, above):
+    viewers = ["u1", "u2", "u3", "u4"] if above else ["u1", "user", "id", "u4"]
+    (tmp_path / "viewers.csv").write_text(above + "\n".join([*viewers, "# the end"]))
+    run("export", "--viewers", "viewers.csv", "-o", "out.jsonl")
+    assert list(lists_in(tmp_path / "out.jsonl", "viewer_id")) == viewers
+
+
 def test_no_cell_of_a_csv_file_is_a_formula_and_parquet_keeps_the_text(run, tmp_path):
     (tmp_path / "viewers.txt").write_text("@home\n")
     for name in "out.csv", "out.parquet":

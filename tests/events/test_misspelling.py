@@ -56,6 +56,20 @@ def test_a_key_that_may_be_a_studio_is_logged(decode, caplog):
     assert "count under `default`" in caplog.text
 
 
+@pytest.mark.parametrize("key", ["publisherId", "publsher_id"])
+@pytest.mark.parametrize("early", [BARE, DEFAULT])
+def test_a_misspelling_is_found_late_in_a_json_file(read, write, key, early):
+    path = write(f"{json.dumps(early)}\n" * 5000 + "{broken\n" + json.dumps(BARE | {key: "acme"}))
+    with pytest.raises(CowatchError, match=f'line 5002 has no publisher_id.*events.publisher_id to "{key}"'):
+        read(path)
+    assert read(path, publisher_id=key)[-2:] == [DEFAULT, ACME]
+
+
+def test_the_right_spelling_counts_after_another_style(read, write):
+    path = write(f"{json.dumps(BARE | {'publisherId': 'default'})}\n" * 1000 + json.dumps(ACME))
+    assert read(path)[-2:] == [DEFAULT, ACME]
+
+
 def test_a_file_is_refused_with_the_option_that_reads_it(read, write):
     path = write("user,video,ts,publsher_id\nu,v,1700000000,acme\n")
     with pytest.raises(CowatchError, match=r"line 2 has no publisher_id.*--columns publisher_id=publsher_id"):

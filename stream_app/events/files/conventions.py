@@ -13,7 +13,7 @@ from stream_app.errors import CowatchError
 from stream_app.events.chunk import TableChunk
 from stream_app.events.layout import plain
 from stream_app.events.mapping import OVERSHOOT, EventMapping
-from stream_app.events.misspelling import is_misspelt
+from stream_app.events.misspelling import is_misspelt, suspects
 from stream_app.events.report import ReadReport, printable
 from stream_app.events.times import DAY, FIRST_MILLISECOND, hidden_date, is_ambiguous, orders_of, to_times
 from stream_app.events.values import Column, is_blank, to_numbers
@@ -67,12 +67,26 @@ def join_date_and_time(chunk: TableChunk) -> TableChunk:
 
 
 def refuse_misspelt_publisher(chunk: TableChunk, mapping: EventMapping, report: ReadReport) -> None:
-    column = next(filter(is_misspelt, report.unused), None)
-    if column and (rows := mapping.without_publisher(chunk)):
+    if not (rows := mapping.without_publisher(chunk)):
+        return
+    if column := next(filter(is_misspelt, report.unused), None):
         option = shlex.quote("publisher_id=" + printable("|".join([*chunk.columns("publisher_id"), column])))
         raise CowatchError(
             f"{chunk.where(rows[0])} has no publisher_id, and '{printable(column)}' nearly spells it. "
             f"Pass --columns {option}. If it means something else, rename it"
+        )
+    # The columns of JSON are the keys of its first objects. Later objects may have others.
+    columns = chunk.sources.get("publisher_id", ())
+    objects = {
+        row: {key: value for key, value in whole.items() if key not in columns}
+        for row, whole in (suspects(chunk.documents, rows) if chunk.documents else {}).items()
+    }
+    if misspelt := mapping.misspelt(objects):
+        row = min(misspelt)
+        key = printable(next(filter(is_misspelt, objects[row])))
+        raise CowatchError(
+            f"{chunk.where(row)} has no publisher_id, and '{key}' nearly spells it. "
+            f'Set events.publisher_id to "{key}", or to [] if it means something else'
         )
 
 

@@ -12,7 +12,7 @@ from stream_app.events.chunk import Rows
 from stream_app.events.files.header import REMARK, csv_reader, read_head
 from stream_app.events.files.paths import File
 from stream_app.events.layout import Layout
-from stream_app.events.report import NO_HEADER
+from stream_app.events.report import NO_HEADER, printable
 from stream_app.events.values import Column
 
 SAMPLE_LINES = 50  # the header is among these
@@ -41,9 +41,13 @@ class DelimitedTable:
             lines = list(islice(iter(lambda: self._line(text), ""), SAMPLE_LINES))
         if lines and "\0" in lines[0]:
             raise CowatchError(f"{file.name} is not text in UTF-8. If it is UTF-16, save it as UTF-8")
-        self._delimiter, self.names, self._skip, self._header = read_head(
+        self._delimiter, self.names, self._skip, self._header, titles = read_head(
             file.name, lines, layout, delimiter, header
         )
+        self.notes = [
+            f"{file.name}, line {at + 1} is skipped as a title: {printable(lines[at].strip())}"
+            for at in titles
+        ]
         self.format = f"text separated by {self._delimiter!r}, " + (
             f"with its header on line {self._skip}" if self._header else NO_HEADER
         )
@@ -70,7 +74,9 @@ class DelimitedTable:
         delimiter, width = self._delimiter, len(self.names)
         odd = ['"', f"\n{delimiter * (width - 1)}\n", *[f"\n{name}{delimiter}" for name in self._header[:1]]]
         if delimiter == " ":
-            odd += ["  ", "\t", "\n ", "\n#", "\n%"]
+            odd += ["  ", "\t", "\n "]
+        if delimiter == " " or width == 1:  # a remark then has the shape of a row
+            odd += ["\n#", "\n%", "\n```"]
         if any(map(f"\n{block}".__contains__, odd)):
             return None
         count = block.count("\n")

@@ -47,8 +47,8 @@ class JsonTable:
             if faults:
                 good = [row for row in range(len(lines)) if row not in faults]
                 cells = {name: [column[row] for row in good] for name, column in cells.items()}
-                lines = [lines[row] for row in good]
-            yield Rows(cells, lines, malformed)
+                lines, values = [lines[row] for row in good], [values[row] for row in good]
+            yield Rows(cells, lines, malformed, values)
 
     def _blocks(self) -> Iterator[tuple[Sequence[int], list[bytes]]]:
         """Some thousands of objects at a time, after their lines or their places in the array."""

@@ -137,7 +137,7 @@ def _chunks(
             roots = {**rows.cells, **{key: [value] * len(rows.lines) for key, value in fixed.items()}}
             cells = {path: dig(roots[root], steps) for path, (root, steps) in paths.items() if root in roots}
             rest = {column: roots[column] for column in unused if column in roots}
-            chunk = TableChunk(cells, rows.lines, sources, origin, rest)
+            chunk = TableChunk(cells, rows.lines, sources, origin, rest, rows.documents)
             yield _by_item(chunk, listed, heads) if listed in cells else chunk
 
 
@@ -170,7 +170,8 @@ def _by_item(chunk: TableChunk, listed: str, heads: Mapping[str, str]) -> TableC
         if head in chunk.cells
     }
     others = {name: repeated(column) for name, column in chunk.others.items()}
-    return replace(chunk, cells=cells, lines=repeated(chunk.lines), others=others)
+    documents = chunk.documents and repeated(chunk.documents)
+    return replace(chunk, cells=cells, lines=repeated(chunk.lines), others=others, documents=documents)
 
 
 def _describe(
@@ -181,6 +182,8 @@ def _describe(
     names: list[str],
 ) -> None:
     report.formats = list(dict.fromkeys([*report.formats, table.format]))
+    for note in table.notes if isinstance(table, DelimitedTable) else ():
+        report.note(note)
     report.unused = list(dict.fromkeys([*report.unused, *unused]))
     for field, columns in sources.items():
         if seen := [

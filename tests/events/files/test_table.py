@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_app import CowatchError
-from stream_app.events import Layout, Names, read_ratings, read_table, to_numbers
+from stream_app.events import Layout, Names, ReadReport, read_ratings, read_table, to_numbers
 
 EDGES = Layout(
     {"source": Names("from"), "target": Names("to"), "weight": Names()},
@@ -24,6 +24,23 @@ def test_columns_are_found_by_name_or_by_place(write, content, header, first_lin
     (chunk,) = read_table(write(content), EDGES, header=header)
     assert (chunk.get("source"), chunk.get("target"), chunk.get("weight")) == (["a", "01"], ["b", "c"], None)
     assert chunk.where(0).endswith(f"events.csv, line {first_line}")
+
+
+@pytest.mark.parametrize(
+    ("content", "sources", "titles"),
+    [
+        (",b\nc,d\n", ["", "c"], 0),
+        ("a,\nc,d\ne,\n", ["a", "c", "e"], 0),
+        ("sep=|\na,1|b\nc,2|d\n", ["a,1", "c,2"], 0),
+        ("Links\n,b\nc,d\n", ["", "c"], 1),
+        ("Links,\nMarch 2026,\n,\na,b\nc,d\n", ["a", "c"], 2),
+    ],
+)
+def test_with_no_header_a_first_row_is_read_or_is_named_as_a_title(write, content, sources, titles):
+    report = ReadReport()
+    (chunk,) = read_table(write(content), EDGES, report=report)
+    assert chunk.get("source") == sources
+    assert sum("skipped as a title" in note for note in report.notes) == titles
 
 
 def test_without_a_report_a_malformed_row_is_an_error(write):
