@@ -20,7 +20,7 @@ from stream_app.model.ranking.verdicts import judge
 from stream_app.model.state.capacity import Capacity
 from stream_app.model.state.memory import Memory, slices
 from stream_app.model.viewers.histories import Histories, PastPlay
-from stream_app.rules import PageRow, Scenario
+from stream_app.rules import PageRow, Scenario, check_page
 from walker_ext.state.tables import VideoRow
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ class ModelReader:
             return self._ranker.rank(request, self._ranker.merge(request.rules))
 
     def page(self, request: ListRequest, rows: Sequence[PageRow]) -> list[RankedRow]:
+        check_page(request.rules, rows)
         with self._lock:
             if not self.holds(request.publisher):
                 return [RankedRow(row.kind, []) for row in rows]

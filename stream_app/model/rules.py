@@ -34,7 +34,10 @@ class RuleCompiler:
         owner = self._videos.owner(publisher)
         self._require(owner, rules.filter_keys, BUILT_IN_KEYS)
         self._require(owner, rules.field_keys, RECORD_FIELDS)
-        allowed = self._select(owner, rules.conditions, rules.country)
+        allowed = self._select(owner, rules.conditions[rules.shared :], rules.country)
+        if rules.shared:  # apart, so that later rows find them in the cache
+            shared = self._matching(owner, rules.conditions[: rules.shared], None)
+            allowed = shared if allowed is None else allowed & shared
         given = None if rules.candidates is None else self._known(publisher, rules.candidates)
         for slots in given, only:
             if slots is not None:

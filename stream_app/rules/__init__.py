@@ -3,7 +3,7 @@
 from stream_app.rules.conditions import BUILT_IN_KEYS, Condition
 from stream_app.rules.declaration import MAX_CANDIDATES, NO_RULES, Boost, Id, Rules, Scenario
 from stream_app.rules.merged import MergedRules
-from stream_app.rules.page import MAX_ROWS, PageRow, RowKind, rows_of
+from stream_app.rules.page import MAX_ROWS, PageRow, RowKind, check_page, rows_of
 from stream_app.rules.text import TextForm
 
 __all__ = [
@@ -20,5 +20,6 @@ __all__ = [
     "Rules",
     "Scenario",
     "TextForm",
+    "check_page",
     "rows_of",
 ]

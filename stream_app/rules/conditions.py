@@ -10,10 +10,14 @@ from stream_app.errors import CowatchError
 
 BUILT_IN_KEYS = ("tags", "series", "duration", "published_at")
 OPERATORS = ("in", "not_in", "all", "lt", "lte", "gt", "gte")
-MAX_VALUES = 1000  # of one operator
+# Of one request. Under the model's lock, a condition may cost a pass over a column, and a value a look-up.
+MAX_CONDITIONS = 64
+MAX_VALUES = 1000
+MAX_NUMBER_LISTS = 20  # conditions with several numbers, which search them for each video
 MAX_TEXT = 2048  # characters, as in an attribute
 
 _COMPARISONS = OPERATORS[3:]
+_COUNTED = "`tags`, `exclude_tags`, `where` and `boost`"
 
 
 class RuleError(CowatchError, ValueError):
@@ -27,6 +31,23 @@ class Condition(NamedTuple):
     texts: tuple[str, ...] | None = ()  # case-folded; None stands for any value
     ranges: tuple[tuple[float, float], ...] = ()  # with both their ends, in order
     negated: bool = False
+
+
+def limited(conditions: Iterable[Condition], whose: str = "the rules") -> tuple[Condition, ...]:
+    """Refuses as soon as they pass a limit, so that the rest need not be read."""
+    found: list[Condition] = []
+    values = number_lists = 0
+    for condition in conditions:
+        found.append(condition)
+        values += max(len(condition.texts or ()), len(condition.ranges))
+        number_lists += len(condition.ranges) > 1
+        if len(found) > MAX_CONDITIONS:
+            raise RuleError(f"{whose} may hold {MAX_CONDITIONS} conditions in all, in {_COUNTED}")
+        if values > MAX_VALUES:
+            raise RuleError(f"{whose} may hold {MAX_VALUES:,} values in all, in {_COUNTED}")
+        if number_lists > MAX_NUMBER_LISTS:
+            raise RuleError(f"{whose} may hold {MAX_NUMBER_LISTS} lists of numbers: use ranges instead")
+    return tuple(found)
 
 
 def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Condition:

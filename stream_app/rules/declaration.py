@@ -9,11 +9,10 @@ import msgspec
 from msgspec import Meta
 
 from stream_app.errors import CowatchError
-from stream_app.rules.conditions import MAX_TEXT, MAX_VALUES, Condition, RuleError, one_of, read_where
+from stream_app.rules.conditions import MAX_TEXT, MAX_VALUES, Condition, limited, one_of, read_where
 
 MAX_CANDIDATES = 1000
 MAX_EXCLUDED = 10_000
-MAX_CONDITIONS = 64  # each may cost a pass over a bitmap or a column, under the model's lock
 MAX_BOOSTS = 16
 MAX_FACTOR = 1e6
 MAX_KEYS = 50  # of `max_per`, and of `fields`
@@ -34,7 +33,7 @@ class Boost(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
-        return tuple(read_where(self.where))
+        return limited(read_where(self.where))
 
 
 class Scenario(
@@ -66,14 +65,12 @@ class Scenario(
     ] = None
 
     def __post_init__(self) -> None:
-        count = len(self.conditions) + sum(len(boost.conditions) for boost in self.boost)
-        if count > MAX_CONDITIONS:
-            raise RuleError(f"`where` and `boost` may hold {MAX_CONDITIONS} conditions in all, not {count}")
+        limited(self.all_conditions())
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
         """All that a video must meet."""
-        return tuple(self._filters())
+        return limited(self._filters())
 
     def _filters(self) -> Iterator[Condition]:
         if self.tags:
@@ -82,10 +79,15 @@ class Scenario(
             yield one_of("tags", self.exclude_tags, negated=True)
         yield from read_where(self.where)
 
+    def all_conditions(self) -> Iterator[Condition]:
+        """Those of the boosts too."""
+        yield from self.conditions
+        for boost in self.boost:
+            yield from boost.conditions
+
     def filter_keys(self) -> set[str]:
         """The keys by which videos are filtered, boosted or capped."""
-        conditions = (*self.conditions, *(each for boost in self.boost for each in boost.conditions))
-        return {*(condition.key for condition in conditions), *self.max_per}
+        return {*(condition.key for condition in self.all_conditions()), *self.max_per}
 
 
 class Rules(Scenario, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from stream_app.rules.declaration import Boost, Rules, Scenario
 @dataclass(frozen=True, slots=True)
 class MergedRules:
     conditions: tuple[Condition, ...] = ()
+    shared: int = 0  # so many of the first conditions are a page's, and the same in each of its rows
     boosts: tuple[Boost, ...] = ()
     caps: tuple[tuple[str, int], ...] = ()
     exclude: tuple[str, ...] = ()
@@ -28,7 +29,8 @@ class MergedRules:
         """`requests` are a list's own rules, or a row's and then its page's."""
         if len(requests) == 1 and requests[0].is_only_context:
             return _of_context(requests[0].country, requests[0].device)
-        named = [_find(name, scenarios) for request in requests for name in request.scenarios]
+        names = dict.fromkeys(name for request in requests for name in request.scenarios)
+        named = [_find(name, scenarios) for name in names]
         layers = [*requests, *named]
         countries = {request.country.casefold() for request in requests if request.country}
         if len(countries) > 1:
@@ -36,7 +38,8 @@ class MergedRules:
         # A row's fields replace its page's. A scenario's are all that a request may have.
         fields = next((request.fields for request in requests if request.fields is not None), None)
         return cls(
-            conditions=tuple(each for layer in layers for each in layer.conditions),
+            conditions=tuple(each for layer in (*reversed(requests), *named) for each in layer.conditions),
+            shared=sum(len(page.conditions) for page in requests[1:]),
             boosts=tuple(each for layer in layers for each in layer.boost),
             caps=tuple(each for layer in layers for each in layer.max_per.items()),
             exclude=tuple(str(video) for layer in layers for video in layer.exclude),

@@ -100,6 +100,10 @@ def test_values_match_as_the_manual_says(where, expected):
         ({"where": "age<6"}, "where"),
         ({"where": {"age": list(range(1001))}}, "1,000 values"),
         ({"where": {"tags": {"all": list(map(str, range(65)))}}}, "64 conditions"),
+        (
+            {"tags": ["kids"], "boost": [{"where": {"age": list(range(100))}, "by": 2}] * 10},
+            "1,000 values in all",
+        ),
         ({"where": {"language": "\ud800"}}, "bad rules"),
         ({"where": {"language": object()}}, "no part of a rule"),
         ({"boost": [{"where": {"age": 6}, "by": None}]}, r"None or NaN.*boost\[0\].by"),
@@ -118,6 +122,44 @@ def test_values_match_as_the_manual_says(where, expected):
 def test_a_bad_rule_is_refused_with_its_cause(model, rules, cause):
     with pytest.raises(CowatchError, match=cause):
         model.recommend(["v1"], **rules)
+
+
+@pytest.mark.parametrize(
+    ("most", "page", "row", "cause"),
+    [
+        (9, {"where": {"age": list(range(100))}}, {"where": {"duration": list(range(100))}}, "1,000 values"),
+        (4, {}, {"boost": [{"where": {"age": 6}, "by": 2}] * 16}, "64 conditions"),
+        (10, {}, {"where": {"age": [0, 6], "duration": [1, 2]}}, "20 lists of numbers"),
+        (10, {"boost": [{"where": {"age": 6}, "by": 2}] * 10}, {}, "100 boosts"),
+        (2, {"exclude": list(range(10_000))}, {}, "20,000 ids"),
+    ],
+)
+def test_a_pages_rows_share_the_limits_of_one_request(model, most, page, row, cause):
+    assert len(model.page([{"kind": "trending", **row}] * most, **page)) == most
+    with pytest.raises(CowatchError, match=cause):
+        model.page([{"kind": "trending", **row}] * (most + 1), **page)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 64, 1000])
+def test_a_list_of_numbers_selects_just_the_videos_that_have_one(count):
+    rng = np.random.default_rng(count)
+    sizes, wanted = rng.integers(0, 2 * count + 2, 200).tolist(), rng.permutation(2 * count)[:count] + 1
+    records = [
+        {"video_id": str(n), "attributes": {"size": size} if n % 70 else {}} for n, size in enumerate(sizes)
+    ]
+    found = small(*records).trending(200, where={"size": wanted})
+    assert set(ids(found)) == {str(n) for n, size in enumerate(sizes) if n % 70 and size in wanted}
+
+
+def test_a_scenario_that_is_named_twice_boosts_once():
+    records = [{"video_id": video, "tags": [video]} for video in "abc"]
+    scenarios = {"promo": {"boost": [{"where": {"tags": "b"}, "by": 3}]}}
+    model = small(*records, plays=["abc"] * 5, scenarios=scenarios)
+    assert (
+        model.up_next("a", scenario=["promo"] * 2)
+        == model.up_next("a", scenario="promo")
+        != model.up_next("a")
+    )
 
 
 @pytest.mark.parametrize("kind", ["up_next", "similar"])

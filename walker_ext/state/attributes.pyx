@@ -124,8 +124,29 @@ cdef vectorized mark_within(const double* values, uint64_t count, double low, do
     out[0] |= hits
 
 
+cdef inline uint64_t within_any(const double* values, size_t length, const double* ranges,
+                                size_t count) noexcept nogil:
+    """A bit for each value that is in a range. The binary searches go in step, with no branch to guess."""
+    cdef uint32_t places[64]
+    cdef uint32_t half
+    cdef const double* found
+    cdef uint64_t hits = 0
+    cdef size_t i
+    for i in range(length):
+        places[i] = 0
+    while count > 1:  # to the last range that begins at or below the value, or else the first
+        half = count // 2
+        for i in range(length):
+            places[i] += half * (ranges[2 * (places[i] + half)] <= values[i])
+        count -= half
+    for i in range(length):
+        found = ranges + 2 * places[i]
+        hits |= <uint64_t>((found[0] <= values[i]) & (values[i] <= found[1])) << i
+    return hits
+
+
 cdef inline uint64_t block_matches(const Block* block, const double* ranges, size_t count) noexcept nogil:
-    cdef size_t at = first_reaching(ranges, count, block.low), i
+    cdef size_t at = first_reaching(ranges, count, block.low)
     cdef uint64_t hits = 0, matches = 0, rest = block.bits
     if at == count or ranges[2 * at] > block.high:
         return 0
@@ -134,9 +155,7 @@ cdef inline uint64_t block_matches(const Block* block, const double* ranges, siz
     if at + 1 == count:
         mark_within(block.values.const_data(), block.values.size(), ranges[2 * at], ranges[2 * at + 1], &hits)
     else:
-        for i in range(block.values.size()):
-            at = first_reaching(ranges, count, block.values[i])
-            hits |= <uint64_t>(at < count and ranges[2 * at] <= block.values[i]) << i
+        hits = within_any(block.values.const_data(), block.values.size(), ranges + 2 * at, count - at)
     if not ~rest:
         return hits
     while hits:  # from places among the values to the bits that they stand for
