@@ -64,10 +64,10 @@ class Audience:
         )
 
     def _play(self) -> tuple[str, str]:
-        seat = self._random.randrange(VIEWERS)
+        slot = self._random.randrange(VIEWERS)
         if self._happens(LEAVES):
-            self._viewers[seat] = _Viewer(next(self._names))
-        viewer = self._viewers[seat]
+            self._viewers[slot] = _Viewer(next(self._names))
+        viewer = self._viewers[slot]
         video = self._choose(viewer)
         if video.video_id in viewer.seen:  # few watch a thing twice
             video = self._choose(viewer)

@@ -64,13 +64,29 @@ def test_a_click_far_down_a_list_is_worth_more_than_one_at_its_top(service):
     assert service.after("source", 2) == ["low", "top"]
 
 
-def test_a_video_that_a_viewer_keeps_ignoring_sinks_for_them_alone(service):
-    for viewer in "ignores", "twin":
-        service.watch(viewer, "cooking-0")
-    video = service.offered("ignores")[0]
-    service.send([{"type": "impression", "viewer_id": "ignores", "videos": [video]}] * 8)
-    scores = [service.score("cooking-0", video, viewer=viewer) for viewer in ("ignores", "twin")]
-    assert scores[0] < 0.95 * scores[1]
+def test_the_ranker_learns_what_an_ignored_showing_means():
+    """Visitors pass over two lists, and then search for a video of the first, or never do."""
+    ratios = []
+    for come_round in True, False:
+        service, random, events = busy_service(), np.random.default_rng(0), []
+        for visitor in range(1000):
+            source, *others = clips("cooking", random.permutation(CLIPS)[:16])
+            ignored, second = others[:5], others[5:]
+            chosen = random.choice(ignored if come_round else second[5:])
+            visit = [
+                {"video_id": source, "progress": 1},
+                {"type": "impression", "videos": ignored},
+                {"type": "impression", "videos": second[:5]},
+                {"video_id": chosen, "progress": 1},
+            ]
+            events += [{"viewer_id": f"visitor{visitor}"} | event for event in visit]
+        service.send(events)
+        for viewer in "ignores", "twin":
+            service.watch(viewer, "cooking-0")
+        service.send([{"type": "impression", "viewer_id": "ignores", "videos": ["cooking-1"]}])
+        own, usual = (service.score("cooking-0", "cooking-1", viewer=each) for each in ("ignores", "twin"))
+        ratios.append(own / usual)
+    assert ratios[0] > 1.5 and ratios[1] < 0.8
 
 
 UPLOADS = [f"upload{number}" for number in range(4)]

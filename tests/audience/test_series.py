@@ -48,6 +48,26 @@ def test_a_paused_episode_comes_before_the_one_after_it(service):
     assert offered.index("harbour3") < min(3, offered.index("harbour4"))
 
 
+def test_an_episode_that_was_only_started_is_not_skipped(service):
+    service.watch("u", "harbour1")
+    service.watch("u", "harbour2", progress=0)
+    assert service.offered("u")[0] == "harbour2"
+
+
+def test_a_paused_episode_of_a_series_that_is_watched_again_is_not_skipped(service):
+    service.watch("u", *harbour(*range(1, 7)))
+    service.now += 30 * DAY
+    service.watch("u", "harbour1")
+    service.watch("u", "harbour2", progress=0.4)
+    assert service.offered("u")[0] == "harbour2"
+
+
+def test_episodes_far_ahead_of_a_viewer_are_not_offered_as_similar(service):
+    service.watch("u", "harbour1")
+    similar = {item.video_id for item in service.model.similar("harbour1", 10, viewer="u")}
+    assert not similar & set(harbour(*range(4, 11)))
+
+
 def test_a_due_episode_stays_near_the_top_after_a_dozen_other_videos(service):
     service.watch("u", *harbour(1, 2, 3, 4, 5), *clips("cartoons", range(12)))
     assert "harbour6" in service.offered("u", 3)

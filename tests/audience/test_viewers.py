@@ -2,8 +2,11 @@
 
 import pytest
 
-from stream_app import Recommender
+from stream_app import Recommender, Settings
+from stream_app.engine import Engine
+from stream_app.storage import load_shards
 from tests.audience.service import CLIPS, DAY, Service, busy_service, clips
+from tests.engine.plays import batch
 from walker_ext.state.tables import STEP
 
 
@@ -117,6 +120,14 @@ def test_a_login_moves_a_history_once_and_never_from_a_known_viewer(empty):
     assert empty.offered("known") == ["e"]
 
 
+def test_a_login_can_merge_two_of_the_longest_histories():
+    service = Service(history_size=5000)
+    for viewer in "cookie", "known":
+        service.watch(viewer, *(f"{viewer}{n}" for n in range(5000)))
+    log_in(service, "cookie", "known")
+    assert service.model.history("known") == [f"known{n}" for n in range(5000)]
+
+
 def test_histories_and_verdicts_survive_a_snapshot(service, tmp_path):
     service.watch("u", *clips("cooking", range(CLIPS - 5)))
     service.say("u", "dislike", "cooking-39")
@@ -124,6 +135,22 @@ def test_histories_and_verdicts_survive_a_snapshot(service, tmp_path):
     loaded = Recommender.load(tmp_path)
     assert loaded.plays("u") == service.model.plays("u")
     assert loaded.recommend(viewer="u") == service.model.recommend(viewer="u")
+
+
+def test_histories_verdicts_and_logins_move_to_another_shard(empty, tmp_path):
+    empty.watch("cookie", "a", "b")
+    empty.say("cookie", "dislike", "c")
+    log_in(empty, "cookie", "u")
+    empty.watch("other", "d")
+    empty.model.save(tmp_path)
+    shard = Engine(Settings())
+    shard.apply(batch([("w", "x", 0), ("w", "y", 1)], "neighbour"))  # so that every slot differs
+    shard.adopt(load_shards(tmp_path)[0], ["default"])
+    moved = Recommender(shard)
+    assert moved.plays("u") == empty.model.plays("u")
+    assert [item.video_id for item in moved.recommend(viewer="u")] == ["d"]
+    shard.erase("default", "u", empty.now)
+    assert moved.stats("default").viewers == 1
 
 
 def test_an_evicted_videos_slot_does_not_pass_on_its_plays_or_verdicts():

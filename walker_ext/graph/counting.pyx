@@ -94,10 +94,11 @@ cdef inline void add_view(const State* s, Tally* tally, const Play* play, float 
 
 cdef inline void add_newcomer(const State* s, Video* video, const Play* play) noexcept nogil:
     cdef const float* fade = fade_over(s, video.tally.epoch - play.moment.epoch)
+    cdef float weight = play.weight * (1 - play.reputation)
     cdef int scale
     for scale in range(VIEW_SCALES):
         video.newcomers[scale] = added(
-            video.newcomers[scale], play.weight * (1 - play.standing) * play.moment.gain[scale] * fade[scale])
+            video.newcomers[scale], weight * play.moment.gain[scale] * fade[scale])
 
 
 cdef inline void open_row(const State* s, OpenRow* row, Video* video) noexcept nogil:
@@ -248,7 +249,7 @@ cdef inline void count_for_publisher(State* s, const Play* play) noexcept nogil:
         advance_tally(s, &publisher.tally, play.moment.epoch)
         advance_tally(s, &publisher.established, publisher.tally.epoch)
     add_view(s, &publisher.tally, play, play.weight)
-    add_view(s, &publisher.established, play, play.weight * play.standing)
+    add_view(s, &publisher.established, play, play.weight * play.reputation)
     publisher.exposure.clicks += is_click(play)
     publisher.plays += 1
     make_active(s, play.publisher)
@@ -274,7 +275,7 @@ cdef inline void count_for_video(State* s, OpenRow* row, const Play* play) noexc
         return
     video.born = min(video.born or play.time, play.time)
     add_view(s, &video.tally, play, play.weight)
-    if play.standing < 1:
+    if play.reputation < 1:
         add_newcomer(s, video, play)
     video.exposure.clicks += is_click(play)
     if play.is_first:

@@ -15,7 +15,7 @@ ctypedef struct Totals:  # a publisher as of its clock
     float per_view[VIEW_SCALES]  # turn a count stored at the present epoch into a share
     float per_arrival[VIEW_SCALES]
     float per_trending_view[VIEW_SCALES]
-    float least_established  # the part of a video's views that viewers with standing should make up
+    float least_established  # the part of a video's views that viewers with a reputation should make up
 
 
 cdef inline float established_share(const Publisher* publisher, int scale) noexcept nogil:

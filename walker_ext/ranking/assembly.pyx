@@ -26,7 +26,8 @@ cdef enum:
 
 cdef float LEAST_SCORE = 1e-12  # so that a boost also orders the videos that nobody has watched
 # What is left of the score of:
-cdef float FURTHER_ON = 0.25  # an episode other than the one that is due
+cdef float ONE_AHEAD = 0.25  # the episode after the one that is due
+cdef float FURTHER_ON = 1e-3  # another episode of that series
 cdef float OUT_OF_TURN = 1e-6  # a later episode of a series that is not begun, or is paused or disliked
 cdef float BOUNCED_FROM = 0.05  # a video that was left at once, where no ranker has judged it
 
@@ -38,17 +39,19 @@ cdef inline int32_t successor_of(const State* s, const Totals* totals, const Vid
     """The next episode, unless under a third went on to it, and lately another video got twice as many."""
     cdef const Link* links = links_of(s, source)
     cdef const int32_t* targets = slots_of(s, source.rows[<int>LINKS])
-    cdef float own = 0, most = 0
+    cdef float own = 0, most = 0, count
     cdef int32_t i, rival = following
     if source.departures < FEWEST_DEPARTURES or 3 * source.departures_to_next >= source.departures:
         return following
     for i in range(<int32_t>source.rows[<int>LINKS].length):
+        count = links[i].count[DAILY][FORWARD]
         if targets[i] == following:
-            own = links[i].count[DAILY][FORWARD]
-        elif links[i].count[DAILY][FORWARD] > most and (
-                credibility(s, totals, s.videos + targets[i], DAILY) == 1):
-            rival, most = targets[i], links[i].count[DAILY][FORWARD]
-    return rival if most > 2 * own else following
+            own = count
+        elif count > most:
+            count *= credibility(s, totals, s.videos + targets[i], DAILY)
+            if count > most:
+                rival, most = targets[i], count
+    return rival if most > 2 * own and 2 * most > FEWEST_DEPARTURES else following
 
 
 cdef inline int32_t leading_candidate(const State* s, const Query* query, const Workspace* w) noexcept nogil:
@@ -72,13 +75,13 @@ cdef inline int32_t leading_candidate(const State* s, const Query* query, const 
 cdef inline float turn_of(const State* s, const Profile* profile, int32_t slot) noexcept nogil:
     cdef float part = OUT_OF_TURN
     cdef const Continuation* due
-    cdef int32_t i
+    cdef int32_t i, previous = slots_of(s, s.videos[slot].rows[<int>PREVIOUS_EPISODE])[0]
     for i in range(profile.continuation_count):
         due = profile.continuations + i
         if due.video == slot:
             return 1
         if due.reason == IS_NEXT_EPISODE and s.videos[due.video].series == s.videos[slot].series:
-            part = FURTHER_ON
+            part = max(part, ONE_AHEAD if due.video == previous else FURTHER_ON)
     return part
 
 

@@ -29,7 +29,7 @@ cpdef enum Feature:  # a name stands for all the numbers up to the next name
     LINK_WATCH_RATIO  # the same, of those who came from the newest video
     CLICK_RATIO
     DURATION
-    RELEASE_AGE  # 1 on its first day, and halving with each further one
+    RELEASE_AGE  # 1 at its release, and halving each day
     IS_FOLLOWING_EPISODE
     IS_LATER_EPISODE
     RECENT_MIX  # from here on, only the history ranker has them

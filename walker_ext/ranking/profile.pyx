@@ -205,7 +205,7 @@ cdef inline void follow_series(const State* s, const Query* query, Workspace* w,
     progress.is_begun |= visit.watched >= BEGUN or is_source and visit.outcome != WAS_BOUNCED
     if progress.is_decided or visit.outcome == WAS_BOUNCED:
         return
-    if visit.outcome == WAS_LEFT_HALFWAY and not is_source and past & WAS_LEFT_HALFWAY:
+    if not visit.outcome & WAS_FINISHED and not is_source and (is_latest or past & WAS_LEFT_HALFWAY):
         progress.is_decided = True
         continue_with(&w.profile, visit.video, UNFINISHED, query.publisher.clock - since < FRESH_SECONDS)
     elif video.rows[<int>NEXT_EPISODE].length:
@@ -256,7 +256,7 @@ cdef inline void weigh_visits(const State* s, const Query* query, const Reading*
 
 
 cdef inline void bar_what_was_had(const Query* query, Workspace* w) noexcept nogil:
-    """But for the next episode of a series that is being watched again."""
+    """But for what is due in a series that is being watched again."""
     cdef uint8_t barred = WAS_DISLIKED | (WAS_FINISHED if query.exclude_watched else 0)
     cdef int32_t i, mark
     for mark in range(1, w.n_seen):

@@ -23,7 +23,7 @@ from walker_ext.state.tables cimport *
 
 cdef float CROWD = 3  # plays
 cdef float SUDDEN_SHARE = 0.25  # of all a video's views, within the last hours
-cdef float UNVOUCHED_SHARE = 0.98  # of a video's views, from viewers with no standing
+cdef float UNVOUCHED_SHARE = 0.98  # of a video's views, from viewers with no reputation
 cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
 
 cdef enum:

@@ -175,7 +175,7 @@ ctypedef struct Identity:  # how a Video and a Viewer both begin
 ctypedef struct Video:
     Identity id
     Tally tally
-    float newcomers[VIEW_SCALES]  # the part of the views that came from viewers with no standing
+    float newcomers[VIEW_SCALES]  # the part of the views that came from viewers with no reputation
     Outcomes outcomes
     Exposure exposure
     double born  # event time of the first play; 0 before it
@@ -226,7 +226,7 @@ ctypedef struct Publisher:
     double history_age  # seconds
     double usual_duration  # of what is played; 0 if unknown
     Tally tally
-    Tally established  # the part of that tally that came from viewers with standing
+    Tally established  # the part of that tally that came from viewers with a reputation
     Outcomes outcomes
     Exposure exposure
     float place_biases[PLACES]  # what the history ranker has learned that each place adds to a score
@@ -262,7 +262,7 @@ ctypedef struct Play:  # what an event adds to the graph, or takes back from it,
     int32_t video
     float weight  # negative to take back
     float example  # its weight as an example for the rankers
-    float standing  # of its viewer, from 0 to 1
+    float reputation  # of its viewer, from 0 to 1
     Outcomes outcome  # what it changes in its video's and its link's
     int32_t viewer
     int32_t previous_example  # from the same source, plus one

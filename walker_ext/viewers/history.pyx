@@ -8,7 +8,7 @@ from walker_ext.state.heap cimport resize
 
 
 cdef enum:
-    CELLS = 16384  # of a hash table that holds the longest history with room to spare
+    CELLS = 20480  # of a hash table, half full with the two longest histories that a login can merge
 
 
 cdef void drop_evicted(State* s, Viewer* viewer) noexcept nogil:

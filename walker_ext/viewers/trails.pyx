@@ -16,8 +16,8 @@ from walker_ext.viewers.history cimport *
 
 cdef enum:
     FLOOD_PLAYS = 3  # a video that a viewer keeps coming back to counts this many times in LOOP_SPAN
-    NEWCOMER_SECONDS = 120  # a viewer has no standing for so long after their first play
-    ESTABLISHED_SECONDS = 3600  # and full standing from here on
+    NEWCOMER_SECONDS = 120  # a viewer has no reputation for so long after their first play
+    ESTABLISHED_SECONDS = 3600  # and a full one from here on
     LONGEST_EXAMPLE = 4  # times the publisher's usual duration
     DURATION_MEMORY = 1000  # plays
 
@@ -58,7 +58,7 @@ cdef inline bint has_outcome(const Step* step, bint is_newest) noexcept nogil:
             and (is_finished(step) or not (is_newest and may_go_on)))
 
 
-cdef inline float standing_of(const History* history, const Step* step) noexcept nogil:
+cdef inline float reputation_of(const History* history, const Step* step) noexcept nogil:
     """From 0 for a viewer who has just appeared, as any fake one has, to 1 for an established one."""
     cdef float age = <int64_t>step.second - history.steps[0].second
     return max(0, min((age - NEWCOMER_SECONDS) / (ESTABLISHED_SECONDS - NEWCOMER_SECONDS), 1))
@@ -81,7 +81,7 @@ cdef Play* emit(State* s, const History* history, int32_t at, const Step* step) 
     cdef float strength = 1
     cdef double gap
     cdef int32_t back, nearer
-    play.viewer, play.standing = history.viewer - s.viewers, standing_of(history, step)
+    play.viewer, play.reputation = history.viewer - s.viewers, reputation_of(history, step)
     play.is_autoplay = step.flags & AUTOPLAYED != 0
     for back in range(min(at, HISTORY)):
         earlier = history.steps + at - 1 - back

@@ -69,7 +69,8 @@ class Profile:
                 return
             if visit.outcome == "bounced":
                 continue
-            if visit.outcome == self.outcome_of(visit.video) == "halfway" and not self._is_source(visit):
+            is_open = visit is visits[0] or self.outcome_of(visit.video) == "halfway"
+            if visit.outcome != "finished" and is_open and not self._is_source(visit):
                 yield visit.video
                 return
             following = self._audience.next_episode(visit.video)
