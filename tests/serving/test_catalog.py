@@ -79,6 +79,16 @@ def test_a_bad_record_is_refused_with_its_cause_and_changes_nothing(operator, me
     assert (reply.status, cause in reply.json["error"], read(operator)) == (400, True, before)
 
 
+@pytest.mark.parametrize("method", ["post", "patch"])
+def test_a_status_withholds_and_releases_a_video(operator, method):
+    def send(**fields):
+        assert getattr(operator, method)("/v1/catalog", [{"video_id": "s01e02"} | fields]).status == 200
+        return is_shown(operator)
+
+    assert [send(attributes={"status": "draft"}), send(status="published")] == [False, True]
+    assert [send(available=False), send(status="published"), send(available=True)] == [False, False, True]
+
+
 def test_a_field_that_is_left_out_is_named(operator):
     reply = operator.post("/v1/catalog", [{"video_id": "v", "crew": [{"name": "A"}]}])
     assert "record 1: the field 'crew' is not text" in reply.json["warnings"][0]

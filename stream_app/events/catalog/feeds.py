@@ -75,13 +75,10 @@ def _rules(elements: Elements) -> dict[str, Any]:
     if period := _text(elements, "valid"):  # Dublin Core: "start=…; end=…; scheme=W3C-DTF"
         ends = dict(re.findall(r"\b(start|end)\s*=\s*([^;\s]+)", period)) or {"start": period}
         rules |= {"available_from": ends.get("start"), "available_until": ends.get("end")}
-    if _attribute(elements, "status", "state") in ("blocked", "deleted") or _text(elements, "block") in (
-        "yes",
-        "Yes",
-    ):
-        rules["available"] = False
-    elif _attribute(elements, "status", "state") == "active":
-        rules["available"] = True
+    if (state := _attribute(elements, "status", "state")) in ("active", "blocked", "deleted"):
+        rules["status"] = state
+    if _text(elements, "block") in ("yes", "Yes"):
+        rules["hidden"] = True
     everywhere = set(iso3166.countries_by_alpha2)
     allowed = set(everywhere)
     for restriction in elements.get("restriction", ()):
@@ -93,7 +90,7 @@ def _rules(elements: Elements) -> dict[str, Any]:
             return rules | {"countries": unknown}  # to be refused
         allowed = allowed - codes if restriction.get("relationship") == "deny" else allowed & codes
     if not allowed:
-        rules["available"] = False
+        rules["hidden"] = True
     return rules if allowed == everywhere else rules | {"countries": sorted(allowed)}
 
 

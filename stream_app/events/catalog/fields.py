@@ -11,10 +11,10 @@ from msgspec import UNSET
 
 from stream_app.errors import CowatchError
 from stream_app.events.batch import DEFAULT_PUBLISHER
-from stream_app.events.catalog.attributes import read_attributes
+from stream_app.events.catalog.attributes import MAX_NAME, flattened, read_attributes
 from stream_app.events.catalog.countries import country_code
 from stream_app.events.catalog.record import Attribute, CatalogRecord
-from stream_app.events.catalog.spelling import is_about_visibility, is_shown_by, rule_meant
+from stream_app.events.catalog.spelling import hides, is_unclear, rule_meant
 from stream_app.events.report import printable
 from stream_app.events.times import hidden_date, to_time, why_unread
 from stream_app.events.values import (
@@ -54,9 +54,10 @@ class RecordReading:
 
     def checked(self) -> CatalogRecord:
         """The record, unless it has a fault. No fault holds up a takedown, which withholds the video too."""
-        if self.faults and ("publisher_id" in self.faults or not self.record.is_taken_down):
+        record = self.record
+        if self.faults and ("publisher_id" in self.faults or not (record.is_taken_down or record.hidden_by)):
             raise CowatchError(next(iter(self.faults.values())))
-        return self.record
+        return record
 
 
 def read_fields(cells: Mapping[str, Any]) -> RecordReading:
@@ -88,6 +89,8 @@ def read_fields(cells: Mapping[str, Any]) -> RecordReading:
             faults["attributes"] = f"the attribute {problems[0]}"
     if own:
         losses += [f"the field {problem}, and is left out" for problem in read_attributes(own, attributes)]
+    if attributes or own:
+        faults |= _status_faults(own, attributes, is_waived="available" in cells)
     unreadable = tuple(sorted(faults))
     record = CatalogRecord(
         publisher_id=publisher, video_id=video, attributes=attributes, unreadable=unreadable, **values
@@ -103,13 +106,23 @@ def _take_misnamed_rules(own: dict[str, Any], cells: Mapping[str, Any]) -> dict[
         if _is_missing(cell) or isinstance(cell, dict):
             continue
         if (meant := rule_meant(name)) and cells.get(meant, UNSET) is UNSET:
-            advice = f"Write {meant}"
-        elif is_about_visibility(name) and "available" not in cells and is_shown_by(name, cell) is False:
-            meant, advice = "available", 'Write "available": false'
-        else:
-            continue
-        faults[meant] = f"'{printable(name)}' is no field. {advice}, or if it is your own, give {meant} too"
-        del own[key]
+            advice = f"Write {meant}, or if it is your own, give {meant} too"
+            faults[meant] = f"'{printable(name)}' is no field. {advice}"
+            del own[key]
+    return faults
+
+
+def _status_faults(own: dict[str, Any], kept: dict[str, Attribute], *, is_waived: bool) -> dict[str, str]:
+    """A status acts as an attribute, so one that is unclear, or was left out, could show a hidden video."""
+    faults = {
+        f"attributes.{name}": f"cannot tell whether {printable(name)} {printable(repr(value)):.40} means "
+        'that the video may be shown. Write a word such as "published" or "draft", or give available too'
+        for name, value in kept.items()
+        if not is_waived and is_unclear(name, value)
+    }
+    for name, cell in flattened(own):
+        if hides(name, cell) and not _is_missing(cell) and not (name in kept and hides(name, kept[name])):
+            faults["attributes"] = f"'{printable(name):.{MAX_NAME}}' is given twice, or is past a limit"
     return faults
 
 

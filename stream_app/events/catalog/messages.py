@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from stream_app.errors import CowatchError
 from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.record import CatalogRecord
-from stream_app.events.catalog.spelling import rule_meant
+from stream_app.events.catalog.spelling import is_unclear, rule_meant
 from stream_app.events.catalog.updates import OWN_UNSAFE, CatalogUpdate, is_patchable
 from stream_app.events.documents import MAX_DEPTH, past_limits
 from stream_app.events.report import printable
@@ -78,6 +78,8 @@ def encode_catalog(change: CatalogRecord | CatalogUpdate) -> tuple[bytes, bytes]
     record = change if isinstance(change, CatalogRecord) else change.record
     cells, options = to_fields(record), _Options(unreadable=record.unreadable)
     cells.pop("unreadable", None)
+    if any(is_unclear(*each) for each in record.attributes.items()):
+        cells.setdefault("available", None)  # the record has been checked, and must not be refused now
     if isinstance(change, CatalogUpdate):
         options.by_publisher = OWN_UNSAFE in change.fields and "unsafe" not in change.fields
         if change.fields != CatalogUpdate.of(record, by_publisher=options.by_publisher).fields:

@@ -3,6 +3,7 @@
 import msgspec
 
 from stream_app.events.batch import DEFAULT_PUBLISHER
+from stream_app.events.catalog.spelling import hides
 
 Attribute = str | bool | int | float | tuple[str, ...]
 
@@ -10,7 +11,7 @@ Attribute = str | bool | int | float | tuple[str, ...]
 class CatalogRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Only `video_id` is required. A record replaces the one before, except for a flag that it leaves None.
 
-    A record that has a flag, and nothing else but attributes, changes only what it has.
+    A record that has a flag or a status, and nothing else but attributes, changes only what it has.
     """
 
     publisher_id: str = DEFAULT_PUBLISHER
@@ -38,9 +39,14 @@ class CatalogRecord(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
         return self.available is False or bool(self.unsafe)
 
     @property
+    def hidden_by(self) -> dict[str, Attribute]:
+        """The attributes that withhold the video, such as a `status` of "draft"."""
+        return {name: value for name, value in self.attributes.items() if hides(name, value)}
+
+    @property
     def is_withheld(self) -> bool:
-        """Taken down, or with a rule that could not be read: no passing of time brings the video back."""
-        return self.is_taken_down or bool(self.unreadable)
+        """Taken down, hidden by its status or with an unreadable rule: time will not bring the video back."""
+        return self.is_taken_down or bool(self.unreadable or (self.attributes and self.hidden_by))
 
     def is_open(self, now: float) -> bool:
         """Whether the video may be shown. While the time is unknown, at -inf, every window is shut."""

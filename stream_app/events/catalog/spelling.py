@@ -1,10 +1,12 @@
 """Fields that are not ours, but that are meant as a rule. To ignore one would show a hidden video."""
 
 import difflib
+import math
 from functools import lru_cache
 from typing import Any
 
 from stream_app.events.layout import plain
+from stream_app.events.times import to_time
 from stream_app.events.values import is_blank, to_flag
 
 _RULES = {
@@ -69,6 +71,21 @@ def is_shown_by(name: str, cell: Any) -> bool | None:
         return False if said in _HIDING_WORDS else True if said in _SHOWING_WORDS else None
     flag = to_flag(cell)
     return None if flag is None else flag == (word in _TRUE_SHOWS)
+
+
+def is_status(name: str, cell: Any) -> bool:
+    """Whether this is meant to say if the video may be shown. A time under `published` is not."""
+    if not is_about_visibility(name) or is_blank(cell):
+        return False
+    return plain(name) != "published" or to_flag(cell) is not None or math.isnan(to_time(cell))
+
+
+def hides(name: str, cell: Any) -> bool:
+    return is_about_visibility(name) and is_shown_by(name, cell) is False
+
+
+def is_unclear(name: str, cell: Any) -> bool:
+    return is_status(name, cell) and is_shown_by(name, cell) is None
 
 
 @lru_cache(maxsize=1024)

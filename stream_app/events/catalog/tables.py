@@ -1,6 +1,5 @@
 """The rows of a catalogue table, as the fields of records."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,14 +12,13 @@ from stream_app.errors import CowatchError
 from stream_app.events.catalog.attributes import flattened
 from stream_app.events.catalog.columns import as_lists, in_one_order, listed, opened, typed, without_thousands
 from stream_app.events.catalog.record import CatalogRecord
-from stream_app.events.catalog.spelling import is_about_visibility, is_shown_by, rule_meant
+from stream_app.events.catalog.spelling import is_about_visibility, is_shown_by, is_status
 from stream_app.events.chunk import TableChunk
 from stream_app.events.files.table import Source, read_table
 from stream_app.events.layout import Layout, Names, plain
 from stream_app.events.report import ReadReport, printable
 from stream_app.events.schema import PUBLISHER, VIDEO
-from stream_app.events.times import to_time
-from stream_app.events.values import Column, is_blank
+from stream_app.events.values import Column, is_blank, to_flag
 
 MIN_FLAGS = 5  # so many columns of 0 and 1 are tags, as the genres of MovieLens 100K are
 
@@ -169,35 +167,30 @@ def _is_text(column: Sequence[Any]) -> bool:
 
 
 class _Visibility:
-    """Columns such as `hidden` and `status` give `available`. Any of them can withhold a video."""
+    """Columns such as `hidden` and `status` stay attributes, so that they never lift a takedown."""
 
     def __init__(self, layout: Layout, report: ReadReport) -> None:
         self._report, self._has_option = report, layout.has_option
         self._chosen = layout.named.get("available")
 
     def apply(self, place: str, cells: dict[str, Any], own: dict[str, Any]) -> None:
-        given = cells.get("available")
+        if self._chosen and is_about_visibility(name := self._chosen[0]):
+            given = cells["available"]
+            status = to_flag(given) if is_shown_by(name, given) is None else given
+            if status is not None:
+                own[name], cells["available"] = status, None
         if self._chosen is not None:
-            if self._chosen and is_about_visibility(self._chosen[0]):
-                shown = is_shown_by(self._chosen[0], given)
-                cells["available"] = given if shown is None else shown
             return
-        verdicts = []
         for name, cell in flattened(own):
             if not is_about_visibility(name) or is_blank(cell):
                 continue
-            if (shown := is_shown_by(name, cell)) is not None:
-                verdicts.append(shown)
-                self._use("available", name)
-            elif plain(name) == "published" and not math.isnan(to_time(cell)):
+            if not is_status(name, cell):
                 cells["published_at"] = cell if is_blank(cells.get("published_at")) else cells["published_at"]
                 self._use("published_at", name)
+            elif is_shown_by(name, cell) is not None:
+                self._use("available", name)
             elif "available" not in cells:
                 raise CowatchError(f"{place}: {self._doubt(name, cell)}")
-        if not all(verdicts):
-            cells["available"] = False
-        elif verdicts and is_blank(given) and not any(rule_meant(name) == "available" for name in own):
-            cells["available"] = True
 
     def _use(self, field: str, name: str) -> None:
         if name not in (used := self._report.columns.get(field, ())):
@@ -207,5 +200,5 @@ class _Visibility:
         waiver = "pass --columns available=" if self._has_option else "rename the column"
         return (
             f"cannot tell whether {printable(name)} {printable(repr(cell)):.40} means that the video may be "
-            f"shown. Add a column available, of true and false; or if all may be shown, {waiver}"
+            f"shown. Add a column available, of true and false; or if it may be shown, {waiver}"
         )

@@ -16,6 +16,7 @@ from stream_app.events.batch import DEFAULT_PUBLISHER
 from stream_app.events.catalog.attributes import MAX_ATTRIBUTES, MAX_NAME, flattened, read_attributes
 from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.record import CatalogRecord
+from stream_app.events.catalog.spelling import is_status
 from stream_app.events.report import printable
 
 log = logging.getLogger(__name__)
@@ -65,12 +66,15 @@ class CatalogUpdate(msgspec.Struct, frozen=True, gc=False):
         flags = ["available"] * (record.available is not None)
         if record.unsafe is not None:
             flags += [OWN_UNSAFE] if by_publisher else ["unsafe"] if record.unsafe else ["unsafe", OWN_UNSAFE]
-        if only is None and not (flags or record.unreadable):
+        has_flag = bool(flags) or any(is_status(*each) for each in record.attributes.items())
+        if only is None and not (has_flag or record.unreadable):
             return cls(record, (CONTENT,))
         if only is None:
-            unread_flags = [name for name in record.unreadable if name in FLAGS]
+            unread_flags = [
+                name for name in record.unreadable if name in FLAGS or name.startswith(_ATTRIBUTE)
+            ]
             is_whole = (
-                not (flags or unread_flags)
+                not (has_flag or unread_flags)
                 or len(unread_flags) < len(record.unreadable)
                 or any(getattr(record, name) != _EMPTY[name] for name in _DESCRIPTIVE)
             )
@@ -82,6 +86,11 @@ class CatalogUpdate(msgspec.Struct, frozen=True, gc=False):
     @property
     def is_partial(self) -> bool:
         return CONTENT not in self.fields
+
+    @property
+    def is_takedown(self) -> bool:
+        """By a flag, or by a status alone. A whole record of a draft only describes a video."""
+        return self.record.is_taken_down or (self.is_partial and bool(self.record.hidden_by))
 
 
 class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -139,6 +148,13 @@ class MergedRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             stamps = {name: at for name, at in stamps.items() if name in values or "." not in name}
         return MergedRecord(_record(self.record, values), stamps, values.get(OWN_UNSAFE, False))
 
+    def without_content(self) -> "MergedRecord":
+        """Only the flags, and the attributes that withhold the video."""
+        record = replace(self.record, attributes=self.record.hidden_by, unreadable=())
+        names = (*FLAGS, *(_ATTRIBUTE + name for name in record.attributes))
+        stamps = {name: at for name in names if (at := _stamp_of(name, self.stamps))}
+        return MergedRecord(replace(record, **{n: _EMPTY[n] for n in _DESCRIPTIVE}), stamps, self.own_unsafe)
+
     def updates(self) -> Iterator[CatalogUpdate]:
         """Updates that add up to this."""
         for name, stamp in sorted(self.stamps.items(), key=lambda item: len(_scopes(item[0]))):
@@ -193,8 +209,8 @@ def to_updates(changes: Iterable[CatalogRecord | CatalogUpdate | Mapping[str, An
 
 def doubtful_takedowns(updates: Iterable[CatalogUpdate]) -> list[str]:
     """The videos of `default`, if these only take them down. Their publisher may have been left out."""
-    records = [each.record for each in updates if each.record.publisher_id == DEFAULT_PUBLISHER]
-    return [record.video_id for record in records] if all(record.is_taken_down for record in records) else []
+    own = [each for each in updates if each.record.publisher_id == DEFAULT_PUBLISHER]
+    return [each.record.video_id for each in own] if all(each.is_takedown for each in own) else []
 
 
 def unaddressed_error(video: str, publisher: str) -> CowatchError:
@@ -223,7 +239,9 @@ def _to_plain(cell: Any) -> Any:
 
 
 def _given(record: CatalogRecord) -> dict[str, Any]:
-    return {name: value for name, value in asdict(record).items() if value is not _EMPTY[name]}
+    """`available` is given even as None: a record that was read from a file has had its status checked."""
+    given = {name: value for name, value in asdict(record).items() if value is not _EMPTY[name]}
+    return {"available": None} | given
 
 
 def _scopes(name: str) -> tuple[str, ...]:

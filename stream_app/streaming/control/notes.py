@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 from xxhash import xxh32_intdigest
 
-from stream_app.events import CatalogRecord, CatalogUpdate, MergedRecord
-from stream_app.events.catalog.updates import FLAGS, RecordStamp
+from stream_app.events import CatalogUpdate, MergedRecord
+from stream_app.events.catalog.updates import RecordStamp
 from stream_app.streaming.control.commands import RecordNote
 from stream_app.streaming.kafka.cluster import TopicWriter
 
@@ -51,19 +51,6 @@ class RecordNotes:
                 record.video_id,
                 self._control,
             )
-            key, value = RecordNote(self._source, _flags_of(merged)).pair()
+            key, value = RecordNote(self._source, merged.without_content()).pair()
         self._writer.send(self._control, [(key, value)])
         self.noted.add((record.publisher_id, record.video_id))
-
-
-def _flags_of(merged: MergedRecord) -> MergedRecord:
-    record = merged.record
-    flags = CatalogRecord(
-        publisher_id=record.publisher_id,
-        video_id=record.video_id,
-        available=record.available,
-        unsafe=record.unsafe,
-    )
-    return MergedRecord(
-        flags, {name: at for name, at in merged.stamps.items() if name in FLAGS}, merged.own_unsafe
-    )

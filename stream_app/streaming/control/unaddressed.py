@@ -23,7 +23,7 @@ _MISSED = f"the takedown is for the publisher default, which does not have the v
 
 @dataclass(slots=True)
 class _Takedown:
-    record: CatalogRecord  # only its flags
+    record: CatalogRecord  # only its flags and its status
     stamp: RecordStamp
     message: Record | None  # None if another shard read it, and has decided
     may_spread: bool
@@ -49,9 +49,14 @@ class UnaddressedTakedowns:
         record = update.record
         if record.publisher_id != DEFAULT_PUBLISHER or not update.stamp:
             return
-        if record.is_taken_down:
+        if update.is_takedown:
             available = False if record.available is False else None
-            flags = CatalogRecord(video_id=record.video_id, available=available, unsafe=record.unsafe or None)
+            flags = CatalogRecord(
+                video_id=record.video_id,
+                available=available,
+                unsafe=record.unsafe or None,
+                attributes=record.hidden_by,
+            )
             self._waiting[record.video_id] = _Takedown(flags, update.stamp, message, not names_publisher)
         elif not update.is_partial:
             self._default_has_records = True

@@ -7,10 +7,14 @@ from stream_app import CowatchError
 from stream_app.events import (
     CatalogRecord,
     catalog_of,
+    decode_catalog,
+    encode_catalog,
     match_catalog,
     read_catalog,
     read_events,
+    to_updates,
 )
+from stream_app.events.catalog.updates import merge_updates
 from tests.events.catalog.records import FIELDS, RECORD, message
 
 HEADER = "tenant;id;name;genres;Keywords;available_from;countries;duration;pinned\n"
@@ -165,11 +169,38 @@ def test_a_column_that_says_what_is_hidden_withholds_it(write, name, shown, hidd
         assert [record.is_withheld for record in mapped] == [False, True]
 
 
+@pytest.mark.parametrize(
+    ("content", "columns", "hiding", "showing"),
+    [
+        ("id,title,status\nv,One,{}\n", None, "draft", "published"),
+        ("id,status\nv,{}\n", "available=status", "0", "1"),
+        ("id,title,deleted_at\nv,One,{}\n", None, "2027-01-05", ""),
+        (
+            "<rss><channel><item><guid>v</guid><status state='{}'/></item></channel></rss>",
+            None,
+            "blocked",
+            "active",
+        ),
+    ],
+)
+def test_a_file_releases_what_its_status_withheld_and_lifts_no_takedown(
+    write, content, columns, hiding, showing
+):
+    def is_withheld(*records):
+        return merge_updates(decode_catalog(*encode_catalog(each)).update for each in records)[0].is_withheld
+
+    hide, show = (read_catalog(write(content.format(cell)), columns=columns)[0] for cell in (hiding, showing))
+    assert is_withheld(show, hide) and not is_withheld(hide, show)
+    assert is_withheld(show, CatalogRecord(video_id="v", available=False), show)
+
+
 def test_a_status_that_is_unclear_is_refused_until_it_is_waived(write):
     path = write("id,status\nv,3\n")
     with pytest.raises(CowatchError, match="line 2: cannot tell whether status 3 means"):
         read_catalog(path)
     assert read_catalog(path, columns="available=") == [CatalogRecord(video_id="v", attributes={"status": 3})]
+    (waived,) = read_catalog(path, columns="available=")
+    assert decode_catalog(*encode_catalog(waived)).update == to_updates([waived])[0]
     assert read_catalog(write("id,published\nv,2027-01-05\n"))[0].published_at == 1799107200
 
 

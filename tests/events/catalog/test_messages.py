@@ -66,8 +66,10 @@ def test_an_unusable_message_withholds_the_video_of_its_key_and_without_one_is_a
         ({"availableFrom": "2027-01-05"}, "Write available_from"),
         ({"available_to": "2027-01-05"}, "Write available_until"),
         ({"is_available": False}, "Write available,"),
-        ({"hidden": True}, 'Write "available": false'),
-        ({"status": "Draft"}, 'Write "available": false'),
+        ({"hidden": "perhaps"}, "cannot tell whether hidden"),
+        ({"attributes": {"status": 3}}, "cannot tell whether status 3"),
+        ({"status": "draft", "attributes": {"status": "live"}}, "'status' is given twice"),
+        ({"hidden": True, "attributes": dict.fromkeys(map(str, range(200)), 1)}, "or is past a limit"),
         ({"tgas": ["adult"]}, "Write tags"),
         ({"publisherId": "acme"}, "Write publisher_id"),
         ({"countries": {"US": True}}, "countries has an item"),
@@ -100,8 +102,8 @@ def test_a_record_made_in_python_is_read_like_a_message():
 
 
 def test_a_publishers_own_fields_become_attributes():
-    names = "locked country available_at available_hd title_fr subtitle published published_by publisher tag "
-    names += "counties counters views titel status durations episodes serie expires_at"
+    names = "locked country available_at available_hd title_fr subtitle published_by publisher tag "
+    names += "counties counters views titel durations episodes serie expires_at"
     own = dict.fromkeys(names.split(), "x") | {"age_rating": 12, "hd": True, "hidden": False, "pinged": 1.5}
     given = {"image": {"url": "u"}, "cast": ["A", 7], "views": 3, "gone": None}
     decoded = decode_catalog(None, message(video_id="v", pinned=None, attributes=given, **own))

@@ -60,6 +60,27 @@ def test_a_takedown_stands_until_its_own_field_is_set_back_and_changes_nothing_e
     assert result(FULL, takedown, useless, lift) == result(FULL)
 
 
+@pytest.mark.parametrize(
+    "form", [dict, lambda **own: {"attributes": own}, lambda **own: patch(attributes=own)]
+)
+@pytest.mark.parametrize(
+    ("name", "hiding", "showing"),
+    [("status", "draft", "published"), ("isHidden", True, False), ("status", "unheard of", "live")],
+)
+def test_a_status_withholds_and_releases_by_itself_and_lifts_no_takedown(form, name, hiding, showing):
+    hide, show = form(**{name: hiding}), form(**{name: showing})
+    assert result(FULL, hide).is_withheld and result(FULL, hide, {"available": True}).is_withheld
+    released = result(FULL, hide, show)
+    assert (released.is_withheld, released.tags) == (False, ("adult",))
+    for takedown in ({"available": False}, {"unsafe": True}, None):
+        assert result(FULL, takedown, hide, show).is_withheld
+
+
+def test_a_record_cut_down_to_fit_a_note_still_withholds():
+    small = merge(stamped([FULL | {"status": "draft"}, patch(title="Two")])).without_content()
+    assert merge(list(small.updates())).record == CatalogRecord(video_id="v", attributes={"status": "draft"})
+
+
 def test_a_takedown_may_give_its_reason():
     record = result(FULL, {"available": False, "reason": "rights"}, {"available": True})
     assert (record.tags, record.attributes) == (("adult",), FULL["attributes"] | {"reason": "rights"})
@@ -97,6 +118,7 @@ messages = st.sampled_from(
     [
         *[None, FULL, {"title": "Two", "available": True}, {"available_from": "soon"}, {"unsafe": "perhaps"}],
         *[{"unsafe": flag} | who for flag in (True, False) for who in ({}, BY_PUBLISHER)],
+        *[{"status": status} for status in ("draft", "published", "unheard of")],
         *[patch(title="Three"), patch(available_from=None), patch(attributes=None)],
         *[patch(attributes={"age": 1}), patch(attributes={"age": None, "hd": True})],
     ]

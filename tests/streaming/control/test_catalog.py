@@ -51,6 +51,7 @@ def test_takedowns_and_partial_records_outlast_compaction_and_a_rebuild(service)
         *[("p0/v4", adult), ("p0/v4", {"title": "Patched", "cowatch": {"only": ["title"]}})],
         *[("p0/v5", {"unsafe": True}), ("p0/v5", {"unsafe": False, "cowatch": {"by_publisher": True}})],
         *[("p0/v6", adult), ("p0/v6", None)],
+        *[("p0/v7", {"status": "draft"}), ("p0/v7", {"title": "Seven", "cowatch": {"only": ["title"]}})],
     )
 
     def check(model, down):
@@ -60,10 +61,11 @@ def test_takedowns_and_partial_records_outlast_compaction_and_a_rebuild(service)
         assert {each.video_id for each in tagged} == {"v3", "v4", "v6"} - down
         assert [each.title for each in model.records(["v3", "v4"], "p0")] == ["Late", "Patched"]
 
-    check(service.run_until_idle(), {"v1", "v2", "v5", "v6"})
+    check(service.run_until_idle(), {"v1", "v2", "v5", "v6", "v7"})
     compact(service)
-    check(rebuild(service), {"v1", "v2", "v5", "v6"})
+    check(rebuild(service), {"v1", "v2", "v5", "v6", "v7"})
     send(service, ("p0/v1", {"unsafe": False}), ("p0/v6", {"available": True}))
+    send(service, ("p0/v2", {"status": "published"}), ("p0/v7", {"status": "published"}))
     check(rebuild(service), {"v2", "v5"})
 
 
@@ -115,10 +117,10 @@ def test_the_newest_record_wins_across_partitions(make_service):
 def test_a_takedown_keyed_without_its_publisher_finds_the_video_and_is_reported(make_service, shards):
     service = make_service(worker={"shards": shards})
     service.send(audience(900, videos=12, publishers=3))
-    send(service, ("v1", None), ("default/v2", {"unsafe": True}))
+    send(service, ("v1", None), ("default/v2", {"unsafe": True}), ("v3", {"status": "draft"}))
     service.run_until_idle()
     model = service.run_until_idle()
-    assert [hidden(model, f"p{number}") for number in range(3)] == [{"v1"}] * 3
+    assert [hidden(model, f"p{number}") for number in range(3)] == [{"v1", "v3"}] * 3
     reasons = rejections(service)
     assert "names no publisher" in reasons["v1"]
     assert "for the publisher default" in reasons["default/v2"]
