@@ -23,6 +23,7 @@ from walker_ext.state.tables cimport *
 
 cdef float CROWD = 3  # plays
 cdef float SUDDEN_SHARE = 0.25  # of all a video's views, within the last hours
+cdef float SUDDEN_RISE = 2  # times its usual share: at a new publisher, all views are of the last hours
 cdef float UNVOUCHED_SHARE = 0.98  # of a video's views, from viewers with no reputation
 cdef float BOUNCE_AVERSION = 1  # a bounce also tends to end the visit, so the part watched counts twice
 
@@ -77,9 +78,10 @@ cdef inline void discount_boosted(Workspace* w) noexcept nogil:
 
 cdef inline bint is_unvouched(const State* s, const Totals* totals, const Video* video) noexcept nogil:
     """Whether a crowd has suddenly turned to it, with hardly an established viewer among them."""
-    cdef float fade = fade_over(s, totals.now.epoch - video.tally.epoch)[HOURLY]
-    cdef float recent = video.tally.views[HOURLY] * fade / totals.now.gain[HOURLY]
-    return (recent > max(CROWD, SUDDEN_SHARE * video.tally.views[SLOW])
+    cdef const float* fade = fade_over(s, totals.now.epoch - video.tally.epoch)
+    cdef float recent = video.tally.views[HOURLY] * fade[HOURLY], ever = video.tally.views[SLOW] * fade[SLOW]
+    return (recent / totals.now.gain[HOURLY] > max(CROWD, SUDDEN_SHARE * ever)
+            and recent * totals.per_view[HOURLY] > SUDDEN_RISE * ever * totals.per_view[SLOW]
             and video.newcomers[HOURLY] > UNVOUCHED_SHARE * video.tally.views[HOURLY])
 
 
