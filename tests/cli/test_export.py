@@ -47,6 +47,11 @@ def test_every_videos_list_is_written_under_the_rules(run, state, tmp_path, name
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_the_snapshots_time_is_said(run):
+    saved = run("status").stdout.split()[3]
+    assert f"from the snapshot of {saved}: later takedowns" in run("export", "-o", "lists.csv").stderr
+
+
 def test_viewers_get_their_own_lists_in_order_from_any_number_of_processes(run, state, tmp_path):
     rows = [(f"u{n}", "FR" * (n % 2)) for n in range(2100)]
     text = "".join(f"{viewer};x@example.com;{country}\r\n" for viewer, country in [*rows, rows[0], ("", "")])

@@ -42,13 +42,16 @@ def command(
     processes: int | None,
 ) -> None:
     """Write every video's list, or the lists of some viewers, from a saved model."""
+    from stream_app.events import format_time
     from stream_app.export import Export, Subject, format_of, read_viewers, write_lists
     from stream_app.recommender import Recommender
+    from stream_app.storage import describe_shards
 
     if (columns or delimiter) and not viewers:
         raise click.UsageError("--columns and --delimiter describe the file of --viewers")
     format_of(output)
     require_room("--output", output, [viewers])
+    saved = min(shard.time for shard in describe_shards(settings.state_folder()))  # a worker may save again
     model = Recommender.load(settings.state_folder(), settings=settings)
     known = publishers_of(model)
     chosen = [choose_publisher(known, publisher)] if publisher else known
@@ -64,3 +67,4 @@ def command(
     processes = processes or min(os.cpu_count() or 1, MAX_DEFAULT_PROCESSES)
     write_lists(Export(model, bool(viewers), k, rules), subjects, output, processes)
     click.echo(f"wrote {len(subjects):,} lists to {output}", err=True)
+    click.echo(f"from the snapshot of {format_time(int(saved))}: later takedowns are not applied", err=True)
