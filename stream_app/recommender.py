@@ -272,6 +272,11 @@ class Recommender:
         """The records in force, available or not. A video that has none is left out."""
         return [each for engine in self._engines for each in engine.reader.catalog(publisher, _ids(videos))]
 
+    def is_unsafe_by_operator(self, video: Id, publisher: str = DEFAULT_PUBLISHER) -> bool:
+        """Whether it has an `unsafe` that a publisher's token cannot clear."""
+        merged = self._reader(publisher).merged_record(publisher, str(video))
+        return bool(merged and merged.record.unsafe)
+
     def search(self, text: str, limit: int = 20, publisher: str = DEFAULT_PUBLISHER) -> list[CatalogRecord]:
         """Available videos, by title."""
         return self._reader(publisher).search(publisher, text, limit, self._now())

@@ -52,10 +52,10 @@ def limited(conditions: Iterable[Condition], whose: str = "the rules") -> tuple[
 
 def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Condition:
     """12 and "12" are one value, as are true and "true", since a table's cell does not say which it is."""
-    texts, numbers = set(), set()
+    texts, spans = set(), set()
     for value in values:
         if key == "published_at":
-            numbers.add(_number(key, value))
+            spans.add(_span(key, value))
         elif isinstance(value, bool):
             texts.add(str(value).lower())
         elif isinstance(value, str):
@@ -63,13 +63,17 @@ def one_of(key: str, values: Iterable[Any], *, negated: bool = False) -> Conditi
                 raise RuleError(f"`{key}` has a value of more than {MAX_TEXT:,} characters")
             texts.add(value.casefold())
             with suppress(ValueError):
-                numbers.add(_number(key, float(value)))
+                spans.add(_span(key, float(value)))
         elif isinstance(value, int | float):
-            numbers.add(_number(key, value))
+            spans.add(_span(key, value))
             texts.add(str(value).removesuffix(".0"))
         else:
             raise RuleError(f"a value of `{key}` must be text, a finite number, true or false")
-    return Condition(key, tuple(sorted(texts)), tuple((each, each) for each in sorted(numbers)), negated)
+    ranges: list[tuple[float, float]] = []
+    for span in sorted(spans, key=lambda each: (each[0], -each[1])):
+        if not ranges or span[0] > ranges[-1][1]:  # else it is a time within a year that is listed too
+            ranges.append(span)
+    return Condition(key, tuple(sorted(texts)), tuple(ranges), negated)
 
 
 def read_where(where: Mapping[str, Any]) -> Iterator[Condition]:
@@ -94,10 +98,28 @@ def read_where(where: Mapping[str, Any]) -> Iterator[Condition]:
                 yield from (one_of(key, [value]) for value in values)
             else:
                 yield Condition(key, None)
-        if bounds := {name: _number(key, operators[name]) for name in _COMPARISONS if name in operators}:
+        if spans := {name: _span(key, operators[name]) for name in _COMPARISONS if name in operators}:
+            bounds = {name: last if name in ("gt", "lte") else first for name, (first, last) in spans.items()}
             low = max(bounds.get("gte", -math.inf), math.nextafter(bounds.get("gt", -math.inf), math.inf))
             high = min(bounds.get("lte", math.inf), math.nextafter(bounds.get("lt", math.inf), -math.inf))
             yield Condition(key, ranges=((low, high),) if low <= high else ())
+
+
+def as_year(value: Any) -> int | None:
+    """The year that a `published_at` stands for, if it is one and not a time."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if 1800 <= (number := float(value)) <= 2200:
+            return int(number)
+    return None
+
+
+def _span(key: str, value: Any) -> tuple[float, float]:
+    """The first and the last number that a value stands for. They differ only for a year."""
+    if key == "published_at" and (year := as_year(value)):
+        start, end = (datetime(each, 1, 1, tzinfo=UTC).timestamp() for each in (year, year + 1))
+        return start, math.nextafter(end, -math.inf)
+    number = _number(key, value)
+    return number, number
 
 
 def _number(key: str, value: Any) -> float:
@@ -107,5 +129,9 @@ def _number(key: str, value: Any) -> float:
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
             return float(value)
-    wanted = "epoch seconds, or a time such as 2027-01-05T18:00:00Z" if key == "published_at" else "a number"
+    wanted = (
+        "a year, epoch seconds, or a time such as 2027-01-05T18:00:00Z"
+        if key == "published_at"
+        else "a number"
+    )
     raise RuleError(f"`{key}` must be compared with {wanted}")

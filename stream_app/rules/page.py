@@ -1,7 +1,8 @@
 """The rows that a page is asked for."""
 
+import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
@@ -40,7 +41,17 @@ def check_page(page: Rules, rows: Sequence[PageRow]) -> None:
 
 def rows_of(rows: object) -> list[PageRow]:
     """Checks Python's dicts."""
-    found = checked(rows, list[PageRow])
+    try:
+        found = checked(rows, list[PageRow])
+    except CowatchError as error:
+        raise CowatchError(with_row_kinds(str(error))) from None
     if len(found) > MAX_ROWS:
         raise CowatchError(f"a page may have {MAX_ROWS} rows at most, not {len(found)}")
     return found
+
+
+def with_row_kinds(message: str) -> str:
+    """Adds the kinds to msgspec's message about a row whose kind is unknown or missing."""
+    if re.search(r"(\.kind`|field `kind` - at `rows\[\d+\]`)$", message):
+        return f"{message}: the kinds are {', '.join(get_args(RowKind))}"
+    return message

@@ -11,6 +11,7 @@ import msgspec.inspect
 from yarl import query_to_pairs
 
 from stream_app.rules import TextForm
+from stream_app.rules.page import with_row_kinds
 from stream_app.serving.errors import HttpError
 from stream_app.serving.requests import MAX_HISTORY, MAX_PARAMETERS
 
@@ -46,7 +47,7 @@ class Route:
                 raise HttpError(400, f"a {self.method} takes its fields in the JSON body, not in the URL")
             return msgspec.json.decode(body, type=self.request_type)
         except (msgspec.MsgspecError, UnicodeError) as error:
-            raise HttpError(400, str(error).replace("`$.", "`")) from None
+            raise HttpError(400, with_row_kinds(str(error).replace("`$.", "`"))) from None
         except RecursionError:
             raise HttpError(400, "the JSON is nested too deeply") from None
 

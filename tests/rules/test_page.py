@@ -85,7 +85,8 @@ def test_no_row_breaks_its_own_rules_or_the_pages(site):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ([{"kind": "popular"}], "popular"),
+        ([{"kind": "popular"}], "popular.*the kinds are continue, for-you"),
+        ([{}], "the kinds are"),
         ([{"kind": "new", "k": 101}], r"100.*rows\[0\].k"),
         ([{"kind": "new"}] * 21, "20 rows"),
         ([{"kind": "because-you-watched", "where": {"agee": 1}}], "`agee`"),

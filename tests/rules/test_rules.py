@@ -70,6 +70,11 @@ def test_a_weak_link_that_passes_leads_though_many_stronger_ones_fail(rules):
         ({"published_at": {"gte": "2027-01-05T19:00:00+01:00"}}, "a"),
         ({"published_at": {"lt": datetime(2027, 1, 5, 18, tzinfo=UTC)}}, "b"),
         ({"published_at": "2020-01-01"}, "b"),
+        ({"published_at": {"gte": 2026}}, "a"),
+        ({"published_at": {"lte": "2027"}}, "ab"),
+        ({"published_at": {"gt": 2027}}, ""),
+        ({"published_at": {"lt": 2027}}, "b"),
+        ({"published_at": [2027, "2027-01-02", 2019]}, "a"),
         ({"age": np.int64(12), "language": {"in": {"en"}}}, "b"),
     ],
 )
@@ -96,6 +101,7 @@ def test_values_match_as_the_manual_says(where, expected):
         ({"where": {"age": {"lt": 10**400}}}, "number"),
         ({"where": {"age": {"in": [[1]]}}}, "must be text"),
         ({"where": {"published_at": {"gt": "last week"}}}, "epoch seconds"),
+        ({"where": {"published_at": {"gt": 10**400}}}, "epoch seconds"),
         ({"where": {"agee": {"not_in": [18]}}}, "no video has the attribute `agee`"),
         ({"where": "age<6"}, "where"),
         ({"where": {"age": list(range(1001))}}, "1,000 values"),
@@ -230,6 +236,11 @@ def test_a_thousand_known_candidates_all_come_back():
     model = small(*({"video_id": video} for video in videos), plays=[["a", "v900"]] * 3)
     ranked = ids(model.up_next("a", candidates=np.array(videos)))
     assert ranked[0] == "v900" and sorted(ranked) == sorted(videos)
+
+
+def test_a_misspelt_value_matches_nothing():
+    model = small({"video_id": "a", "tags": ["horror"]})
+    assert [ids(model.trending(**{rule: ["horor"]})) for rule in ("tags", "exclude_tags")] == [[], ["a"]]
 
 
 def test_neighbours_carry_the_fields_that_they_have():

@@ -89,6 +89,22 @@ def test_a_status_withholds_and_releases_a_video(operator, method):
     assert [send(available=False), send(status="published"), send(available=True)] == [False, False, True]
 
 
+def test_a_publisher_is_told_when_the_operators_unsafe_stays(operator, publisher):
+    def warnings_after(client):
+        client.post("/v1/catalog", [{"video_id": "s01e02", "unsafe": True}])
+        return publisher.post("/v1/catalog", [{"video_id": "s01e02", "unsafe": False}]).json.get("warnings")
+
+    assert warnings_after(publisher) is None
+    assert "'s01e02' stays unsafe" in warnings_after(operator)[0]
+
+
+def test_a_patch_that_adds_a_video_says_so(operator):
+    operator.post("/v1/catalog", [{"video_id": "down", "available": False}])
+    reply = operator.patch("/v1/catalog", [{"video_id": v, "title": "T"} for v in ("s01e02", "down", "typo")])
+    (warning,) = reply.json["warnings"]
+    assert warning.startswith("record 3: 'typo' has no record and no plays")
+
+
 def test_a_field_that_is_left_out_is_named(operator):
     reply = operator.post("/v1/catalog", [{"video_id": "v", "crew": [{"name": "A"}]}])
     assert "record 1: the field 'crew' is not text" in reply.json["warnings"][0]

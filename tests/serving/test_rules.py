@@ -78,6 +78,11 @@ def test_a_thousand_candidates_fit_in_a_request(client):
     assert client.post("/v1/recommendations", {"candidates": given, "k": 1000}).ids == given
 
 
+def test_an_unknown_kind_of_row_gets_the_list_of_kinds(client):
+    for row in ({"kind": "popular"}, {}):
+        assert "the kinds are continue, for-you" in client.post("/v1/page", {"rows": [row]}).json["error"]
+
+
 def test_a_page_and_a_history_are_what_python_gives(client, model):
     rows = [{"kind": "for-you", "k": 3}, {"kind": "because-you-watched", "tags": ["kids"]}, {"kind": "new"}]
     page = client.post("/v1/page", RULES | {"rows": rows}).json

@@ -27,6 +27,7 @@ from stream_app.events.values import (
     to_number,
     to_text,
 )
+from stream_app.rules.conditions import as_year
 
 # With those on attributes, these limits keep a whole record well within Kafka's default of 1 MiB.
 MAX_CHARACTERS = {"title": 1000, "series": 1000, "description": 10_000}
@@ -176,8 +177,8 @@ def _time(cell: Any) -> float:
 
 
 def _publication_time(cell: Any) -> float:
-    if 1800 <= to_number(cell) <= 2200:
-        return _time(f"{int(to_number(cell))}-01-01")
+    if year := as_year(to_number(cell)):
+        return _time(f"{year}-01-01")
     return _time(cell)
 
 

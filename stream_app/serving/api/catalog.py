@@ -11,6 +11,7 @@ from stream_app.events import DEFAULT_PUBLISHER, CatalogUpdate
 from stream_app.events.catalog.fields import read_fields
 from stream_app.events.catalog.messages import to_fields
 from stream_app.events.catalog.updates import doubtful_takedowns, patched_fields, unaddressed_error
+from stream_app.events.report import printable
 from stream_app.serving.access import Grant
 from stream_app.serving.api.context import ApiContext
 from stream_app.serving.backend import Unavailable
@@ -37,7 +38,7 @@ class CatalogResponse(msgspec.Struct):
 
 
 class CatalogWriteResponse(msgspec.Struct, omit_defaults=True):
-    """How many records were taken. `warnings` names what was left out of them."""
+    """How many records were taken. `warnings` names what was left out of them, or may not be meant."""
 
     accepted: int
     warnings: list[str] = []
@@ -64,10 +65,13 @@ async def fields(api: ApiContext, grant: Grant, request: Records) -> CatalogWrit
 
 async def _write(api: ApiContext, grant: Grant, request: Records, *, is_patch: bool) -> CatalogWriteResponse:
     updates, warnings = await asyncio.to_thread(_read, request, grant, is_patch)
-    if grant.publisher is None and _holds_default(api):
+    if grant.publisher is None and _holds(api, DEFAULT_PUBLISHER):
         await asyncio.to_thread(_check_addresses, api, updates)
+    held = {name for name in {each.record.publisher_id for each in updates} if _holds(api, name)}
+    if is_patch or grant.publisher:
+        warnings += await asyncio.to_thread(_surprises, api, updates, held, grant, is_patch)
     await api.backend.write_catalog(updates)
-    return CatalogWriteResponse(len(updates), warnings)
+    return CatalogWriteResponse(len(updates), warnings[:MAX_READ])
 
 
 def _read(request: Records, grant: Grant, is_patch: bool) -> tuple[list[CatalogUpdate], list[str]]:
@@ -89,12 +93,29 @@ def _read(request: Records, grant: Grant, is_patch: bool) -> tuple[list[CatalogU
         updates.append(CatalogUpdate.of(record, only, by_publisher=grant.publisher is not None))
         for problem in (*reading.faults.values(), *reading.losses):
             warnings.setdefault(problem, f"record {number}: {problem}")
-    return updates, list(warnings.values())[:MAX_READ]
+    return updates, list(warnings.values())
 
 
-def _holds_default(api: ApiContext) -> bool:
+def _surprises(
+    api: ApiContext, updates: list[CatalogUpdate], held: set[str], grant: Grant, is_patch: bool
+) -> list[str]:
+    """Warnings and not errors, since the model may not yet have a record that was just written."""
+    model, warnings = api.backend.recommender, []
+    for number, record in enumerate((each.record for each in updates), 1):
+        video, publisher = record.video_id, record.publisher_id
+        if publisher not in held:
+            continue
+        place = f"record {number}: '{printable(video)}'"
+        if is_patch and not (model.catalog([video], publisher) or model.records([video], publisher)):
+            warnings.append(f"{place} has no record and no plays, so this patch adds it as a new video")
+        if grant.publisher and record.unsafe is False and model.is_unsafe_by_operator(video, publisher):
+            warnings.append(f"{place} stays unsafe: the operator set that, and only they can clear it")
+    return warnings
+
+
+def _holds(api: ApiContext, publisher: str) -> bool:
     try:
-        return api.backend.owner(DEFAULT_PUBLISHER) is None
+        return api.backend.owner(publisher) is None
     except Unavailable:
         return False
 
