@@ -31,7 +31,9 @@ cdef float FURTHER_ON = 1e-3  # another episode of that series
 cdef float OUT_OF_TURN = 1e-6  # a later episode of a series that is not begun, or is paused or disliked
 cdef float BOUNCED_FROM = 0.05  # a video that was left at once, where no ranker has judged it
 
-cdef float LASTING_SHARE = 0.15  # of a viewer's watching, from which a taste has a claim to places in a list
+# A taste has a claim to places in a list:
+cdef float FAVOURITE_SHARE = 0.25  # a tag, with this share of a viewer's watching
+cdef float LASTING_SHARE = 0.15  # with no tags, the videos that this share of their older plays leads to
 
 
 cdef inline int32_t successor_of(const State* s, const Totals* totals, const Video* source,
@@ -186,23 +188,22 @@ cdef inline void reserve_places(const State* s, const Workspace* w, int32_t* ord
             held += 1
 
 
-cdef inline void mix_tastes(const State* s, const Workspace* w, int32_t* order, int32_t first, int32_t count,
-                            int32_t size) noexcept nogil:
+cdef inline void mix_tastes(const State* s, const Query* query, const Workspace* w, int32_t* order,
+                            int32_t first, int32_t count) noexcept nogil:
     """The likeliest next plays all follow the last ones. So calibrate (Steck 2018), by tags or by links."""
     cdef const Profile* profile = &w.profile
-    cdef float links = 0, watched = 0, share
+    cdef float links = 0, tags_per_video = 0, share
     cdef int32_t i
-    for i in range(CELLS if profile.tag_count else 0):
-        watched = max(watched, profile.tags[i].watched)
-    for i in range(CELLS if watched else 0):
-        # A video may have several tags, so the sum over them is too much, and the largest too little.
-        share = profile.tags[i].watched / min(profile.tag_watched, 2 * watched)
-        if share > 2 * LASTING_SHARE and profile.tags[i].tag:
-            reserve_places(s, w, order, first, count, size, profile.tags[i].tag, 0, share)
-    for i in range(0 if watched else w.n_seen):
+    for i in range(query.depth):
+        tags_per_video += tag_count(s.videos + query.history[i]) / <float>query.depth
+    for i in range(CELLS if profile.tag_watched else 0):
+        share = min(profile.tags[i].watched * max(tags_per_video, 1) / profile.tag_watched, 1)
+        if share > FAVOURITE_SHARE:
+            reserve_places(s, w, order, first, count, query.size, profile.tags[i].tag, 0, share)
+    for i in range(0 if profile.tag_watched else w.n_seen):
         links += w.lasting[i]
     if links:
-        reserve_places(s, w, order, first, count, size, 0, LASTING_SHARE * links / STRONGEST, 0.5)
+        reserve_places(s, w, order, first, count, query.size, 0, LASTING_SHARE * links / STRONGEST, 0.5)
 
 
 cdef inline bint is_related(const State* s, const Query* query, const Workspace* w,
@@ -284,7 +285,7 @@ cdef vectorized assemble(const State* s, const Query* query, Workspace* w, Pick*
     for i in range(first, count):
         order[i] += first
     if has_tastes:
-        mix_tastes(s, w, order, first, count, query.size)
+        mix_tastes(s, query, w, order, first, count)
     if has_episodes and is_up_next:
         c = leading_candidate(s, query, w)
         if c >= first:

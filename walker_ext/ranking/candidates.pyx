@@ -24,6 +24,8 @@ cdef enum:
     FAVOURITE_TAGS = 3
     PER_FAVOURITE_TAG = 24
     FILTERED = 48  # the most popular of what a filter passes, where the trending pool has too few
+    ALIKE_EARLIER = 8  # by metadata, for each of a history's videos before the newest
+    CONTINUED = 8  # the latest videos that a viewer has to go on with, and as many more due episodes
     REFILLS = 3
     HOPPED_FROM = 4  # videos of a history whose two-hop paths count
 
@@ -189,9 +191,12 @@ cdef inline void offer_favourite_tags(const State* s, const Query* query, Worksp
 
 
 cdef inline void offer_episodes(const State* s, const Query* query, Workspace* w) noexcept nogil:
-    cdef int32_t i
+    cdef const Continuation* each
+    cdef int32_t i, until = w.n + 2 * CONTINUED
     for i in range(w.profile.continuation_count if w.has_profile else 0):
-        offer(s, query, w, w.profile.continuations[i].video, <Reason>w.profile.continuations[i].reason)
+        each = w.profile.continuations + i
+        if i < CONTINUED or each.is_pressing and w.n < until:
+            offer(s, query, w, each.video, <Reason>each.reason)
     if query.depth and not w.has_profile:
         offer_row(s, query, w, s.videos[query.history[0]].rows[<int>NEXT_EPISODE], IS_NEXT_EPISODE)
 
@@ -313,7 +318,8 @@ cdef inline void retrieve(const State* s, const Query* query, Workspace* w) noex
             if query.scoring != BY_COUNTS:
                 offer_row(s, query, w, s.videos[query.history[i]].rows[<int>NEAR], EMBEDDING)
             if query.scoring != BY_EMBEDDINGS:
-                offer_row(s, query, w, s.videos[query.history[i]].rows[<int>ALIKE], METADATA)
+                offer_row(s, query, w, s.videos[query.history[i]].rows[<int>ALIKE], METADATA,
+                          w.n + ALIKE_EARLIER if i else MAX_CANDIDATES)
         if query.personal and query.scoring == BY_RANKER:
             sum_lasting_tastes(s, w)
             offer_best(s, query, w, w.lasting + w.n_barred, LASTING if w.profile.taste_count else 0, TASTE)

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from walker_ext.ranking.workspace cimport *
 from walker_ext.simd cimport prefetch
-from walker_ext.state.heap cimport slots_of
+from walker_ext.state.heap cimport heads, slots_of
 from walker_ext.state.tables cimport *
 from walker_ext.viewers.history cimport *
 
@@ -20,7 +20,6 @@ cdef enum:
     BOUNCE_SECONDS = 300  # a play that lasted longer is no bounce, however long the video
     PLAYING_SECONDS = 120  # a play with a heartbeat so recent is taken to be going on
     FRESH_SECONDS = 60 * 86400  # a series that a viewer has left for so long is not pressed on them
-    AHEAD = 8
 
 cdef float BOUNCE = 0.2  # a play of less than this part is one
 cdef float BEGUN = 0.5  # the part of an episode that begins a series
@@ -65,7 +64,7 @@ cdef inline Visit visit_at(const State* s, const Query* query, const Reading* re
     if back < named:
         return Visit(query.named[named - 1 - back], 1, 1, WAS_FINISHED | WAS_NAMED, query.publisher.clock)
     cdef const Step* step = reading.steps + reading.kept - 1 - (back - named)
-    cdef Visit visit = Visit(step.video, times_of(step), watched_of(step), WAS_FINISHED, end_of(step) / 1e3)
+    cdef Visit visit = Visit(step.video, times_of(step), watched_of(step), WAS_FINISHED, end_of(step) * 1e-3)
     if not is_live(s, query.viewer, step.video):
         visit.video = -1
     elif not is_finished(step):
@@ -162,12 +161,17 @@ cdef inline void note_visits(const State* s, const Query* query, const Reading* 
     cdef Visit visit
     cdef uint8_t* past
     cdef int32_t back
+    for back in range(reading.first, reading.kept):
+        prefetch(&s.videos[reading.steps[back].video].duration)
+        prefetch(&s.videos[reading.steps[back].video].series)
+        if reading.kept - back <= TAGGED_PLAYS:
+            prefetch(s.videos[reading.steps[back].video].rows + <int>TAGS)
     for back in range(reading.length - 1, -1, -1):
         visit = visit_at(s, query, reading, back)
         if visit.video < 0:
             continue
-        prefetch(&s.videos[visit.video].series)
-        prefetch(s.videos[visit.video].rows + <int>TAGS)
+        if back < TAGGED_PLAYS:
+            prefetch(heads(s, s.videos[visit.video].rows[<int>TAGS]))
         past = w.past + meet(w, visit.video)
         if past[0] & WAS_FINISHED:
             past[0] |= WAS_REWATCHED | visit.outcome & WAS_NAMED
@@ -178,12 +182,13 @@ cdef inline void note_visits(const State* s, const Query* query, const Reading* 
 cdef inline void continue_with(Profile* profile, int32_t video, Reason reason,
                                bint is_pressing) noexcept nogil:
     cdef int32_t i
+    if profile.continuation_count == CONTINUATIONS:
+        return
     for i in range(profile.continuation_count):
         if profile.continuations[i].video == video:
             return
-    if profile.continuation_count < CONTINUATIONS:
-        profile.continuations[profile.continuation_count] = Continuation(video, reason, is_pressing)
-        profile.continuation_count += 1
+    profile.continuations[profile.continuation_count] = Continuation(video, reason, is_pressing)
+    profile.continuation_count += 1
 
 
 cdef inline void follow_series(const State* s, const Query* query, Workspace* w, const Visit* visit,

@@ -4,13 +4,13 @@ from libc.math cimport sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from walker_ext.graph.links cimport Blend, blend_of, mix_at
+from walker_ext.graph.links cimport Blend, blend_of, mix_at, prefetch_links
 from walker_ext.ranking.extraction cimport *
 from walker_ext.ranking.feature_table cimport *
 from walker_ext.ranking.profile cimport progress_in, tag_count, tag_of, taste_for
 from walker_ext.ranking.workspace cimport *
-from walker_ext.simd cimport dot
-from walker_ext.state.heap cimport links_of, slots_of, weights_of
+from walker_ext.simd cimport LANES, bits_float, dot, float_bits, lanes, load, prefetch, splat, store, total
+from walker_ext.state.heap cimport heads, links_of, slots_of, weights_of
 from walker_ext.state.tables cimport *
 from walker_ext.viewers.feedback cimport ANSWER_SPAN, attention_at
 from walker_ext.viewers.history cimport feedback_of, is_live, start_of, steps_of, time_of
@@ -18,6 +18,7 @@ from walker_ext.viewers.history cimport feedback_of, is_live, start_of, steps_of
 
 cdef enum:
     MAX_DIMENSIONS = 256
+    COMPARED = 48  # HISTORY + TASTE_VIDEOS, up to a multiple of LANES
 
 cdef float RECENCY = 0.7  # each video of a history counts this much of the one after it
 cdef float AUDIENCE_PRIOR = 10  # plays' worth of belief that a video's audience is like its publisher's
@@ -118,24 +119,40 @@ cdef inline void extract_audience(const State* s, const Query* query, Workspace*
 cdef inline void extract_taste_vectors(const State* s, const Query* query, Workspace* w) noexcept nogil:
     """Cosines with each video of the history, and not with their mean, in which mixed tastes would cancel."""
     cdef size_t d = s.dimensions
-    cdef int32_t count = query.depth + w.profile.taste_count, i, c, slot
-    cdef float scales[MAX_CANDIDATES]
-    cdef float* nearest = w.features[<int>NEAREST_COSINE]
-    cdef float* taste = w.features[<int>TASTE_COSINE]
+    cdef int32_t count = query.depth + w.profile.taste_count, blocks = (count + LANES - 1) // LANES
+    cdef float columns[MAX_DIMENSIONS][COMPARED]  # their unit vectors, so that one lane takes each
+    cdef int32_t slots[COMPARED]
+    cdef float cosines[COMPARED]
     cdef const float* vector
     cdef float scale, cosine
-    for c in range(w.n):
-        vector = s.inputs + w.candidates[c] * d
-        scales[c] = 1 / sqrtf(dot(vector, vector, d) + <float>1e-12)
+    cdef lanes sums
+    cdef int32_t i, c, block, nearest
+    cdef size_t k
+    memset(columns, 0, d * sizeof(columns[0]))
+    memset(slots, 0, sizeof(slots))
     for i in range(count):
-        slot = query.history[i] if i < query.depth else w.profile.taste_videos[i - query.depth]
-        vector = s.inputs + slot * d
+        slots[i] = query.history[i] if i < query.depth else w.profile.taste_videos[i - query.depth]
+        vector = s.inputs + slots[i] * d
         scale = 1 / sqrtf(dot(vector, vector, d) + <float>1e-12)
-        for c in range(w.n):
-            cosine = dot(vector, s.inputs + w.candidates[c] * d, d) * scale * scales[c]
-            cosine *= w.candidates[c] != slot
-            nearest[c] = max(nearest[c], 2 * cosine)
-            taste[c] += max(cosine, <float>0) * cosine * cosine * 4 / count
+        for k in range(d):
+            columns[k][i] = scale * vector[k]
+    for c in range(w.n):
+        vector, nearest = s.inputs + w.candidates[c] * d, 0
+        scale = 1 / sqrtf(dot(vector, vector, d) + <float>1e-12)
+        for block in range(blocks):
+            sums = splat(0)
+            for k in range(d):
+                sums = sums + load(columns[k] + block * LANES) * vector[k]
+            store(cosines + block * LANES, sums * scale)
+        for i in range(blocks * LANES):
+            cosine = max(cosines[i], <float>0) * (slots[i] != w.candidates[c])
+            nearest = max(nearest, float_bits(cosine))  # the same order, and a loop that vectorises
+            cosines[i] = cosine * cosine * cosine
+        sums = splat(0)
+        for block in range(blocks):
+            sums = sums + load(cosines + block * LANES)
+        w.features[<int>NEAREST_COSINE][c] = 2 * bits_float(nearest)
+        w.features[<int>TASTE_COSINE][c] = 4 * total(sums) / count
 
 
 cdef inline void extract_tags(const State* s, Workspace* w) noexcept nogil:
@@ -143,18 +160,23 @@ cdef inline void extract_tags(const State* s, Workspace* w) noexcept nogil:
     cdef const Profile* profile = &w.profile
     cdef float usual_share = profile.tag_watched / profile.tag_count + TAG_PRIOR
     cdef float usual_watched = (profile.tag_watched + 1) / (profile.tag_plays + 1)
+    cdef float shares[CELLS]
+    cdef float ratios[CELLS]
     cdef const Video* video
     cdef const TagTaste* taste
-    cdef int32_t c, i
+    cdef int32_t c, i, cell
+    for cell in range(CELLS):
+        taste = profile.tags + cell
+        shares[cell] = (taste.watched + TAG_PRIOR) / usual_share
+        ratios[cell] = (taste.watched / usual_watched + TAG_WATCH_PRIOR) / (taste.plays + TAG_WATCH_PRIOR)
+    for cell in range(CELLS):
+        shares[cell], ratios[cell] = quick_log(shares[cell]), quick_log(ratios[cell])
     for c in range(w.n):
         video = s.videos + w.candidates[c]
         for i in range(tag_count(video)):
-            taste = taste_for(profile, tag_of(s, video, i))
-            w.features[<int>TAG_TASTE][c] += quick_log(
-                (taste.watched + TAG_PRIOR) / usual_share) / tag_count(video)
-            w.features[<int>TAG_WATCH_RATIO][c] += quick_log(
-                (taste.watched / usual_watched + TAG_WATCH_PRIOR) / (taste.plays + TAG_WATCH_PRIOR)
-            ) / tag_count(video)
+            cell = taste_for(profile, tag_of(s, video, i)) - &profile.tags[0]
+            w.features[<int>TAG_TASTE][c] += shares[cell] / tag_count(video)
+            w.features[<int>TAG_WATCH_RATIO][c] += ratios[cell] / tag_count(video)
 
 
 cdef inline void extract_past(const State* s, const Query* query, Workspace* w) noexcept nogil:
@@ -217,7 +239,11 @@ cdef inline void extract_showings(const State* s, const Query* query, Workspace*
 
 
 cdef vectorized extract_viewer_features(const State* s, const Query* query, Workspace* w) noexcept nogil:
-    cdef int facet
+    cdef int32_t facet, c, back
+    for back in range(1, query.depth):
+        prefetch_links(s, s.videos + query.history[back])
+    for c in range(w.n if w.profile.tag_count else 0):
+        prefetch(heads(s, s.videos[w.candidates[c]].rows[<int>TAGS]))
     extract_history(s, query, w)
     forget_own_traces(s, query, w)
     for facet in range(FACETS):
