@@ -147,7 +147,9 @@ cdef inline void offer_neighbours(const State* s, const Query* query, Workspace*
         offer(s, query, w, query.history[i], WATCHED_AGAIN)
     offer_links(s, query, w, newest, max(breadth * LINKED, query.size))
     for i in range(1, query.depth):
-        offer_row(s, query, w, s.videos[query.history[i]].rows[<int>TOP], WATCHED_LATER)
+        # A history with lasting tastes gets candidates from those in place of the weaker half.
+        offer_row(s, query, w, s.videos[query.history[i]].rows[<int>TOP], WATCHED_LATER,
+                  w.n + STRONGEST // 2 if w.profile.taste_count > HISTORY else MAX_CANDIDATES)
     offer_two_steps(s, query, w, breadth * TWO_STEPS_AWAY)
 
 
